@@ -1,0 +1,56 @@
+"""Turn what a radio receiver heard into what will be clear next.
+
+Names load on first use, so importing the package costs nothing.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from bandcast.errors import BandcastError as BandcastError
+from bandcast.errors import BandcastWarning as BandcastWarning
+
+if TYPE_CHECKING:
+    from bandcast.advise.recommend import recommend as recommend
+    from bandcast.detect.activity import busy as busy
+    from bandcast.detect.cfar import cfar as cfar
+    from bandcast.detect.floor import noise_floor as noise_floor
+    from bandcast.detect.occupancy import occupancy as occupancy
+    from bandcast.detect.signals import signals as signals
+    from bandcast.forecast.backtest import backtest as backtest
+    from bandcast.forecast.model import fit as fit
+    from bandcast.forecast.model import load as load
+    from bandcast.io.describe import info as info
+    from bandcast.io.reader import read as read
+    from bandcast.io.writer import convert as convert
+    from bandcast.io.writer import write as write
+
+_HOMES = {
+    "backtest": "forecast.backtest",
+    "busy": "detect.activity",
+    "cfar": "detect.cfar",
+    "convert": "io.writer",
+    "fit": "forecast.model",
+    "info": "io.describe",
+    "load": "forecast.model",
+    "noise_floor": "detect.floor",
+    "occupancy": "detect.occupancy",
+    "read": "io.reader",
+    "recommend": "advise.recommend",
+    "signals": "detect.signals",
+    "write": "io.writer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"bandcast.{_HOMES[name]}"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("bandcast")
+    if name.isidentifier() and not name.startswith("_") and find_spec(f"bandcast.{name}"):
+        return import_module(f"bandcast.{name}")
+    raise AttributeError(f"module 'bandcast' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,3 @@
+from bandcast.cli import main
+
+main()

@@ -1,0 +1,94 @@
+"""Channels, and the bins of a spectrum that each one covers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandcast import spectrum, units
+from bandcast.errors import BandcastError
+
+# Logs round their bin steps, so edges that should meet miss by a sliver of a bin.
+_SLACK_BINS = 0.02
+
+
+@dataclass(frozen=True)
+class Channels:
+    """Channels in rising order. Channel i covers bins `first[i]` up to, not including, `stop[i]`."""
+
+    freq_hz: np.ndarray
+    bandwidth_hz: np.ndarray
+    first: np.ndarray
+    stop: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.freq_hz)
+
+    def __getitem__(self, keep: np.ndarray | slice) -> "Channels":
+        return Channels(self.freq_hz[keep], self.bandwidth_hz[keep], self.first[keep], self.stop[keep])
+
+    @property
+    def n_bins(self) -> np.ndarray:
+        return self.stop - self.first
+
+    def reduce(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
+        """Combine each channel's bins along the last axis, as in `reduce(np.fmax, power_db)`."""
+        padded = np.concatenate([values, values[..., :1]], axis=-1)  # lets `stop` be one past the end
+        return combine.reduceat(padded, np.column_stack([self.first, self.stop]).ravel(), axis=-1)[..., ::2]
+
+
+def bins(bin_hz: ArrayLike) -> Channels:
+    """Every bin as a channel of its own."""
+    bin_hz = np.asarray(bin_hz, float)
+    index = np.arange(len(bin_hz))
+    return Channels(bin_hz, spectrum.bin_width_hz(bin_hz), index, index + 1)
+
+
+def at(bin_hz: ArrayLike, freq_hz: ArrayLike, bandwidth_hz: ArrayLike) -> Channels:
+    """Channels at the given centres, each with every bin that it overlaps.
+
+    A channel that the bins do not wholly cover is left out: nobody listened there.
+    """
+    own = bins(bin_hz)
+    freq_hz, bandwidth_hz = np.broadcast_arrays(np.atleast_1d(freq_hz).astype(float), bandwidth_hz)
+    if len(own) == 1:  # a lone bin has no known width, so it stands for the channel that holds it
+        zeros = np.zeros(len(freq_hz), int)
+        return Channels(freq_hz, bandwidth_hz, zeros, zeros + 1)[
+            abs(freq_hz - own.freq_hz) <= bandwidth_hz / 2
+        ]
+    bin_low_hz, bin_high_hz = own.freq_hz - own.bandwidth_hz / 2, own.freq_hz + own.bandwidth_hz / 2
+    slack_hz = _SLACK_BINS * np.minimum(own.bandwidth_hz.min(), bandwidth_hz)
+    low_hz, high_hz = freq_hz - bandwidth_hz / 2 + slack_hz, freq_hz + bandwidth_hz / 2 - slack_hz
+    # Spacing under two bins is an uneven axis; more is a hole between scanned ranges.
+    hole = bin_low_hz[1:] - bin_high_hz[:-1] > 0.9 * np.maximum(own.bandwidth_hz[1:], own.bandwidth_hz[:-1])
+    middle_hz = (bin_low_hz[1:] + bin_high_hz[:-1]) / 2
+    bin_low_hz[1:][~hole] = bin_high_hz[:-1][~hole] = middle_hz[~hole]
+    first, stop = np.searchsorted(bin_high_hz, low_hz, "right"), np.searchsorted(bin_low_hz, high_hz)
+    head, tail = np.minimum(first, len(own) - 1), np.maximum(stop - 1, 0)
+    stretch = np.r_[0, np.cumsum(hole)]
+    covered = (bin_low_hz[head] <= low_hz) & (high_hz <= bin_high_hz[tail]) & (stretch[head] == stretch[tail])
+    return Channels(freq_hz, bandwidth_hz, first, stop)[covered & (first < stop)]
+
+
+def tile(bin_hz: ArrayLike, bandwidth_hz: str | float, *, step_hz: float | None = None) -> Channels:
+    """Channels of one width from the lowest bin up: side by side, or one every `step_hz`."""
+    own, bandwidth_hz = bins(bin_hz), units.parse_hz(bandwidth_hz)
+    if bandwidth_hz <= 0:
+        raise BandcastError(f"The bandwidth must be above zero, not {bandwidth_hz:g} Hz.")
+    if len(own) == 1:
+        return at(own.freq_hz, own.freq_hz, bandwidth_hz)
+    if bandwidth_hz <= own.bandwidth_hz.min():  # the log cannot tell channels inside one bin apart
+        return at(own.freq_hz, own.freq_hz, bandwidth_hz)
+    low_hz, high_hz = own.freq_hz[0] - own.bandwidth_hz[0] / 2, own.freq_hz[-1] + own.bandwidth_hz[-1] / 2
+    step_hz = step_hz or bandwidth_hz
+    # Only steps near a bin can be covered, which keeps a wide hole in the axis free of cost.
+    reach = int(np.ceil(own.bandwidth_hz.max() / step_hz))
+    nearest = np.round((own.freq_hz - low_hz - bandwidth_hz / 2) / step_hz)
+    steps = np.unique(nearest[:, None] + np.arange(-reach, reach + 1))
+    found = at(own.freq_hz, low_hz + bandwidth_hz / 2 + step_hz * steps, bandwidth_hz)
+    if not len(found):
+        raise BandcastError(
+            f"No channel of {units.format_hz(bandwidth_hz)} fits in what the log covers, "
+            f"{units.format_hz(low_hz)} to {units.format_hz(high_hz)}."
+        )
+    return found

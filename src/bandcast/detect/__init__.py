@@ -1,0 +1,1 @@
+"""CFAR, the noise floor, occupancy and signals."""

@@ -1,0 +1,26 @@
+"""The one error and the one warning that bandcast raises."""
+
+import warnings
+from numbers import Integral
+
+
+class BandcastError(ValueError):
+    """Input that bandcast cannot use. The message is one sentence: the file, the place and the cause."""
+
+
+class BandcastWarning(UserWarning):
+    """Something in the input was skipped or repaired."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, BandcastWarning, stacklevel=3)
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BandcastError(f"{name} must be a whole number of at least {least}, not {value}.")
+
+
+def check_pfa(pfa: float) -> None:
+    if not 0 < pfa < 1:
+        raise BandcastError(f"pfa must lie between 0 and 1, not {pfa}.")

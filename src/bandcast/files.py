@@ -1,0 +1,43 @@
+"""Outputs that are written whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bandcast.errors import BandcastError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
+    path = Path(path)
+    if path.is_dir():
+        raise BandcastError(f"{path}: this is a folder; name a file to write.")
+    if not path.parent.is_dir():
+        raise BandcastError(f"{path}: the folder {path.parent} does not exist.")
+    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+        raise BandcastError(f"{path}: this is also an input, and writing would destroy it.")
+
+
+@contextmanager
+def whole(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch file of the same name, which replaces `path` only if the block succeeds."""
+    check_output(path)
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
+            yield target
+            return
+        target = target.resolve()
+        with TemporaryDirectory(dir=target.parent, prefix=".bandcast-") as folder:
+            scratch = Path(folder, Path(path).name)
+            yield scratch
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+    except OSError as error:
+        raise BandcastError(f"{path}: cannot write it ({error.strerror or error}).") from error

@@ -1,0 +1,1 @@
+"""Network cells, the training loop, scores and saving."""

@@ -1,0 +1,96 @@
+"""The spectrum: an `xarray.DataArray` of float32 dB over (time, freq), with NaN where nothing was observed.
+
+Both axes increase strictly and need not be even. Everything else is optional:
+
+- `hop`, a coordinate along `freq`: the tuning that each bin came from;
+- `unit`: "dB" unless the levels are known to be calibrated;
+- `timezone`: "UTC", or "local" for the receiver's wall clock;
+- `nominal_time`: 1 if the file had no times and they were made up;
+- `format` and `source`: what was read.
+"""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from bandcast import units
+from bandcast.errors import BandcastError
+
+
+def build(
+    power_db: ArrayLike, *, time: ArrayLike, freq_hz: ArrayLike, hop: ArrayLike | None = None, **attrs: Any
+) -> xr.DataArray:
+    coords: dict[str, Any] = {"time": np.asarray(time, "datetime64[ns]"), "freq": np.asarray(freq_hz, float)}
+    if hop is not None:
+        coords["hop"] = ("freq", np.asarray(hop))
+    return check(xr.DataArray(power_db, dims=("time", "freq"), coords=coords, name="power_db", attrs=attrs))
+
+
+def check(log: xr.DataArray | xr.Dataset) -> xr.DataArray:
+    """`log` as a float32 (time, freq) spectrum, or an error. A dataset gives its `power_db`."""
+    if isinstance(log, xr.Dataset) and "power_db" in log:
+        log = log["power_db"]
+    if not isinstance(log, xr.DataArray) or set(log.dims) != {"time", "freq"}:
+        raise BandcastError(
+            "A spectrum is an xarray.DataArray with dims (time, freq); bandcast.read makes one from a file."
+        )
+    if log.size == 0:
+        raise BandcastError("The spectrum is empty.")
+    for axis, kinds, meaning in [("time", "M", "datetime64 values"), ("freq", "fiu", "bin centres in Hz")]:
+        index = log.indexes.get(axis)
+        if index is None or index.dtype.kind not in kinds:
+            raise BandcastError(f"The spectrum's {axis} coordinate must hold {meaning}.")
+        if index.hasnans or not (index.is_monotonic_increasing and index.is_unique):
+            raise BandcastError(f"The spectrum's {axis} coordinate must increase strictly.")
+    if zone := getattr(log.indexes["time"], "tz", None):
+        log = log.assign_coords(time=log.indexes["time"].tz_localize(None)).assign_attrs(timezone=str(zone))
+    if log.dims != ("time", "freq"):
+        log = log.transpose("time", "freq")
+    return log if log.dtype == np.float32 else log.astype(np.float32)
+
+
+def levels_db(log: xr.DataArray) -> np.ndarray:
+    """The values, with infinities (the logarithm of zero power) as unobserved. Do not write to them."""
+    values = log.to_numpy()
+    infinite = np.isinf(values)
+    return np.where(infinite, np.float32(np.nan), values) if infinite.any() else values
+
+
+def elapsed_s(log: xr.DataArray) -> np.ndarray:
+    """Seconds from the first sweep to each."""
+    time = log["time"].to_numpy()
+    return (time - time[0]) / np.timedelta64(1, "s")
+
+
+def revisit_s(log: xr.DataArray) -> float:
+    """The typical time between sweeps; NaN for a single sweep."""
+    return float(np.median(np.diff(elapsed_s(log)))) if log.sizes["time"] > 1 else np.nan
+
+
+def bin_width_hz(freq_hz: ArrayLike) -> np.ndarray:
+    """Each bin's width, so that a hole in the axis widens no bin. A lone bin has width 0."""
+    spacing_hz = np.diff(np.asarray(freq_hz, float))
+    if not spacing_hz.size:
+        return np.zeros(1)
+    return np.minimum(np.r_[spacing_hz[0], spacing_hz], np.r_[spacing_hz, spacing_hz[-1]])
+
+
+def within(log: xr.DataArray, band_hz: str | tuple[float, float] | None) -> xr.DataArray:
+    """The bins whose centres lie in a range such as `88M:108M`; all of them for None."""
+    if band_hz is None:
+        return log
+    low_hz, high_hz = units.parse_range_hz(band_hz)
+    part = log.sel(freq=slice(low_hz, high_hz))
+    if not part.sizes["freq"]:
+        first, last = (units.format_hz(hz) for hz in log["freq"].to_numpy()[[0, -1]])
+        raise BandcastError(
+            f"No bin lies between {units.format_hz(low_hz)} and {units.format_hz(high_hz)}; "
+            f"the log covers {first} to {last}."
+        )
+    return part
+
+
+def unit(log: xr.DataArray) -> str:
+    return str(log.attrs.get("unit", "dB"))
