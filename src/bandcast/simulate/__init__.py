@@ -1,1 +1,5 @@
 """Scenes with known truth."""
+
+from bandcast.simulate.sweeps import band
+
+__all__ = ["band"]
