@@ -1,0 +1,142 @@
+"""Which bins belong to one signal, judged by when they are busy and by their levels."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+_VALLEY_DB = 8.0
+
+
+@dataclass
+class Cells:
+    """What the detector saw, as (freq, time) arrays, so that a group of bins is one block of memory."""
+
+    seen: np.ndarray
+    on: np.ndarray
+    clearly_on: np.ndarray  # too far above the threshold for a neighbouring bin to be off by chance
+
+
+@dataclass
+class Group:
+    """Bins `first` up to `stop`. In the `hidden` sweeps a wider signal covers them."""
+
+    first: int
+    stop: int
+    hidden: np.ndarray | None = None
+
+    @property
+    def bins(self) -> slice:
+        return slice(self.first, self.stop)
+
+
+def band_wide(cells: Cells) -> tuple[Group, np.ndarray] | None:
+    """The extent and the sweeps of bursts that light most of the otherwise idle bins, if there are any."""
+    count = cells.on.sum(1)
+    idle = count < 0.9 * cells.seen.sum(1)
+    lit = cells.on[idle].sum(0) > 0.6 * np.maximum(cells.seen[idle].sum(0), idle.sum() / 2)
+    during = cells.on[:, lit].sum(1)
+    covered = (during > 0) & (during >= 0.75 * cells.seen[:, lit].sum(1))
+    # Many users who happen to be on together leave no bins that are busy only then.
+    own = covered & idle & (during >= 0.5 * (count - 0.01 * cells.on.shape[1]))
+    if own.sum() < max(0.25 * idle.sum(), 2):
+        return None
+    first, last = np.flatnonzero(covered & idle)[[0, -1]]
+    return Group(first, last + 1, None), lit
+
+
+def split(
+    cells: Cells, active: np.ndarray, touching: np.ndarray, level_db: np.ndarray, spread_db: float
+) -> list[Group]:
+    """Group the active bins. `touching[i]` says that bin i + 1 begins where bin i ends."""
+    off = cells.seen & ~cells.on
+    differ = ((cells.clearly_on[1:] & off[:-1]) | (cells.clearly_on[:-1] & off[1:])).sum(1)
+    either = (cells.on[1:] | cells.on[:-1]).sum(1)
+    # Levels that scatter widely, as those of a single FFT do, fade in one bin and not in the next.
+    alike = differ <= (0.05 + 0.025 * spread_db) * either
+    joined = active[1:] & active[:-1] & touching & alike
+    edges = np.r_[0, np.flatnonzero(~joined) + 1, len(active)]
+    groups = [Group(first, stop) for first, stop in pairwise(edges) if active[first]]
+    groups = _absorb_skirts(groups, cells, touching, level_db)
+    depth_db = _VALLEY_DB + 4 * spread_db / np.sqrt(cells.on.shape[1])
+    groups = [part for group in groups for part in _split_carriers(group, cells, level_db, depth_db)]
+    return _join_underneath(groups, cells)
+
+
+def core(group: Group, on: np.ndarray) -> np.ndarray:
+    """The group's bins that are busy at least half as often as its busiest."""
+    count = on[group.bins].sum(1)
+    return group.first + np.flatnonzero(2 * count >= count.max())
+
+
+def _schedule(group: Group, cells: Cells) -> np.ndarray:
+    return cells.on[core(group, cells.on)].mean(0) >= 0.3
+
+
+def _implies(one: np.ndarray, other: np.ndarray) -> bool:
+    return (one & other).sum() >= 0.85 * one.sum()
+
+
+def _absorb_skirts(
+    groups: list[Group], cells: Cells, touching: np.ndarray, level_db: np.ndarray
+) -> list[Group]:
+    """A skirt is weaker than the signal beside it, is on only with it, and fades away from it."""
+
+    def is_skirt(skirt: Group, body: Group, outward: int) -> bool:
+        levels_db = level_db[skirt.bins][::outward]
+        if levels_db.max() >= level_db[body.bins].max():
+            return False
+        faint = cells.clearly_on[skirt.bins].sum() < 0.5 * cells.on[skirt.bins].sum()
+        counts = cells.on[skirt.bins].sum(1)[::outward]
+        fading = counts[-1] < 0.5 * counts[0]
+        narrow = len(levels_db) <= 2 * (body.stop - body.first)
+        return (fading or (faint and narrow)) and _implies(_schedule(skirt, cells), _schedule(body, cells))
+
+    kept: list[Group] = []
+    for group in groups:
+        while (
+            kept
+            and kept[-1].stop == group.first
+            and touching[group.first - 1]
+            and (is_skirt(group, kept[-1], 1) or is_skirt(kept[-1], group, -1))
+        ):
+            group = Group(kept.pop().first, group.stop)
+        kept.append(group)
+    return kept
+
+
+def _split_carriers(group: Group, cells: Cells, level_db: np.ndarray, depth_db: float) -> list[Group]:
+    """Stations that never stop share one schedule, so only a valley between them tells them apart."""
+    if (cells.on[group.bins].sum(1) < 0.9 * cells.seen[group.bins].sum(1)).all():
+        return [group]
+    edges, peak_db, valley = [group.first], -np.inf, group.first
+    for index in range(group.first, group.stop):
+        if min(peak_db, level_db[index]) - level_db[valley] >= depth_db:
+            edges.append(valley + 1)
+            peak_db = -np.inf
+        if level_db[index] > peak_db:
+            peak_db, valley = level_db[index], index
+        elif level_db[index] < level_db[valley]:
+            valley = index
+    return [Group(first, stop) for first, stop in pairwise([*edges, group.stop])]
+
+
+def _join_underneath(groups: list[Group], cells: Cells) -> list[Group]:
+    """One schedule on both sides of busier groups is one wide signal that passes under them."""
+    schedules = [_schedule(group, cells) for group in groups]
+    taken = set()
+    for index, (group, schedule) in enumerate(zip(groups, schedules, strict=True)):
+        if index in taken or not 0 < schedule.sum() < 0.9 * cells.seen[group.bins].any(0).sum():
+            continue
+        above = []
+        for later in range(index + 1, len(groups)):
+            if groups[later].first != groups[later - 1].stop or not _implies(schedule, schedules[later]):
+                break
+            if not _implies(schedules[later], schedule):
+                above.append(groups[later])
+                continue
+            taken.add(later)
+            group.stop = groups[later].stop
+            for inner in above:
+                inner.hidden = schedule
+    return [group for index, group in enumerate(groups) if index not in taken]
