@@ -1,0 +1,200 @@
+"""Rolling-origin backtest: fit on the first 70% of a log, then forecast from origins all over the rest."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from bandcast import progress, registry, spectrum
+from bandcast.errors import BandcastError
+from bandcast.forecast import horizon as horizons
+from bandcast.forecast.evaluate import Outcome, blocks
+from bandcast.forecast.interface import Examples, Forecast, Training
+from bandcast.forecast.joint import Joint
+from bandcast.forecast.model import Model, checked, fit_family, pace, threshold_for
+from bandcast.forecast.slots import Slots, seconds
+from bandcast.learn import scores
+
+NAIVE = "climatology", "persistence"
+_TRAINING_SHARE = 0.7
+_MOST_EXAMPLES = 6144
+_COLUMNS = [
+    *("model", "rmse_db", "crps_db", "brier", "false_alarms", "missed", "cover80"),
+    *(
+        "clear_brier",
+        "clear_predicted",
+        "clear_observed",
+        "seconds",
+        "skill",
+        "skill_low",
+        "skill_high",
+        "failure",
+    ),
+]
+
+
+def backtest(
+    log: xr.DataArray,
+    models: Iterable[str | Model] | str | Model | None = None,
+    horizon: int | str = 12,
+    threshold_db: ArrayLike | None = None,
+    *,
+    pfa: float = 1e-3,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Score models, by name or already fitted, on sweeps that they have not seen. The default is all of them.
+
+    Returns a row for each; docs/forecasting.md explains the columns. `attrs` holds `verdict`, `best_naive`,
+    `calibration` and the size of the test. A model that fails has its reason in `failure` and no scores.
+    """
+    log, entries = spectrum.check(log), _entries(models)
+    fitted = [model for model in entries.values() if isinstance(model, Model)]
+    n_sweeps = log.sizes["time"]
+    n_train = int(_TRAINING_SHARE * n_sweeps)
+    step_s, n_slots = pace(log.isel(time=slice(max(n_train, 2))), horizon)
+    needed = math.ceil(
+        max(horizons.sweeps_to_fit(n_slots) / _TRAINING_SHARE, n_slots / (1 - _TRAINING_SHARE))
+    )
+    horizons.require(n_sweeps, needed, f"A backtest of {n_slots:,} slots")
+    for model in fitted:  # the test starts after all that any of them has seen, if the log allows
+        seen = int(np.searchsorted(seconds(log["time"].to_numpy()), model.fitted_until_s, "right"))
+        n_train = max(n_train, seen) if seen + n_slots <= n_sweeps else n_train
+    if threshold_db is None:
+        threshold_db = next((m.threshold_db for m in fitted if len(m.freq_hz) == log.sizes["freq"]), None)
+    threshold_db = threshold_for(log.isel(time=slice(n_train)), threshold_db, pfa)
+
+    everything = Training(Slots.of(log, step_s, n_slots), threshold_db, n_slots, checked(seed))
+    sample = everything.sample
+    training = sample.first(n_train)
+    examples = sample.examples(_MOST_EXAMPLES, start=n_train - 1, stop=n_sweeps - n_slots)
+
+    def forecast(model: str | Model) -> tuple[str, Forecast]:
+        if isinstance(model, str):
+            name, forecaster = fit_family(model, training)
+            return name, training.once(Joint.fit).forecast(forecaster, examples.past)
+        _check_fair(model, log, everything, n_train)
+        channel = sample.slots.bins[examples.past.channel]
+        past = Examples.at(replace(everything, horizon=model.horizon), examples.origin, channel).past
+        parts: Any = model.joint.forecast(model.forecaster, past)
+        return model.name, Forecast(*(part[:, :n_slots] for part in parts))
+
+    rows: dict[str, dict[str, Any]] = {}
+    outcomes: dict[str, Outcome] = {}
+    chosen = {}
+    to_run = {name: name for name in NAIVE} | entries
+    with progress.task("Backtesting", len(to_run)) as advance:
+        for label, entry in to_run.items():
+            start_s = training.ledger.now_s()
+            try:
+                chosen[label], ahead = forecast(entry)
+            except Exception as error:  # any model, a user's too, may fail without ending the others
+                reason = (
+                    str(error) if isinstance(error, BandcastError) else f"{type(error).__name__}: {error}"
+                )
+                rows[label] = {"failure": reason}
+            else:
+                rows[label] = {"seconds": training.ledger.now_s() - start_s}
+                outcomes[label] = Outcome.of(ahead, examples)
+                rows[label] |= _scores(ahead, examples, outcomes[label])
+            advance()
+
+    scored = [name for name in NAIVE if np.isfinite(rows[name].get("crps_db", np.nan))]
+    if not scored:
+        raise horizons.TooShort("The last part of the log holds no observed level to score a forecast on.")
+    best_naive = min(scored, key=lambda name: rows[name]["crps_db"])
+    block = blocks(sample.slots, examples)
+    for label, outcome in outcomes.items():
+        skill = scores.skill(outcome.crps_db, outcomes[best_naive].crps_db, block)
+        rows[label] |= dict(zip(("skill", "skill_low", "skill_high"), skill, strict=True))
+
+    table = pd.DataFrame([{"model": label, **rows[label]} for label in entries], columns=_COLUMNS)
+    table["failure"] = pd.Series([rows[label].get("failure") for label in entries], dtype=object)
+    table.attrs = {
+        "best_naive": best_naive,
+        "verdict": _verdict(table, best_naive),
+        # Plain records, because pandas compares attrs whenever it joins tables.
+        "calibration": {
+            label: scores.calibration(o.p_clear[o.whole], o.clear[o.whole]).to_dict("records")
+            for label, o in outcomes.items()
+            if label in entries
+        },
+        "auto_chose": chosen.get("auto"),
+        "horizon": n_slots,
+        "step_s": step_s,
+        "training_sweeps": n_train,
+        "origins": len(np.unique(examples.origin)),
+        "channels": len(sample.threshold_db),
+        "cells": int((~np.isnan(examples.future_db)).sum()),
+    }
+    return table
+
+
+def _entries(models: Iterable[str | Model] | str | Model | None) -> dict[str, str | Model]:
+    """The models by the label of their row."""
+    if isinstance(models, str | Model):
+        models = [models]
+    entries: dict[str, str | Model] = {}
+    for model in registry.names() if models is None else models:
+        if isinstance(model, Model):
+            alike = sum(isinstance(other, Model) and other.name == model.name for other in entries.values())
+            entries[f"{model.name} (fitted{f', {alike + 1}' if alike else ''})"] = model
+        else:
+            entries[registry.check(model)] = registry.check(model)
+    if not entries:
+        raise BandcastError("Name at least one model to backtest.")
+    return entries
+
+
+def _check_fair(model: Model, log: xr.DataArray, test: Training, n_train: int) -> None:
+    model.check(log)
+    if model.fitted_until_s >= test.slots.time_s[n_train]:
+        raise BandcastError("It was fitted on the sweeps that would test it, or on later ones.")
+    if model.horizon < test.horizon:
+        raise BandcastError(f"It forecasts {model.horizon} slots, and the test needs {test.horizon}.")
+    if not np.array_equal(model.threshold_db, test.threshold_db, equal_nan=True):
+        raise BandcastError("It was fitted for another threshold than the test uses.")
+
+
+def _scores(forecast: Forecast, examples: Examples, outcome: Outcome) -> dict[str, float]:
+    truth_db, busy = examples.future_db, examples.busy
+    low_db, high_db = forecast.deciles_db[..., 0], forecast.deciles_db[..., -1]
+    called = np.where(np.isnan(forecast.p_busy), np.nan, forecast.p_busy > 0.5)
+    p_clear, clear = outcome.p_clear[outcome.whole], outcome.clear[outcome.whole]
+    losses = {
+        "crps_db": scores.crps(truth_db, forecast.deciles_db),
+        "brier": (forecast.p_busy - busy) ** 2,
+        "false_alarms": called[busy == 0],
+        "missed": 1 - called[busy == 1],
+        "cover80": np.where(
+            np.isnan(truth_db + low_db), np.nan, (low_db <= truth_db) & (truth_db <= high_db)
+        ),
+        "clear_brier": (p_clear - clear) ** 2,
+        "clear_predicted": p_clear,
+        "clear_observed": clear,
+    }
+    rmse_db = float(np.sqrt(scores.mean((truth_db - forecast.mean_db) ** 2)))
+    return {"rmse_db": rmse_db} | {name: float(scores.mean(loss)) for name, loss in losses.items()}
+
+
+def _verdict(table: pd.DataFrame, best_naive: str) -> str:
+    rivals = table[~table["model"].isin(NAIVE)]
+    if rivals.empty:
+        return f"Only naive models were tested, and the better is {best_naive}."
+    if rivals["failure"].notna().all():
+        return f"Every model but the naive ones failed; the better of those is {best_naive}."
+    # Half a per cent is below what anyone could use, however sure it is.
+    winners = rivals[(rivals["skill_low"] > 0) & (rivals["skill"] >= 0.005)]
+    if not winners.empty:
+        best = winners.loc[winners["skill"].idxmax()]
+        return (
+            f"{best['model']} beats the best naive model, {best_naive}, by {best['skill']:.0%} "
+            f"(95% interval {best['skill_low']:.0%} to {best['skill_high']:.0%})."
+        )
+    if (rivals["skill"] > 0).any() and rivals["skill_low"].isna().all():
+        return f"The log is too short to tell whether any model beats the best naive one, {best_naive}."
+    return f"No model beats the best naive one, {best_naive}, by more than chance."

@@ -1,0 +1,27 @@
+"""`climatology`: each channel will be as it has been on the whole, whatever it is doing now."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bandcast.forecast import estimates
+from bandcast.forecast.interface import Forecast, Past, Training
+from bandcast.learn import scores
+
+
+@dataclass(frozen=True)
+class Climatology:
+    mean_db: np.ndarray  # (channel,)
+    deciles_db: np.ndarray  # (channel, 9)
+    duty: np.ndarray  # (channel,)
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        level_db = training.level_db
+        duty = estimates.rates((level_db > training.threshold_db).sum(0), (~np.isnan(level_db)).sum(0))
+        return cls(scores.mean(level_db, axis=0).astype(np.float32), estimates.quantiles(level_db.T), duty)
+
+    def predict(self, past: Past) -> Forecast:
+        parts = self.mean_db, self.deciles_db, self.duty
+        return Forecast(*(part[past.channel, None].repeat(past.horizon, axis=1) for part in parts))

@@ -1,0 +1,190 @@
+"""From a family's forecast to a joint distribution: consistent marginals, whole-horizon chances, paths."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bandcast.errors import BandcastError
+from bandcast.forecast.climatology import Climatology
+from bandcast.forecast.interface import Forecast, Forecaster, Past, Training, is_busy
+from bandcast.learn import scores
+from bandcast.learn.scores import DECILES
+
+_N_FACTORS = 128
+_MOST_SWEEPS = 2048
+_DECILE_Z = special.ndtri(DECILES)
+
+
+@dataclass(frozen=True)
+class Joint:
+    """What every model knows about each channel besides its family's own parameters."""
+
+    usual_mean_db: np.ndarray  # these three are the climatology
+    usual_deciles_db: np.ndarray
+    duty: np.ndarray
+    stickiness: np.ndarray  # correlation of busy from one slot to the next
+    level_memory: np.ndarray  # the same of the level, while the state lasts
+    state_db: np.ndarray  # (channel, state): the mean level when free and when busy
+    state_factors: np.ndarray  # (channel, factor): rows whose dot products are correlations between channels
+    level_factors: np.ndarray
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        usual = training.once(Climatology.fit)
+        recent = slice(-max(_MOST_SWEEPS, 1_000_000 // len(usual.duty)), None)
+        level_db, threshold_db = training.level_db[recent], training.threshold_db
+        adjacent = np.diff(training.slots.slot[recent]) == 1
+        busy = is_busy(level_db, threshold_db)
+        free_db, busy_db = (
+            scores.mean(np.where(busy == state, level_db, np.nan), axis=0) for state in (0, 1)
+        )
+        state_db = np.stack([np.fmin(free_db, threshold_db), np.fmax(busy_db, threshold_db)], 1).astype(
+            np.float32
+        )
+        state = np.nan_to_num(busy - scores.mean(busy, axis=0).astype(np.float32))
+        within_db = np.nan_to_num(level_db - np.where(busy == 1, state_db[:, 1], state_db[:, 0]))
+        pairs = adjacent[:, None] & ~np.isnan(busy[1:] + busy[:-1])
+        rng = np.random.default_rng(training.seed)
+        return cls(
+            usual.mean_db,
+            usual.deciles_db,
+            usual.duty,
+            _lag_correlation(state, pairs),
+            _lag_correlation(within_db, pairs),
+            state_db,
+            _factors(np.diff(state, axis=0) * pairs, rng),
+            _factors(np.diff(within_db, axis=0) * pairs, rng),
+        )
+
+    def forecast(self, forecaster: Forecaster, past: Past) -> Forecast:
+        """The family's forecast, made consistent. A channel with nothing in its context gets climatology."""
+        given = forecaster.predict(past)
+        shape = len(past), past.horizon
+        if [np.shape(part) for part in given[:3]] != [shape, (*shape, len(DECILES)), shape]:
+            raise BandcastError(
+                "The model must give a mean, nine deciles and P(busy) for each example and step."
+            )
+        mean_db, deciles_db, p_busy = (np.array(part, np.float32) for part in given[:3])
+        lacking = ~np.isfinite(mean_db + deciles_db.sum(-1) + p_busy).all(1)
+        judged = ~np.isnan(self.usual_mean_db[past.channel] + past.threshold_db)
+        if (expected := judged & ~np.isnan(past.last_db)).any() and lacking[expected].all():
+            raise BandcastError("The model's forecasts are not finite.")
+        lacking |= ~judged
+        channel = past.channel[lacking, None]
+        mean_db[lacking], deciles_db[lacking] = self.usual_mean_db[channel], self.usual_deciles_db[channel]
+        p_busy[lacking] = np.where(judged[lacking, None], self.duty[channel], np.nan)
+        p_busy = p_busy.clip(0, 1)
+
+        deciles_db.sort()
+        threshold_db = past.threshold_db[:, None, None]
+        over = p_busy[..., None] > 1 - DECILES
+        deciles_db = np.where(
+            over,
+            np.maximum(deciles_db, _just_over(threshold_db)),
+            np.minimum(deciles_db, np.nan_to_num(threshold_db, nan=np.inf)),
+        )
+        p_clear = _chain_p_clear(p_busy, self.stickiness[past.channel, None])
+        if given.p_clear is not None:
+            p_clear = np.where(lacking[:, None], p_clear, given.p_clear)
+        return Forecast(mean_db, deciles_db, p_busy, _feasible(p_clear, p_busy))
+
+    def paths_db(self, forecast: Forecast, threshold_db: np.ndarray, count: int, seed: int) -> np.ndarray:
+        """(path, step, channel): samples that have the forecast's deciles, `p_busy` and `p_clear`.
+
+        The first busy slot is drawn from `p_clear`. Paths that have been busy make up the rest of `p_busy`,
+        as stickily as they can. The level then comes from the state's own side of the threshold.
+        """
+        assert forecast.p_clear is not None
+        rng = np.random.default_rng(seed)
+        n_channels, horizon = forecast.p_busy.shape
+        paths_db = np.empty((count, horizon, n_channels), np.float32)
+        busy, touched = np.zeros((2, count, n_channels), bool)
+        p_before, clear_before = np.zeros(n_channels), np.ones(n_channels)
+        level_z = _correlated(self.level_factors, count, rng)
+        for step in range(horizon):
+            p, clear = np.nan_to_num(forecast.p_busy[:, step]).astype(float), forecast.p_clear[:, step]
+            first, resting = clear_before - clear, 1 - clear_before - p_before
+            again = p - first
+            alike = again / (1 - clear_before).clip(1e-12)
+            staying = np.minimum(again, p_before * (alike + self.stickiness * (1 - alike)))
+            chance = np.where(
+                busy,
+                staying / p_before.clip(1e-12),
+                np.where(touched, (again - staying) / resting.clip(1e-12), first / clear_before.clip(1e-12)),
+            )
+            busy = special.ndtr(_correlated(self.state_factors, count, rng)) < chance
+            touched |= busy
+            p_before, clear_before = p, clear
+
+            fresh = _correlated(self.level_factors, count, rng)
+            level_z = self.level_memory * level_z + np.sqrt(1 - self.level_memory**2) * fresh
+            rank = np.where(busy, 1 - p * special.ndtr(-level_z), (1 - p) * special.ndtr(level_z))
+            paths_db[:, step] = self._level_db(rank, busy, forecast.deciles_db[:, step], threshold_db)
+        return paths_db
+
+    def _level_db(
+        self, rank: np.ndarray, busy: np.ndarray, deciles_db: np.ndarray, threshold_db: np.ndarray
+    ) -> np.ndarray:
+        """The level at each rank: linear in normal scores between the deciles, with normal tails."""
+        z = special.ndtri(rank.clip(1e-6, 1 - 1e-6))
+        channel = np.arange(len(deciles_db))
+        slope_db = np.diff(deciles_db) / np.diff(_DECILE_Z)
+        # The jump between two states says nothing about the tails.
+        slope_db = np.c_[np.median(slope_db[:, :3], 1), slope_db, np.median(slope_db[:, -3:], 1)]
+        segment = np.searchsorted(_DECILE_Z, z)
+        below, above = (segment - 1).clip(0), segment.clip(max=len(DECILES) - 1)
+        level_db = deciles_db[channel, below] + slope_db[channel, segment] * (z - _DECILE_Z[below])
+        level_db = level_db.astype(np.float32)
+        # A level on the wrong side takes the nearest decile on the right one, or else the state's usual level.
+        high_db = np.maximum(deciles_db[channel, above], _just_over(threshold_db))
+        high_db = np.where(
+            deciles_db[:, -1] > threshold_db, high_db, np.maximum(high_db, self.state_db[:, 1])
+        )
+        low_db = np.where(deciles_db[:, 0] <= threshold_db, deciles_db[channel, below], self.state_db[:, 0])
+        wrong = busy != (level_db > threshold_db)
+        return np.where(wrong, np.where(busy, high_db, np.minimum(low_db, threshold_db)), level_db)
+
+
+def _just_over(threshold_db: np.ndarray) -> np.ndarray:
+    return threshold_db + np.maximum(np.float32(1e-4), 2 * np.spacing(np.abs(threshold_db)))
+
+
+def _lag_correlation(anomaly: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    before, after = anomaly[:-1] * pairs, anomaly[1:] * pairs
+    both, first, second = (
+        np.einsum("tc,tc->c", *ab) for ab in [(before, after), (before, before), (after, after)]
+    )
+    return (2 * both / (first + second).clip(1e-12)).clip(0, 0.999)
+
+
+def _factors(changes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Exact for few channels; for many, a random sketch. A channel that never changed gets zeros."""
+    if changes.shape[1] <= _N_FACTORS:
+        sketch = np.linalg.qr(changes, mode="r").T
+    else:
+        sketch = changes.T @ rng.standard_normal((len(changes), _N_FACTORS), np.float32)
+    return (sketch / np.linalg.norm(sketch, axis=1, keepdims=True).clip(1e-12)).astype(np.float16)
+
+
+def _correlated(factors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, channel) standard normal values."""
+    factors = factors.astype(np.float32)
+    shared = rng.standard_normal((count, factors.shape[1]), np.float32) @ factors.T
+    return np.where(factors.any(1), shared, rng.standard_normal(shared.shape, np.float32))
+
+
+def _chain_p_clear(p_busy: np.ndarray, stickiness: np.ndarray) -> np.ndarray:
+    """`p_clear` of a chain with these marginals, whose adjacent slots are between independent and locked."""
+    before, after = p_busy[:, :-1].astype(float), p_busy[:, 1:].astype(float)
+    both = (1 - stickiness) * before * after + stickiness * np.minimum(before, after)
+    return np.cumprod(1 - np.c_[p_busy[:, :1], (after - both) / (1 - before).clip(1e-9)].clip(0, 1), axis=1)
+
+
+def _feasible(p_clear: np.ndarray, p_busy: np.ndarray) -> np.ndarray:
+    """The nearest `p_clear` that some joint distribution with these marginals has."""
+    result, before = np.empty(p_busy.shape), np.ones(len(p_busy))
+    for step, p in enumerate(p_busy.T.astype(float)):
+        before = result[:, step] = p_clear[:, step].clip((before - p).clip(0), np.minimum(before, 1 - p))
+    return result

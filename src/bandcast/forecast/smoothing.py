@@ -1,0 +1,41 @@
+"""`smoothing`: an exponential moving average, with the memory that served each channel best."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bandcast.forecast.interface import Forecast, Past, Training
+from bandcast.forecast.residuals import LevelAndErrors, trials
+from bandcast.forecast.slots import CONTEXT, take
+from bandcast.learn import scores
+
+_GAINS = np.array([0.004, 0.015, 0.05, 0.12, 0.25, 0.5, 0.75, 0.95], np.float32)
+
+
+def smoothed_db(level_db: np.ndarray) -> np.ndarray:
+    """(..., gain): the observed levels along the last axis, averaged with weights (1 - gain) ** age."""
+    weights = (1 - _GAINS.astype(float)) ** np.arange(level_db.shape[-1])[::-1, None]
+    weights = weights.clip(1e-30).astype(np.float32)  # denormal numbers are slow
+    seen = ~np.isnan(level_db)
+    with np.errstate(invalid="ignore"):
+        return np.where(seen, level_db, 0) @ weights / (seen.astype(np.float32) @ weights)
+
+
+@dataclass(frozen=True)
+class Smoothing(LevelAndErrors):
+    gain_index: np.ndarray  # (channel,)
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        origin, future_db = training.once(trials)
+        sweeps = training.slots.around(origin, np.arange(1 - CONTEXT, 1))
+        sweeps = (row[(row >= 0).argmax() :] for row in sweeps)
+        point_db = np.stack([smoothed_db(take(training.level_db, row).T) for row in sweeps])
+        miss_db = point_db - scores.mean(future_db, axis=1)[..., None]
+        best = np.nan_to_num(scores.mean(miss_db**2, axis=0)).argmin(-1)
+        return cls(*cls.measure(training, point_db[:, None, np.arange(len(best)), best]), best)  # type: ignore[call-arg]
+
+    def predict(self, past: Past) -> Forecast:
+        point_db = np.take_along_axis(smoothed_db(past.level_db), self.gain_index[past.channel, None], 1)
+        return self.around(point_db, past)

@@ -1,0 +1,37 @@
+"""Saved models: a zip of NumPy arrays with a JSON header. Nothing in it is ever executed."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from bandcast import files
+from bandcast.errors import BandcastError
+
+FORMAT_VERSION = 1
+
+
+def save(path: files.PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    text = json.dumps({"format": "bandcast-model", "version": FORMAT_VERSION, "kind": kind, **header})
+    with files.whole(path) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, header=np.array(text), **arrays)
+
+
+def load(path: files.PathLike, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:  # noqa: PTH123
+            arrays = dict(archive)
+        header = json.loads(str(arrays.pop("header")))
+        newer, found = header["version"] > FORMAT_VERSION, header["kind"]
+    except OSError as error:
+        raise BandcastError(f"{path}: cannot read it ({error.strerror or error}).") from error
+    except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error) as error:
+        raise BandcastError(f"{path}: this is not a saved bandcast model, or it is damaged.") from error
+    if newer:
+        raise BandcastError(f"{path}: a newer bandcast saved this model; upgrade to open it.")
+    if found != kind:
+        raise BandcastError(f"{path}: this is a {found} model, not a {kind} model.")
+    return header, arrays

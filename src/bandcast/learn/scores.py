@@ -1,0 +1,51 @@
+"""Scores of probabilistic forecasts. NaN marks what was not observed, and is never scored."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+DECILES = np.arange(1, 10) / 10
+_CHANCE_EDGES = [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]
+
+
+def mean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """The mean of the observed values; NaN, without a warning, where there are none."""
+    seen = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(seen, values, 0).sum(axis, dtype=float) / seen.sum(axis)
+
+
+def crps(truth: np.ndarray, deciles: np.ndarray) -> np.ndarray:
+    """Twice the mean pinball loss of the deciles, which lie along the last axis."""
+    miss = truth[..., None] - deciles
+    weight = np.full(len(DECILES), 2 / len(DECILES), miss.dtype)
+    return miss @ (weight * DECILES.astype(miss.dtype)) - np.minimum(miss, 0) @ weight
+
+
+def skill(loss: np.ndarray, reference: np.ndarray, block: np.ndarray) -> tuple[float, float, float]:
+    """1 - loss / reference, and its 95% interval.
+
+    Only the blocks (numbered from 0) count as independent: the error is that of a ratio of their sums,
+    with Student's t. Fewer than three give no interval.
+    """
+    seen = ~np.isnan(loss + reference)
+    used = np.bincount(block[seen]) > 0
+    ours, theirs = (np.bincount(block[seen], values[seen])[used] for values in (loss, reference))
+    if not theirs.sum() > 0:
+        return (0.0, 0.0, 0.0) if len(ours) and not ours.any() else (np.nan, np.nan, np.nan)
+    ratio, n = ours.sum() / theirs.sum(), len(ours)
+    if n < 3:
+        return 1 - ratio, np.nan, np.nan
+    half = special.stdtrit(n - 1, 0.975) * np.std(ours - ratio * theirs, ddof=1) * np.sqrt(n) / theirs.sum()
+    return 1 - ratio, 1 - ratio - half, min(1 - ratio + half, 1.0)
+
+
+def calibration(chance: np.ndarray, happened: np.ndarray) -> pd.DataFrame:
+    """Forecasts grouped by their chance: the mean `predicted`, the share `observed`, and their `count`."""
+    seen = ~np.isnan(chance + happened)
+    group = np.digitize(chance[seen], _CHANCE_EDGES)
+    count = np.bincount(group)
+    predicted, observed = (
+        np.bincount(group, values[seen])[count > 0] / count[count > 0] for values in (chance, happened)
+    )
+    return pd.DataFrame({"predicted": predicted, "observed": observed, "count": count[count > 0]})

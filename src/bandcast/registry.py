@@ -1,0 +1,57 @@
+"""Models by name, imported on first use.
+
+Add one with `register`, or from another package with an entry point in the group `bandcast.forecast`.
+"""
+
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
+
+from bandcast.errors import BandcastError
+
+_BUILT_IN = {
+    "forecast": {
+        "persistence": "bandcast.forecast.persistence:Persistence",
+        "climatology": "bandcast.forecast.climatology:Climatology",
+        "seasonal": "bandcast.forecast.seasonal:Seasonal",
+        "smoothing": "bandcast.forecast.smoothing:Smoothing",
+        "markov": "bandcast.forecast.markov:Markov",
+        # "lstm": "bandcast.forecast.lstm:Lstm",
+        "auto": "bandcast.forecast.auto:Auto",
+    }
+}
+
+
+@cache
+def _models(kind: str) -> dict[str, type | str]:
+    from importlib.metadata import entry_points
+
+    added = {entry.name.lower(): entry.value for entry in entry_points(group=f"bandcast.{kind}")}
+    return _BUILT_IN[kind] | added | _BUILT_IN[kind]  # built-in names come first, and win
+
+
+def names(*, kind: str = "forecast") -> list[str]:
+    return list(_models(kind))
+
+
+def built_in(*, kind: str = "forecast") -> list[str]:
+    return list(_BUILT_IN[kind])
+
+
+def register(name: str, model: type | str, *, kind: str = "forecast") -> None:
+    """Make a class, or the `module:Class` that names one, available wherever a model is asked for."""
+    if name.lower() in _BUILT_IN[kind]:
+        raise BandcastError(f"'{name}' is a built-in model; give yours another name.")
+    _models(kind)[name.lower()] = model
+
+
+def check(name: str, *, kind: str = "forecast") -> str:
+    """`name` as it is registered, or an error that lists the choices."""
+    if not isinstance(name, str) or name.lower() not in _models(kind):
+        raise BandcastError(f"There is no model '{name}'; choose from {', '.join(_models(kind))}.")
+    return name.lower()
+
+
+def get(name: str, *, kind: str = "forecast") -> Any:
+    model = _models(kind)[check(name, kind=kind)]
+    return resolve_name(model) if isinstance(model, str) else model
