@@ -1,0 +1,97 @@
+"""Busy or free, for each bin or channel in each sweep, at a known false-alarm rate."""
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from bandcast import spectrum
+from bandcast.channels import Channels, tile
+from bandcast.detect.floor import NoiseFloor, noise_floor, per_bin_db
+from bandcast.errors import BandcastError, check_pfa
+
+
+def per_bin_pfa(pfa: float, n_bins: ArrayLike) -> np.ndarray:
+    """The rate at which each of `n_bins` may alarm, so that any of them does at the rate `pfa`."""
+    return -np.expm1(np.log1p(-pfa) / np.asarray(n_bins))
+
+
+def busy(
+    log: xr.DataArray,
+    pfa: float = 1e-3,
+    *,
+    threshold_db: ArrayLike | None = None,
+    floor_db: ArrayLike | None = None,
+    bandwidth_hz: str | float | None = None,
+    channels: Channels | None = None,
+    noise: NoiseFloor | None = None,
+) -> xr.DataArray:
+    """Like `log`: 1 where something is on the air, 0 where only noise is, NaN where unobserved.
+
+    Noise is marked busy at the rate `pfa`. With `bandwidth_hz` or `channels`, the columns are channels
+    and the rate holds for each channel as a whole. `threshold_db` replaces the detector by a fixed level,
+    `floor_db` replaces only its floor, and `noise` reuses what `noise_floor` found in this log.
+    """
+    marks = excess_db(
+        log,
+        pfa,
+        threshold_db=threshold_db,
+        floor_db=floor_db,
+        bandwidth_hz=bandwidth_hz,
+        channels=channels,
+        noise=noise,
+    )
+    np.heaviside(marks.data, 0, out=marks.data)
+    marks.attrs.pop("unit", None)
+    return marks.rename("busy")
+
+
+def excess_db(
+    log: xr.DataArray,
+    pfa: float = 1e-3,
+    *,
+    threshold_db: ArrayLike | None = None,
+    floor_db: ArrayLike | None = None,
+    bandwidth_hz: str | float | None = None,
+    channels: Channels | None = None,
+    noise: NoiseFloor | None = None,
+    frozen: bool = False,
+) -> xr.DataArray:
+    """By how much each bin, or each channel's strongest bin, exceeds its threshold. See `busy`.
+
+    A `frozen` threshold does not follow the drift, so `noise` may come from an earlier part of the log.
+    A channel with most of its bins unobserved is NaN, unless one of the others is busy.
+    """
+    log = spectrum.check(log)
+    check_pfa(pfa)
+    if threshold_db is not None and floor_db is not None:
+        raise BandcastError("Give a threshold or a noise floor, not both.")
+    power_db = spectrum.levels_db(log)
+    if channels is None and bandwidth_hz is not None:
+        channels = tile(log["freq"], bandwidth_hz)
+    if threshold_db is None:
+        noise = noise or noise_floor(log, floor_db=floor_db)
+        if len(noise.level_db) != power_db.shape[1] or not (frozen or len(noise.drift_db) == len(power_db)):
+            raise BandcastError("This noise floor was found in another log.")
+
+    def over_db(rate: ArrayLike) -> np.ndarray:
+        if threshold_db is not None or noise is None:
+            return power_db - per_bin_db("threshold_db", threshold_db, power_db.shape[1]).astype(np.float32)
+        if frozen:
+            return power_db - noise.threshold_db(rate).astype(np.float32)
+        limit_db = noise.tracking_db(rate)
+        return np.subtract(power_db, limit_db, out=limit_db)
+
+    if channels is None:
+        return log.copy(data=over_db(pfa))
+    strongest_db = np.empty((len(power_db), len(channels)), np.float32)
+    # Channels within a tenth of each other in size share thresholds.
+    size_class = np.round(np.log(channels.n_bins) * 5)
+    for alike in (size_class == size for size in np.unique(size_class)):
+        some = channels[alike]
+        cells_db = over_db(per_bin_pfa(pfa, some.n_bins.mean()))
+        found_db = some.reduce(np.fmax, cells_db)
+        if (unseen := np.isnan(cells_db)).any():
+            mostly_unseen = some.reduce(np.add, unseen.astype(np.int32)) > some.n_bins / 2
+            found_db[mostly_unseen & (found_db <= 0)] = np.nan
+        strongest_db[:, alike] = found_db
+    return spectrum.build(strongest_db, time=log["time"], freq_hz=channels.freq_hz, **log.attrs)

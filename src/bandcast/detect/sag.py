@@ -1,0 +1,96 @@
+"""The shape that every hop shares: the receiver's own response, which repeats at each tuning."""
+
+import numpy as np
+from scipy import fft, ndimage
+
+from bandcast.detect import smooth
+
+_LEAST_HOPS = 2.5
+
+
+def places(hop: np.ndarray) -> np.ndarray | None:
+    """Each bin's place within its hop; None if the hops are too few or too short to compare."""
+    first = np.flatnonzero(np.r_[True, hop[1:] != hop[:-1]])
+    lengths = np.diff(first, append=len(hop))
+    length = int(np.median(lengths[1:-1])) if len(first) > 2 else int(lengths.max())
+    if len(first) < 2 or length < 2:
+        return None
+    first[0] = lengths[0] - length  # a selection of the band cuts the first hop at its start
+    return (np.arange(len(hop)) - np.repeat(first, lengths)).clip(0, length - 1)
+
+
+def roll_off_db(profile_db: np.ndarray, place: np.ndarray | None) -> np.ndarray:
+    """The broad hump that most hops show, however deep its edges. Signals barely move it."""
+    if place is None or len(place) < 4 * (place.max() + 1):
+        return np.zeros(len(profile_db))
+    hop = np.cumsum(np.diff(place, prepend=0) < 0)
+    table_db = np.full((hop[-1] + 1, place.max() + 1), np.nan)
+    table_db[hop, place] = profile_db
+    table_db = table_db[~np.isnan(table_db).any(axis=1)]
+    if len(table_db) < 4:
+        return np.zeros(len(profile_db))
+    shape_db = np.quantile(table_db - np.median(table_db, axis=1, keepdims=True), 0.35, axis=0)
+    return ndimage.grey_opening(shape_db, len(shape_db) // 2 | 1, mode="constant", cval=-np.inf)[place]
+
+
+def shared_db(profile_db: np.ndarray, place: np.ndarray | None) -> np.ndarray:
+    """The repeating part of a profile, in which signals are NaN. Zeros if nothing repeats.
+
+    It repeats with the hops, or with a period found in the data: arrays that users build name no hops,
+    and the rows of hackrf_sweep are parts of a wider tuning.
+    """
+    best_db, least_db2 = np.zeros(len(profile_db)), np.inf
+    period = _period(profile_db)
+    for candidate in [place, None if period is None else np.arange(len(profile_db)) % period]:
+        if (
+            candidate is not None
+            and (folded := _fold(profile_db, candidate))
+            and folded[1] < 0.98 * least_db2
+        ):
+            best_db, least_db2 = folded
+    return best_db
+
+
+def _trend(levels_db: np.ndarray, window: int) -> np.ndarray:
+    """A running median, which follows the edges of a signal that was missed."""
+    return ndimage.median_filter(levels_db, min(window, len(levels_db) - 1) | 1, mode="reflect")
+
+
+def _period(profile_db: np.ndarray) -> int | None:
+    """The period at which the other repeats predict a bin best."""
+    known = ~np.isnan(profile_db)
+    size = len(profile_db)
+    if known.sum() < 12:
+        return None
+    centred_db = np.zeros(size)
+    centred_db[known] = profile_db[known] - _trend(profile_db[known], int(size / _LEAST_HOPS))
+    level, square, seen = fft.rfft([centred_db, centred_db**2, known], 2 * size)
+    # At each lag: half the summed squared differences, and the number of pairs.
+    halves_db2, pairs = fft.irfft([(square * seen.conj()).real - np.abs(level) ** 2, np.abs(seen) ** 2])[
+        :, :size
+    ]
+    periods = np.arange(2, min(int(size / _LEAST_HOPS), 20_000) + 1)
+    total_db2, count = np.array([(halves_db2[p::p].sum(), pairs[p::p].sum()) for p in periods]).T
+    usable = count > pairs[0] / 8
+    periods, total_db2, count = periods[usable], total_db2[usable], count[usable]
+    error_db2 = total_db2 / count * (1 + pairs[0] / (2 * count))  # a mean of few repeats is noisy too
+    return int(periods[error_db2.argmin()]) if usable.any() else None
+
+
+def _fold(profile_db: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, float] | None:
+    """The mean shape by place and the variance that it leaves; None if chance explains it."""
+    known, length = ~np.isnan(profile_db), place.max() + 1
+    count = np.bincount(place[known], minlength=length)
+    freedom = known.sum() - np.count_nonzero(count) - len(place) / length
+    if freedom < max(length / 4, 4):
+        return None
+    shape_db = np.zeros(length)
+    for _ in range(4):  # the shape and the trend under it are fitted in turn
+        rest_db = profile_db[known] - _trend((profile_db - shape_db[place])[known], max(length, 15))
+        shape_db = np.bincount(place[known], rest_db, length) / np.maximum(count, 1)
+    left_db2 = float(np.sum((rest_db - shape_db[place[known]]) ** 2) / freedom)
+    if count @ shape_db**2 / length < left_db2 * (1 + 4 * np.sqrt(2 / length + 2 / freedom) + 8 / length):
+        return None
+    shape_db = smooth.denoise(np.where(count > 0, shape_db, np.nan), np.sqrt(left_db2 / np.maximum(count, 1)))
+    seen = np.flatnonzero(count)
+    return np.interp(place, seen, shape_db[seen]), left_db2

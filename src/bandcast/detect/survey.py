@@ -1,0 +1,167 @@
+"""The noise of one scanned range: a level for each bin, a drift for each sweep, and a law about them.
+
+Neither axis shows the floor alone. Time gives each bin's quiet level, frequency says which of those
+levels are signals that never stop, and the other bins give the drift. The three are refined in turn.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, special
+
+from bandcast.detect import noise, quiet, raised, sag, smooth
+from bandcast.detect.noise import Law
+
+_PASSES = 3
+_WIDEST_WINDOW_HZ = 200e6  # over more than this, antennas and tuners vary as much as signals do
+_LEAST_SPREAD_DB = 0.1  # no receiver's gain is steadier
+_CELLS_PER_DRIFT = 128
+_BRIEF_BLOCKS = 6  # a small lift of the whole band that lasts longer is a change of gain
+_CELLS_PER_SPREAD = 1000
+_MOST_CELLS = 2_000_000  # sampling more improves nothing
+_MOST_FITTED = 400_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    level_db: np.ndarray  # (freq,) the mean noise power
+    drift_db: np.ndarray  # (time,)
+    steady: np.ndarray  # (freq,)
+    scale: np.ndarray  # (freq,) each bin's spread, relative to the law's
+    law: Law
+    freedom: float  # how many cells stand behind the law
+    rounding_db: float
+    clipping_db: float | None
+
+    def margin_db(self, pfa: np.ndarray) -> np.ndarray:
+        """How far above `level_db` the threshold lies, for one rate or one per bin."""
+        rates, rate_of = np.unique(pfa, return_inverse=True)
+        # A spread measured on few cells is itself uncertain, as in Student's t.
+        tail = np.minimum(rates, 0.25)
+        caution = special.stdtrit(self.freedom, tail) / special.ndtri(tail)
+        law = self.law
+        over_db = (law.exceeded_db(rates) - law.median_db) * caution ** (1 - max(law.skew, 0) / 2)
+        margin_db = self.scale * (over_db[rate_of] + law.median_db - law.mean_power_db)
+        # A rounded level may stand for one half a step lower, and noise flickers by a whole step.
+        return (
+            np.maximum(margin_db, self.rounding_db) + self.rounding_db / 2
+            if self.rounding_db > 0.2
+            else margin_db
+        )
+
+
+def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) -> Survey:
+    n_sweeps, n_bins = power_db.shape
+    rng = np.random.default_rng(0)
+    sweeps = _sample(n_sweeps, max(_MOST_CELLS // n_bins, 256), rng)
+    cells_db = power_db[sweeps]
+    written_db = _sample_of(cells_db, rng)
+    if not written_db.size:
+        nothing_db = np.full(n_bins, np.nan)
+        return Survey(
+            nothing_db, np.zeros(n_sweeps), nothing_db > 0, np.ones(n_bins), Law.averaged(0, 0), 1, 0, None
+        )
+    rounding_db, clipping_db = quiet.rounding_db(written_db), quiet.clipping_db(written_db)
+    clipped = None if clipping_db is None else cells_db == clipping_db
+
+    def unrounded(levels_db: np.ndarray) -> np.ndarray:
+        # Dither, so that medians move smoothly and a spread under one step is not taken for none.
+        return levels_db + rounding_db * (rng.random(levels_db.shape, np.float32) - np.float32(0.5))
+
+    cells_db = unrounded(cells_db)
+    place = None if hop is None else sag.places(hop)
+    unclipped_db = cells_db if clipped is None or rounding_db > 0.2 else np.where(clipped, np.nan, cells_db)
+    law, scale = quiet.rough_law(unclipped_db[:: 1 + cells_db.size // _MOST_FITTED]), np.ones(n_bins)
+    drift_db, steady = np.zeros(n_sweeps, np.float32), None
+    for _ in range(_PASSES):
+        own = quiet.lowest_mode((cells_db - drift_db[sweeps, None]).T.copy(), law, scale)
+        level_db, steady = _level(own, law, scale, place, bin_width_hz, steady)
+        free = np.flatnonzero(~steady & (own.count > 0))
+        if clipping_db is None:
+            scale = _scale(own, free)
+        watched = free[_sample(len(free), max(_MOST_CELLS // n_sweeps, _CELLS_PER_DRIFT), rng)]
+        drift_db = _drift(unrounded(power_db[:, watched]) - level_db[watched].astype(np.float32), law)
+
+        residual_db = (cells_db - drift_db[sweeps, None] - level_db.astype(np.float32))[:, free]
+        residual_db /= scale[free].astype(np.float32)
+        censored_db = None
+        if clipped is not None and (at_limit := clipped[:, free]).any():
+            censored_db = float(np.quantile(residual_db[at_limit], 0.99)) + 1e-3
+        fitted_db = _sample_of(residual_db, rng)
+        law = noise.fit(fitted_db, law, clipped_at_db=censored_db)
+
+    informative = np.count_nonzero(
+        (fitted_db <= law.exceeded_db(0.01)) & (fitted_db > (censored_db or -np.inf))
+    )
+    level_db = np.where(own.count > 0, level_db + scale * law.mean_power_db, np.nan)
+    scale = np.maximum(scale, _LEAST_SPREAD_DB / law.sd_db)
+    return Survey(level_db, drift_db, steady, scale, law, max(informative / 3, 8), rounding_db, clipping_db)
+
+
+def _sample(size: int, most: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `most` rising indices, spread evenly but at random, so that no beacon keeps step with them."""
+    if size <= most:
+        return np.arange(size)
+    edges = np.arange(most + 1) * size // most
+    return rng.integers(edges[:-1], edges[1:])
+
+
+def _sample_of(cells_db: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    seen_db = cells_db[~np.isnan(cells_db)]
+    return seen_db[_sample(len(seen_db), _MOST_FITTED, rng)]
+
+
+def _search(own: quiet.Quiet, law: Law, *, narrow: float, widest: float = np.inf) -> raised.Search:
+    error_db = law.sd_db / np.sqrt(np.median(own.count[own.count > 0]))
+    return raised.Search(error_db, min(3.7 * error_db, law.exceeded_db(1e-4) - law.median_db), narrow, widest)
+
+
+def _level(
+    own: quiet.Quiet,
+    law: Law,
+    scale: np.ndarray,
+    place: np.ndarray | None,
+    bin_width_hz: float,
+    steady: np.ndarray | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each bin's floor, and whether a steady signal covers it. `steady` is the last pass's answer."""
+    widest = max(_WIDEST_WINDOW_HZ / max(bin_width_hz, 1), 9)
+    narrow = min(len(own.count) / 20, widest / 10, np.inf if place is None else max(place.max() / 8, 2))
+    search = _search(own, law, narrow=narrow, widest=widest)
+    if steady is None:
+        steady = raised.find(own.level_db - sag.roll_off_db(own.level_db, place), search, strong_only=True)
+    shared_db = sag.shared_db(np.where(steady, np.nan, own.level_db), place)
+    steady = raised.find(own.level_db - shared_db, search)
+    error_db = scale * np.sqrt(own.variance_db2 / np.maximum(own.count, 1))
+    rest_db = smooth.denoise(np.where(steady, np.nan, own.level_db - shared_db), error_db)
+    return shared_db + smooth.bridge(rest_db), steady
+
+
+def _scale(own: quiet.Quiet, free: np.ndarray) -> np.ndarray:
+    """Each bin's spread relative to the typical one, where it clearly differs: beside a carrier, say."""
+    free = free[own.dip_db[free] > 0]
+    if not free.size:
+        return np.ones(len(own.count))
+    per_bin = np.median(own.count[free]) - 1
+    window = min(int(_CELLS_PER_SPREAD / per_bin), len(free) - 1) | 1
+    ratio = np.log(ndimage.median_filter(own.dip_db[free], window, mode="reflect"))
+    ratio -= np.median(ratio)
+    every = np.full(len(own.count), np.nan)
+    every[free] = np.where(np.abs(ratio) > 5 / np.sqrt(window * per_bin), ratio, 0)
+    return np.exp(smooth.bridge(every))
+
+
+def _drift(residual_db: np.ndarray, law: Law) -> np.ndarray:
+    """How the floor moves over time, bridged across bursts that fill the band."""
+    n_sweeps, n_bins = residual_db.shape
+    per_block = -(-_CELLS_PER_DRIFT // n_bins)
+    n_blocks = -(-n_sweeps // per_block)
+    if n_blocks == 1:
+        return np.zeros(n_sweeps, np.float32)
+    padded_db = np.pad(residual_db, [(0, n_blocks * per_block - n_sweeps), (0, 0)], constant_values=np.nan)
+    own = quiet.lowest_mode(padded_db.reshape(n_blocks, -1), law)
+    burst = raised.find(own.level_db, _search(own, law, narrow=_BRIEF_BLOCKS))
+    error_db = np.sqrt(own.variance_db2 / np.maximum(own.count, 1))
+    drift_db = smooth.bridge(smooth.denoise(np.where(burst, np.nan, own.level_db), error_db))
+    drift_db = np.interp(np.arange(n_sweeps), (np.arange(n_blocks) + 0.5) * per_block - 0.5, drift_db)
+    return (drift_db - np.median(drift_db)).astype(np.float32)
