@@ -1,1 +1,5 @@
 """Figures and pages."""
+
+from bandcast.report.sweeps import write
+
+__all__ = ["write"]

@@ -1,0 +1,139 @@
+"""The report on a sweep log."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import bandcast
+from bandcast import files, progress, spectrum
+from bandcast.errors import BandcastError, BandcastWarning
+from bandcast.files import PathLike
+from bandcast.report import axes, figures, page, tables, waterfall, wording
+from bandcast.report.analysis import Findings, analyse
+
+_MOST_WARNINGS = 20
+
+
+def write(
+    log: xr.DataArray | xr.Dataset | PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    bandwidth_hz: str | float | None = None,
+    count: int = 4,
+    horizon: int | str = 12,
+    band_hz: str | tuple[float, float] | None = None,
+    ignore_hz: Sequence[Any] = (),
+    model: Any = "auto",
+    pfa: float = 1e-3,
+    threshold_db: float | None = None,
+    floor_db: float | None = None,
+    seed: int = 0,
+    title: str | None = None,
+) -> dict[str, Any]:
+    """Write one self-contained page on a spectrum, or on one or more log files, and return what it says.
+
+    `band_hz` crops the whole report. The other options are those of `bandcast.recommend`.
+    """
+    in_memory = isinstance(log, xr.DataArray | xr.Dataset)
+    paths = [] if in_memory else [log] if isinstance(log, str | os.PathLike) else list(log)
+    inputs = [*paths, model] if isinstance(model, str | os.PathLike) else paths
+    files.check_output(output, inputs)
+    with _noting_warnings() as warned:
+        read = spectrum.check(log if in_memory else bandcast.read(paths))
+        read = spectrum.within(read, band_hz)
+        if not np.isfinite(read.to_numpy()).any():
+            raise BandcastError("The log holds no observed level, so there is nothing to report.")
+        found = analyse(
+            read,
+            bandwidth_hz=bandwidth_hz,
+            count=count,
+            horizon=horizon,
+            ignore_hz=ignore_hz,
+            model=model,
+            pfa=pfa,
+            threshold_db=threshold_db,
+            floor_db=floor_db,
+            seed=seed,
+        )
+    shown = [_without_folders(text, inputs) for text in warned[:_MOST_WARNINGS]]
+    if len(warned) > _MOST_WARNINGS:
+        shown.append(f"And {len(warned) - _MOST_WARNINGS:,} more.")
+    with progress.task("Drawing the report"):
+        answer = _draw(found, output, title or _title(paths), shown)
+    return {
+        "output": str(output),
+        "answer": answer,
+        "notice": found.picks.attrs["notice"],
+        "recommended": found.picks,
+        "horizon_s": found.picks.attrs["horizon_s"],
+        "revisit_s": spectrum.revisit_s(read),
+        "occupancy": found.band.to_dict(),
+        "signals": found.signals,
+        "model": found.model_name,
+        "backtest": found.scores,
+        "warnings": warned,
+    }
+
+
+def _draw(found: Findings, output: PathLike, title: str, warned: list[str]) -> dict[str, str]:
+    frame = axes.of(found.log)
+    drawn = {"waterfall": waterfall.build(found.log, found.excess_db, found.ahead, found.picks, frame)}
+    if found.log.sizes["freq"] == 1:
+        drawn["trace"] = figures.trace(found, frame)
+    else:
+        drawn |= {"spectra": figures.spectra(found, frame), "channels": figures.by_channel(found, frame)}
+    if frame.dated and len(found.hours) > 1 and frame.span_s >= 3600:
+        drawn["hours"] = figures.by_hour(found.hours)
+    if found.scores is not None and found.scores["skill"].notna().any():
+        drawn["skill"] = figures.skill(found.scores, found.scored_as)
+    if (calibration := found.picks.attrs["calibration"]) is not None and len(calibration):
+        drawn["calibration"] = figures.calibration(calibration)
+    answer = wording.answer(found, frame)
+    page.save(
+        output,
+        "sweeps.html",
+        figures=drawn,
+        title=title,
+        warnings=warned,
+        answer=answer,
+        found=found,
+        axes=frame,
+        wording=wording,
+        tables=tables,
+    )
+    return answer
+
+
+def _title(paths: Sequence[PathLike]) -> str:
+    if not paths:
+        return "Sweep log"
+    return Path(paths[0]).name + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
+
+
+def _without_folders(text: str, paths: Sequence[PathLike]) -> str:
+    """A page gets passed around, and a folder's name can give away its owner's."""
+    for path in sorted(map(Path, paths), key=lambda path: -len(str(path))):
+        if path.parent != Path():
+            text = text.replace(str(path), path.name)
+    return text
+
+
+@contextmanager
+def _noting_warnings() -> Iterator[list[str]]:
+    """Collect bandcast's warnings for the page, even if they are silenced, then raise them as usual."""
+    noted: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", BandcastWarning)
+            yield noted
+    finally:
+        distinct = {str(warning.message): warning for warning in caught}
+        noted += [text for text, warning in distinct.items() if warning.category is BandcastWarning]
+        for warning in distinct.values():
+            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)

@@ -1,0 +1,82 @@
+"""The findings as rows of text."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bandcast import spectrum
+from bandcast.report.analysis import Findings
+from bandcast.report.axes import Axes
+from bandcast.report.wording import chance, frequency, percent
+from bandcast.units import format_hz, format_s
+
+MOST_SIGNALS = 500
+Row = dict[str, str]
+
+
+def picks(found: Findings) -> list[Row]:
+    return [
+        {
+            "name": frequency(pick.freq_hz, pick.bandwidth_hz),
+            "width": f"{format_hz(pick.bandwidth_hz, 3)} wide" if pick.bandwidth_hz else "one bin",
+            "chance": "" if np.isnan(pick.p_clear) else chance(pick.p_clear),
+            "bound": percent(pick.occupancy_high),
+            "reason": pick.reason,
+        }
+        for pick in found.picks.itertuples()
+    ]
+
+
+def signals(found: Findings, axes: Axes) -> list[Row]:
+    """The strongest signals first, without the columns that the log cannot fill."""
+    unit = spectrum.unit(found.log)
+    rows = []
+    for signal in found.signals.sort_values("snr_db", ascending=False).head(MOST_SIGNALS).itertuples():
+        row = {
+            "Centre": frequency(signal.freq_hz, signal.bandwidth_hz),
+            "Width": _or_dash(signal.bandwidth_hz or np.nan, lambda hz: format_hz(hz, 3)),
+            "Over noise": _or_dash(signal.snr_db, "{:.0f} dB".format),
+            "Peak": _or_dash(signal.peak_db, f"{{:.1f}} {unit}".format),
+        }
+        if found.log.sizes["time"] > 1:
+            row |= {
+                "Duty": percent(signal.duty),
+                "Typically on": _or_dash(signal.on_s, format_s),
+                "Typically off": _or_dash(signal.off_s, format_s),
+                "First seen": axes.when((signal.first_seen - axes.start).total_seconds()),
+                "Last seen": axes.when((signal.last_seen - axes.start).total_seconds()),
+            }
+        rows.append(row)
+    return rows
+
+
+def scores(table: pd.DataFrame) -> list[Row]:
+    """The models that ran. `failures` has the others."""
+    return [
+        {
+            "Model": score.model,
+            "Skill": _or_dash(score.skill, "{:+.1%}".format),
+            "RMSE": _or_dash(score.rmse_db, "{:.2f} dB".format),
+            "CRPS": _or_dash(score.crps_db, "{:.3f} dB".format),
+            "Brier": _or_dash(score.brier, "{:.4f}".format),
+            "False alarms": percent(score.false_alarms),
+            "Missed": percent(score.missed),
+            "80% interval held": percent(score.cover80),
+            "Time": _or_dash(score.seconds, "{:.2f} s".format),
+        }
+        for score in table[~_failed(table)].itertuples()
+    ]
+
+
+def failures(table: pd.DataFrame) -> list[str]:
+    return [f"{row.model} failed: {row.failure}" for row in table[_failed(table)].itertuples()]
+
+
+def _failed(table: pd.DataFrame) -> pd.Series:
+    return table["failure"].fillna("").astype(bool)
+
+
+def _or_dash(value: float, show: Callable[[Any], str]) -> str:
+    return show(value).replace("-", "−") if np.isfinite(value) else "–"
