@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-_VALLEY_DB = 8.0
+_VALLEY_DB = 5.0
 
 
 @dataclass
@@ -50,10 +50,12 @@ def split(
 ) -> list[Group]:
     """Group the active bins. `touching[i]` says that bin i + 1 begins where bin i ends."""
     off = cells.seen & ~cells.on
-    differ = ((cells.clearly_on[1:] & off[:-1]) | (cells.clearly_on[:-1] & off[1:])).sum(1)
+    upper, lower = (cells.clearly_on[1:] & off[:-1]).sum(1), (cells.clearly_on[:-1] & off[1:]).sum(1)
     either = (cells.on[1:] | cells.on[:-1]).sum(1)
     # Levels that scatter widely, as those of a single FFT do, fade in one bin and not in the next.
-    alike = differ <= (0.05 + 0.025 * spread_db) * either
+    alike = upper + lower <= (0.05 + 0.025 * spread_db) * either
+    # Pulses that a sweep catches now in one bin and now in the next: both come and go together.
+    alike |= (_correlation(cells) > 0.3) & (abs(upper - lower) <= 0.1 * either)
     joined = active[1:] & active[:-1] & touching & alike
     edges = np.r_[0, np.flatnonzero(~joined) + 1, len(active)]
     groups = [Group(first, stop) for first, stop in pairwise(edges) if active[first]]
@@ -67,6 +69,14 @@ def core(group: Group, on: np.ndarray) -> np.ndarray:
     """The group's bins that are busy at least half as often as its busiest."""
     count = on[group.bins].sum(1)
     return group.first + np.flatnonzero(2 * count >= count.max())
+
+
+def _correlation(cells: Cells) -> np.ndarray:
+    """Of each bin's schedule with the next bin's."""
+    n = np.maximum((cells.seen[1:] & cells.seen[:-1]).sum(1), 1)
+    upper, lower = (cells.on[1:] & cells.seen[:-1]).sum(1) / n, (cells.on[:-1] & cells.seen[1:]).sum(1) / n
+    both = (cells.on[1:] & cells.on[:-1]).sum(1) / n
+    return (both - upper * lower) / np.sqrt(upper * (1 - upper) * lower * (1 - lower)).clip(1e-12)
 
 
 def _schedule(group: Group, cells: Cells) -> np.ndarray:

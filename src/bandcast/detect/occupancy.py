@@ -1,5 +1,8 @@
 """How much of the time each channel, the band, or the band at each hour of the day is busy."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -17,6 +20,7 @@ def occupancy(
     by: str = "channel",
     *,
     bandwidth_hz: str | float | None = None,
+    band_hz: str | tuple[float, float] | None = None,
     pfa: float = 1e-3,
     threshold_db: ArrayLike | None = None,
     floor_db: ArrayLike | None = None,
@@ -31,11 +35,17 @@ def occupancy(
     if by not in ("channel", "band", "hour"):
         raise BandcastError(f"Occupancy is by channel, band or hour, not by '{by}'.")
     log = spectrum.check(log)
-    tiles = None if bandwidth_hz is None else channels.tile(log["freq"], bandwidth_hz)
-    busy = activity.busy(
-        log, pfa, threshold_db=threshold_db, floor_db=floor_db, channels=tiles, noise=noise
-    ).to_numpy()
-    plan = channels.bins(log["freq"]) if tiles is None else tiles
+    # The floor comes from the whole log, because a narrow band may hold nothing but signal.
+    bin_hz, inside_hz = log["freq"].to_numpy(), spectrum.within(log, band_hz)["freq"].to_numpy()
+    skipped = int(np.searchsorted(bin_hz, inside_hz[0]))
+    options: dict[str, Any] = {"threshold_db": threshold_db, "floor_db": floor_db, "noise": noise}
+    if bandwidth_hz is None:
+        inside = slice(skipped, skipped + len(inside_hz))
+        plan, busy = channels.bins(bin_hz)[inside], activity.busy(log, pfa, **options).to_numpy()[:, inside]
+    else:
+        plan = channels.tile(inside_hz, bandwidth_hz)
+        plan = replace(plan, first=plan.first + skipped, stop=plan.stop + skipped)
+        busy = activity.busy(log, pfa, channels=plan, **options).to_numpy()
     span_s, _ = watch.spans_s(spectrum.elapsed_s(log))
     if by == "channel":
         table = busy_share(busy, span_s)

@@ -24,12 +24,13 @@ _COLUMNS = {
 def signals(
     log: xr.DataArray,
     *,
+    band_hz: str | tuple[float, float] | None = None,
     pfa: float = 1e-3,
     threshold_db: ArrayLike | None = None,
     floor_db: ArrayLike | None = None,
     noise: NoiseFloor | None = None,
 ) -> pd.DataFrame:
-    """One row a signal, by frequency.
+    """One row for each signal that reaches into `band_hz`, by frequency.
 
     `freq_hz` and `bandwidth_hz` span the bins that are usually busy with it and within 26 dB of the strongest.
     `duty` is its share of the time watched; `on_s` and `off_s` are medians, NaN if no whole spell was seen.
@@ -72,6 +73,9 @@ def signals(
         if on.any():
             rows.append(describe(core, on, heard))
     table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    low_hz, high_hz = spectrum.within(log, band_hz)["freq"].to_numpy()[[0, -1]]
+    half_hz = table["bandwidth_hz"] / 2
+    table = table[(low_hz <= table["freq_hz"] + half_hz) & (table["freq_hz"] - half_hz <= high_hz)]
     table = table.sort_values("freq_hz", ignore_index=True)
     table.attrs["revisit_s"] = spectrum.revisit_s(log)
     return table

@@ -1,0 +1,114 @@
+"""What a log says about each candidate channel, before any forecast."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from bandcast import spectrum
+from bandcast.channels import Channels
+from bandcast.detect.activity import excess_db, per_bin_db
+from bandcast.detect.floor import NoiseFloor
+from bandcast.errors import BandcastError
+
+_STRONG_DB = 10.0
+_RIPPLE_DB = 0.5  # differences in the floor below this mean nothing
+_LEAST_HEARD = 0.25  # of the sweeps in which the best-heard bin was observed
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The candidates that were heard enough, with a row of `table` and a column of `excess_db` for each."""
+
+    channels: Channels
+    excess_db: xr.DataArray
+    table: pd.DataFrame
+
+    @classmethod
+    def of(
+        cls,
+        log: xr.DataArray,
+        found: Channels,
+        noise: NoiseFloor,
+        horizon: int,
+        pfa: float,
+        threshold_db: ArrayLike | None,
+    ) -> Self:
+        power_db = spectrum.levels_db(log)
+        n_seen = (~np.isnan(power_db)).sum(0)
+        heard = (n_seen > 0) & (n_seen >= _LEAST_HEARD * n_seen[found.first[0] : found.stop[-1]].max())
+        found = found[_mean(found, heard) >= 0.9]  # a blanked DC bin does not rule a wide channel out
+        if not len(found):
+            raise BandcastError("No channel of that width was observed often enough to be recommended.")
+        over = excess_db(log, pfa, threshold_db=mid_hop_db(threshold_db, noise), channels=found, noise=noise)
+        over_db = over.to_numpy()
+
+        # Mean linear power, so that a rare strong burst counts against a channel.
+        above_db = power_db - np.float32(noise.level_db) - np.float32(noise.drift_db)[:, None]
+        power = np.nansum(10 ** (above_db.clip(max=200) / 10), axis=0, dtype=float)
+        level_db = 10 * np.log10(_mean(found, power) / _mean(found, n_seen) + 1e-30)
+        strong_hz = log["freq"].to_numpy()[power > n_seen * 10 ** (_STRONG_DB / 10)]
+        raised_db = _raised_db(noise, int(np.median(found.n_bins)))
+        busy = over_db > 0
+        table = pd.DataFrame({
+            "record": _record(over_db, horizon),
+            "level_db": level_db + (_mean(found, raised_db.clip(0)) - _RIPPLE_DB).clip(0),
+            "sag_db": _mean(found, np.fmax(noise.sag_db, -raised_db - _RIPPLE_DB)),
+            "distance_hz": _distance_hz(found, strong_hz),
+            "hits": beyond_false_alarms(busy.sum(0), len(busy), pfa if threshold_db is None else 0),
+            "busy_db": np.sum(over_db, axis=0, where=busy) / np.maximum(busy.sum(0), 1),
+            "heard": _mean(found, n_seen) / len(power_db),
+        })  # fmt: skip
+        return cls(found, over, table)
+
+
+def mid_hop_db(threshold_db: ArrayLike | None, noise: NoiseFloor) -> np.ndarray | None:
+    """A single level holds where the receiver hears well; where it sags, signals read that much lower."""
+    if threshold_db is None:
+        return None
+    levels_db = per_bin_db("threshold_db", threshold_db, len(noise.sag_db))
+    return levels_db if np.ndim(threshold_db) else levels_db - np.nan_to_num(noise.sag_db)
+
+
+def beyond_false_alarms(hits: ArrayLike, sweeps: ArrayLike, pfa: float) -> np.ndarray:
+    """How many of the hits are more than false alarms at the rate `pfa` would give."""
+    expected = np.multiply(pfa, sweeps)
+    return np.maximum(hits - expected - 3 * np.sqrt(expected), 0)
+
+
+def _mean(found: Channels, values: np.ndarray) -> np.ndarray:
+    return found.reduce(np.add, values.astype(float)) / found.n_bins
+
+
+def _record(over_db: np.ndarray, horizon: int) -> np.ndarray:
+    """The share of horizons that were clear, of which half the weight goes to the latest ones."""
+    length = max(min(horizon, len(over_db) // 4), 1)
+    blocked = ndimage.maximum_filter1d(over_db > 0, length, axis=0)
+    seen = ~np.isnan(over_db)
+    age = np.arange(len(over_db))[::-1]
+    recent = np.exp(-age / max(len(over_db) / 10, 1))
+    weight = 1 / len(age) + recent / recent.sum()
+    return np.einsum("t,tc->c", weight, seen & ~blocked) / np.einsum("t,tc->c", weight, seen).clip(1e-30)
+
+
+def _raised_db(noise: NoiseFloor, n_bins: int) -> np.ndarray:
+    """How far each bin's floor lies above the floor around it. A dip is deafness, whatever its cause."""
+    floor_db = noise.level_db + noise.sag_db
+    known = np.isfinite(floor_db)
+    raised_db = np.zeros(len(floor_db))
+    raised_db[known] = floor_db[known] - ndimage.percentile_filter(
+        floor_db[known], 70, max(8 * n_bins, 64) | 1
+    )
+    return raised_db
+
+
+def _distance_hz(found: Channels, strong_hz: np.ndarray) -> np.ndarray:
+    """From each channel's nearer edge to the nearest strong bin; infinite if there is none."""
+    posts_hz = np.r_[-np.inf, strong_hz, np.inf]
+    after = np.searchsorted(posts_hz, found.freq_hz)
+    nearest_hz = np.minimum(posts_hz[after] - found.freq_hz, found.freq_hz - posts_hz[after - 1])
+    return (nearest_hz - found.bandwidth_hz / 2).clip(0)

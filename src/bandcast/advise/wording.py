@@ -1,0 +1,58 @@
+"""Recommendations in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bandcast import units
+from bandcast.advise.evidence import beyond_false_alarms
+from bandcast.advise.ranking import DEAF_DB
+
+NOTICE = (
+    "Quiet does not mean permitted: check the rules where you are before you transmit. "
+    "Users too weak, too brief or too far away for this receiver may still be there."
+)
+
+
+def percent(share: float) -> str:
+    """`37%` or `0.42%`, never rounded to 0% or 100%."""
+    if share in (0, 1) or 0.1 <= share < 0.9895:
+        return f"{share:.0%}"
+    if share < 0.1:
+        return f"{100 * share:.2g}%" if share >= 1e-4 else "<0.01%"
+    return f"{share:.1%}" if share <= 0.999 else ">99.9%"
+
+
+def reason(pick: Any, pfa: float) -> str:
+    """Why a row of the picks stands where it does. `pfa` is 0 under a fixed threshold."""
+    if pick.sweeps == 1:
+        parts = [f"{'Busy' if pick.occupancy else 'Free'} in the only sweep that covers it"]
+    elif pick.occupancy == 0:
+        parts = [
+            f"Nothing seen in {pick.sweeps:,} sweeps (busy at most {percent(pick.occupancy_high)} of the time)"
+        ]
+    elif not beyond_false_alarms(pick.occupancy * pick.sweeps, pick.sweeps, pfa):
+        parts = [f"Busy {percent(pick.occupancy)} of the time, no more than false alarms explain"]
+    else:
+        now = f"free for the last {units.format_s(pick.free_s)}" if pick.free_s else "busy when last heard"
+        parts = [f"Busy {percent(pick.occupancy)} of the time, {now}"]
+    parts.append("at the noise floor" if pick.level_db < 0.5 else f"{pick.level_db:.1f} dB above the floor")
+    if pick.distance_hz > 0 and np.isfinite(pick.distance_hz):
+        parts.append(f"{units.format_hz(float(f'{pick.distance_hz:.2g}'))} from the nearest strong signal")
+    if pick.sag_db >= DEAF_DB:
+        parts.append(f"the receiver is {pick.sag_db:.1f} dB deafer here and may miss weak users")
+    return "; ".join(parts) + "."
+
+
+def cautions(picks: pd.DataFrame, count: int, too_short: str | None) -> list[str]:
+    """What a reader must know before taking the picks as good."""
+    said = [f"No chances are given, and the order follows the record alone. {too_short}"] if too_short else []
+    if len(picks) < count:
+        said.append(f"Only {len(picks)} of the {count:,} channels asked for could be placed without overlap.")
+    poor = int((picks["p_clear"].fillna(1 - picks["occupancy"]) <= 0.5).sum())
+    if poor == len(picks):
+        said.append("No channel is likely to stay clear; these are only the least busy.")
+    elif poor:
+        said.append(f"{poor} of these {len(picks)} channels will more likely than not be busy at some point.")
+    return said

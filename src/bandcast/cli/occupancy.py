@@ -1,0 +1,90 @@
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import bandcast
+from bandcast import files, units
+from bandcast.cli import _options as opt
+from bandcast.cli import _output
+from bandcast.errors import BandcastError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_ROWS = 24
+By = Annotated[
+    str | None,
+    Option(metavar="channel|band|hour|signal", help="Give only this table, with all its rows."),
+]
+
+
+def occupancy(
+    logs: opt.Logs,
+    by: By = None,
+    bandwidth: opt.Bandwidth = None,
+    band: opt.Band = None,
+    pfa: opt.Pfa = 1e-3,
+    threshold: opt.Threshold = None,
+    floor: opt.Floor = None,
+    as_json: opt.Json = False,
+    output: opt.Output = None,
+) -> None:
+    """Show how busy the channels are, and list the signals."""
+    from bandcast import spectrum
+
+    if by not in (None, "band", "channel", "hour", "signal"):
+        raise BandcastError(f"--by is channel, band, hour or signal, not '{by}'.")
+    if output:
+        files.check_output(output, logs)
+    log = bandcast.read(logs)
+    options: dict[str, Any] = {"band_hz": band, "pfa": pfa, "threshold_db": threshold}
+    options["noise"] = bandcast.noise_floor(log, floor_db=floor)
+    tables = {
+        kind: bandcast.signals(log, **options)
+        if kind == "signal"
+        else bandcast.occupancy(log, kind, bandwidth_hz=bandwidth, **options)
+        for kind in ([by] if by else ["band", "signal", "channel", "hour"])
+    }
+    revisit_s = spectrum.revisit_s(log)
+    parts = [
+        "This is a single sweep: it shows one moment and no more."
+        if math.isnan(revisit_s)
+        else f"Each channel was revisited every {units.format_s(revisit_s)}; anything shorter can pass unseen.",
+        *(_section(kind, table, spectrum.unit(log), whole=bool(by)) for kind, table in tables.items()),
+    ]
+    data = {
+        "revisit_s": revisit_s,
+        **{"band" if k == "band" else f"{k}s": table for k, table in tables.items()},
+    }
+    _output.emit("\n\n".join(parts), data, table=tables[by or "channel"], as_json=as_json, output=output)
+
+
+def _section(kind: str, table: "pd.DataFrame", unit: str, *, whole: bool) -> str:
+    from bandcast.advise.wording import percent
+
+    if table.empty:
+        return "No signal stands out from the noise." if kind == "signal" else "The log has no times of day."
+    title = {"band": "Whole band", "signal": "Signals", "channel": "Channels", "hour": "By hour of day"}[kind]
+    if not whole and len(table) > _MOST_ROWS:
+        key, which = ("snr_db", "strongest") if kind == "signal" else ("occupancy", "busiest")
+        most = _MOST_ROWS if kind == "signal" else _MOST_ROWS // 3
+        title += f": the {most} {which} of {len(table):,} (--by {kind} lists all)"
+        table = table.nlargest(most, key).sort_index()
+    columns: dict[str, Any] = {
+        "hour": ("hour", "{:02d}:00".format),
+        "freq_hz": ("centre", units.format_hz),
+        "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 3) if hz else "-"),
+        "occupancy": ("busy", lambda share: percent(share) if share else "none seen"),
+        "low": ("95% from", percent),
+        "high": ("to", percent),
+        "sweeps": ("sweeps", "{:,}".format),
+        "duty": ("duty", percent),
+        "on_s": ("on", units.format_s),
+        "off_s": ("off", units.format_s),
+        "peak_db": ("peak", f"{{:.1f}} {unit}".format),
+        "snr_db": ("over noise", "{:.0f} dB".format),
+        "first_seen": ("first seen", "{:%Y-%m-%d %H:%M:%S}".format),
+        "last_seen": ("last seen", "{:%Y-%m-%d %H:%M:%S}".format),
+    }
+    return f"{title}\n" + _output.aligned(table, {name: columns[name] for name in columns if name in table})
