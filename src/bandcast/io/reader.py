@@ -1,35 +1,63 @@
-"""The one opener."""
+"""The one opener. It tells the format by content."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
-import numpy as np
-import pandas as pd
 import xarray as xr
 
-from bandcast import spectrum
+from bandcast import progress
+from bandcast.errors import BandcastError, warn
 from bandcast.files import PathLike
+from bandcast.io import clock, netcdf, sweep_log, wide
+from bandcast.io.merge import merge
+from bandcast.io.source import Source, sources
+
+# A format is a module with NAME and read(source, timezone), which gives None for another format's file.
+FORMATS = (netcdf, sweep_log, wide)
+
+Paths = PathLike | Iterable[PathLike]
 
 
-def read(paths: PathLike | Iterable[PathLike]) -> xr.DataArray:
-    if not isinstance(paths, str | Path):
-        return xr.concat([read(path) for path in paths], "time")  # type: ignore[union-attr]
-    rows = pd.read_csv(paths, header=None, low_memory=False)
-    if rows.iloc[0, 0] == "time":
-        time = pd.to_datetime(rows.iloc[1:, 0]).dt.tz_localize(None)
-        levels, freq_hz = rows.iloc[1:, 1:].to_numpy(np.float32), rows.iloc[0, 1:].to_numpy(float)
-        return spectrum.build(levels, time=time, freq_hz=freq_hz, format="wide table", source=str(paths))
-    hops = rows.drop_duplicates(2).sort_values(2)
-    levels = rows.iloc[:, 6:].to_numpy(np.float32)
-    repeated = np.array_equal(levels[:, -1], levels[:, -2])
-    n = levels.shape[1] - repeated
-    offset = np.arange(n) - n / 2 + (0 if repeated and n > 1 else 0.5)
-    freq_hz = ((hops[2] + hops[3]).to_numpy()[:, None] / 2 + offset * hops[4].to_numpy()[:, None]).ravel()
-    return spectrum.build(
-        levels[:, :n].reshape(-1, len(hops), n)[:, hops.index].reshape(-1, freq_hz.size),
-        time=pd.to_datetime((rows[0] + rows[1])[:: len(hops)]),
-        freq_hz=freq_hz,
-        hop=np.repeat(np.arange(len(hops)), n),
-        format="rtl_power",
-        source=str(paths),
-    )
+def read(paths: Paths, *, timezone: str | None = None) -> xr.DataArray:
+    """One or more logs, plain or compressed, as one spectrum.
+
+    Times without a zone stay as the receiver's clock showed them. Name that clock's `timezone`, such as
+    "Europe/Berlin", to get UTC. Whatever is skipped or repaired raises a `BandcastWarning`.
+    """
+    zone, files, parts = clock.zone(timezone), listed(paths), []
+    with progress.task("Reading", len(files)) as advance:
+        for path in files:
+            parts += _read_file(path, zone)
+            advance()
+    return merge(parts)
+
+
+def listed(paths: Paths) -> list[Path]:
+    several = isinstance(paths, Iterable) and not isinstance(paths, str | xr.DataArray)
+    names: list = list(paths) if several else [paths]  # type: ignore[arg-type]
+    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+        raise BandcastError("Name a log to read, or a list of them.")
+    return [Path(name).expanduser() if str(name).startswith("~/") else Path(name) for name in names]
+
+
+def _read_file(path: Path, zone: ZoneInfo | None) -> list[xr.DataArray]:
+    parts, others, empty = [], [], True
+    for source in sources(path):
+        if (log := _read_source(source, zone)) is not None:
+            parts.append(log.assign_attrs({"source": source.name} | log.attrs))
+        else:
+            others.append(source.name)
+            empty &= not source.head().strip()
+    if not parts:
+        known = "; ".join(module.NAME for module in FORMATS)
+        cause = "it is empty" if empty else f"it is in no format that bandcast reads ({known}; text as UTF-8)"
+        raise BandcastError(f"{path}: {cause}.")
+    for name in others:
+        warn(f"{name}: skipped it, since it is not a log.")
+    return parts
+
+
+def _read_source(source: Source, zone: ZoneInfo | None) -> xr.DataArray | None:
+    return next((log for module in FORMATS if (log := module.read(source, zone)) is not None), None)

@@ -1,0 +1,57 @@
+"""bandcast info"""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import bandcast
+from bandcast import files
+from bandcast.cli import _options, _output
+from bandcast.units import format_hz, format_s
+
+Timezone = Annotated[
+    str | None,
+    Option(metavar="ZONE", help="The zone of the receiver's clock, such as Europe/Berlin. Times become UTC."),
+]
+
+
+def info(
+    logs: _options.Logs,
+    timezone: Timezone = None,
+    output: _options.Output = None,
+    as_json: _options.Json = False,
+) -> None:
+    """Say what a log holds: its times, frequencies and levels."""
+    if output:
+        files.check_output(output, logs)
+    facts = bandcast.info(logs, timezone=timezone)
+    _output.emit(_text(facts), facts, as_json=as_json, output=output)
+
+
+def _text(facts: dict[str, Any]) -> str:
+    start, stop = (facts[end][:19].replace("T", " ") for end in ("start", "stop"))
+    sweeps, bins, levels = f"{facts['sweeps']:,}", f"{facts['bins']:,}", "none observed"
+    if facts["revisit_s"]:
+        sweeps += f" in {format_s(facts['duration_s'])}, one every {format_s(facts['revisit_s'])}"
+    if facts["step_hz"]:
+        bins += f" of {format_hz(facts['step_hz'], 4)}"
+    if (facts["hops"] or 0) > 1:
+        bins += f", from {facts['hops']:,} hops"
+    if facts["max_db"] is not None:
+        levels = f"{facts['min_db']:.1f} to {facts['max_db']:.1f} {facts['unit']}"
+    if facts["median_db"] is not None:
+        levels += f", median {facts['median_db']:.1f}"
+    lines = {
+        "Source": facts["source"],
+        "Format": facts["format"],
+        "Time": f"{start} to {stop} ({facts['timezone']})",
+        "Sweeps": sweeps,
+        "Gaps": f"{facts['gaps']:,}, the longest {format_s(facts['longest_gap_s'])}"
+        if facts["gaps"]
+        else "none",
+        "Frequency": f"{format_hz(facts['low_hz'])} to {format_hz(facts['high_hz'])}",
+        "Bins": bins,
+        "Levels": levels,
+        "Missing": f"{100 * facts['missing']:.3g}% of cells" if facts["missing"] else "none",
+    }
+    return "\n".join(f"{label:<11}{value}" for label, value in lines.items())

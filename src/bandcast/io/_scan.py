@@ -1,0 +1,111 @@
+"""The compiled scanner for large files. It takes plain numbers only, and `rows` deals with anything else."""
+
+import numba
+import numpy as np
+
+_POWERS = 10.0 ** np.arange(61)
+_LF, _CR, _SPACE, _QUOTE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO = b'\n\r "#+,-.0'
+_E, _NAN, _INF = ord("e"), int.from_bytes(b"nan"), int.from_bytes(b"inf")
+_ONE = np.uint64(1)  # unsigned indices spare each access the test for a negative one
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def scan(
+    text: np.ndarray,
+    separator: int,
+    stamp_fields: int,
+    stamps: np.ndarray,
+    heads: np.ndarray,
+    table: np.ndarray,
+    levels: np.ndarray,
+) -> tuple[int, int, int]:
+    """Fill the arrays of `rows.Rows` from text that ends in a line feed and has no empty line.
+
+    Returns the numbers of rows, stamps and levels, or -1 for each if some field is not plain.
+    """
+    failed = (-1, -1, -1)
+    mark = _POINT if separator == _COMMA else _COMMA
+    at = previous = previous_size = np.uint64(0)
+    row = n_stamps = n_levels = 0
+    while at < np.uint64(text.size):
+        start, left, dated, same = at, stamp_fields, False, True
+        while True:
+            char = text[at]
+            if char == separator:
+                left -= 1
+                if not left:
+                    break
+            elif char < _SPACE or char == _QUOTE or char > 126:
+                return failed
+            dated |= np.uint8(char - _ZERO) < 10
+            same &= char == text[previous + at - start]
+            at += _ONE
+        if not dated:
+            return failed
+        if not same or at - start != previous_size:
+            for k in range(min(np.int64(at - start), stamps.shape[1])):
+                stamps[n_stamps, k] = text[start + np.uint64(k)]
+            n_stamps += 1
+        previous, previous_size = start, at - start
+
+        field, filled = -heads.shape[0], 0
+        while char == separator:
+            at += _ONE
+            while text[at] == _SPACE:
+                at += _ONE
+            start = at
+            negative = text[at] == _MINUS
+            at += np.uint64(negative)
+            first, digits, power = at, 0, 0
+            while (digit := np.uint8(text[at] - _ZERO)) < 10:
+                digits = digits * 10 + digit
+                at += _ONE
+            n_digits = np.int64(at - first)
+            if text[at] == _POINT or text[at] == mark:
+                at += _ONE
+                while (digit := np.uint8(text[at] - _ZERO)) < 10:
+                    digits = digits * 10 + digit
+                    power += 1
+                    at += _ONE
+                n_digits += power
+            char = text[at]
+            if 0 < n_digits <= 18 and (char == separator or char == _LF or char == _CR):
+                value = digits / _POWERS[np.uint64(power)]
+            elif 0 < n_digits <= 18 and (char | 32) == _E:
+                sign = text[at + _ONE]
+                at += _ONE + np.uint64(sign == _MINUS or sign == _PLUS)
+                first, exponent = at, 0
+                while (digit := np.uint8(text[at] - _ZERO)) < 10 and exponent < 100:
+                    exponent = exponent * 10 + digit
+                    at += _ONE
+                power += exponent if sign == _MINUS else -exponent
+                if at == first or not -20 < power < _POWERS.size:
+                    return failed
+                value = digits / _POWERS[power] if power > 0 else digits * _POWERS[-power]
+            else:
+                value, word, windows = np.nan, 0, char == _HASH and digits == 1 and at - first == 2
+                while text[at] != separator and text[at] != _LF and text[at] != _CR:
+                    word = word << 8 | text[at] | 32
+                    at += _ONE
+                spelled = at - first == 3 and (word == _NAN or word == _INF)
+                if not (at == start or spelled or (windows and n_digits == 1 and text[first] != mark)):
+                    return failed
+            char = text[at]
+            if negative:
+                value = -value
+            if field < 0:
+                heads[field + heads.shape[0], row] = value
+            else:
+                levels[np.uint64(n_levels)] = value
+                n_levels += 1
+            field += 1
+            if at != start:
+                filled = field
+        if char == _CR and text[at + _ONE] == _LF:
+            at += _ONE
+        if text[at] != _LF or field < 0:
+            return failed
+        at += _ONE
+        table[0, row], table[1, row], table[2, row], table[3, row] = row, n_stamps - 1, field, max(filled, 0)
+        row += 1
+    return row, n_stamps, n_levels

@@ -1,0 +1,58 @@
+"""What a log holds, in brief."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bandcast import spectrum
+from bandcast.io.reader import Paths, read
+
+_GAP_REVISITS = 3
+_MEDIAN_CELLS = 4_000_000
+
+
+def info(log: Paths | xr.DataArray | xr.Dataset, *, timezone: str | None = None) -> dict[str, Any]:
+    """The extent of a spectrum, or of the logs at these paths, as plain values. None means unknown.
+
+    `low_hz` and `high_hz` are the outermost bin centres. A gap is a wait of over three revisit times.
+    `missing` is the share of cells that were not observed. In a large log, `median_db` comes from evenly
+    spaced sweeps.
+    """
+    log = spectrum.check(log) if isinstance(log, xr.DataArray | xr.Dataset) else read(log, timezone=timezone)
+    levels, freq_hz, elapsed_s = spectrum.levels_db(log), log["freq"].to_numpy(), spectrum.elapsed_s(log)
+    revisit_s, waits_s = spectrum.revisit_s(log), np.diff(elapsed_s)
+    gaps_s = waits_s[waits_s > _GAP_REVISITS * revisit_s]
+    some = levels[:: -(-levels.size // _MEDIAN_CELLS)]
+    some = some[~np.isnan(some)]
+    zone = log.attrs.get("timezone", "local")
+    start, stop = (
+        pd.Timestamp(time).isoformat() + "Z" * (zone == "UTC") for time in log["time"].values[[0, -1]]
+    )
+    return {
+        "source": log.attrs.get("source"),
+        "format": log.attrs.get("format"),
+        "sweeps": log.sizes["time"],
+        "start": start,
+        "stop": stop,
+        "timezone": zone,
+        "duration_s": float(elapsed_s[-1]),
+        "revisit_s": _known(revisit_s),
+        "gaps": gaps_s.size,
+        "longest_gap_s": float(gaps_s.max()) if gaps_s.size else None,
+        "bins": freq_hz.size,
+        "low_hz": float(freq_hz[0]),
+        "high_hz": float(freq_hz[-1]),
+        "step_hz": float(np.median(spectrum.bin_width_hz(freq_hz))) or None,
+        "hops": np.unique(log["hop"]).size if "hop" in log.coords else None,
+        "unit": spectrum.unit(log),
+        "min_db": _known(np.fmin.reduce(levels, axis=None)),
+        "median_db": _known(np.median(some)) if some.size else None,
+        "max_db": _known(np.fmax.reduce(levels, axis=None)),
+        "missing": int(np.count_nonzero(np.isnan(levels))) / levels.size,
+    }
+
+
+def _known(value: float) -> float | None:
+    return None if np.isnan(value) else float(str(value))  # str keeps float32 short

@@ -1,0 +1,223 @@
+"""Lines of text as arrays: each line is a time stamp, a fixed number of leading values, and levels."""
+
+import math
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from bandcast.errors import BandcastError, warn
+from bandcast.io import limits, text
+from bandcast.io.source import Source
+
+_STAMP_BYTES = 48
+# Loading the compiled scanner takes as long as Python needs for this much text.
+_COMPILED_FROM_BYTES = 20 * 2**20
+_seen_bytes = 0
+
+
+class Layout(NamedTuple):
+    separator: str
+    stamp_fields: int
+    head_fields: int
+
+
+@dataclass
+class Rows:
+    stamps: np.ndarray  # the text of the time stamps, once for each run of rows that share one
+    heads: np.ndarray  # (head_fields, row) float64
+    table: np.ndarray  # (4, row): line, stamp, count and filled
+    levels: np.ndarray  # float32, row after row
+    n_lines: int
+    remarks: list[tuple[int, str]] = field(default_factory=list)  # lines without a stamp, such as headers
+    unreadable: list[tuple[int, str]] = field(default_factory=list)  # levels that are text, by line
+
+    @property
+    def line(self) -> np.ndarray:
+        """Each row's line in the file, from 0."""
+        return self.table[0]
+
+    @property
+    def stamp(self) -> np.ndarray:
+        """Each row's index into `stamps`."""
+        return self.table[1]
+
+    @property
+    def count(self) -> np.ndarray:
+        """How many levels each row has."""
+        return self.table[2]
+
+    @property
+    def filled(self) -> np.ndarray:
+        """The count without empty fields at the end, with which spreadsheets pad short rows."""
+        return self.table[3]
+
+    def offsets(self) -> np.ndarray:
+        """Where each row starts in `levels`."""
+        return np.cumsum(self.count, dtype=np.int64) - self.count
+
+
+def read(source: Source, layout: Layout) -> Rows:
+    limits.check(source.name, "bytes", source.stored_bytes, limits.TEXT_BYTES)
+    parts, n_lines, n_stamps, n_levels = [], 0, 0, 0
+    remarks: list[tuple[int, str]] = []
+    unreadable: list[tuple[int, str]] = []
+    for part in _parsed(source, layout):
+        if part is None:
+            warn(f"{source.name}: skipped line {n_lines + 1}, the last, which is cut off.")
+            continue
+        part.table[0] += n_lines
+        part.table[1] += n_stamps
+        remarks += [(line + n_lines, remark) for line, remark in part.remarks]
+        unreadable += [(line + n_lines, cell) for line, cell in part.unreadable]
+        n_lines, n_stamps = n_lines + part.n_lines, n_stamps + part.stamps.size
+        n_levels += part.levels.size
+        limits.check(source.name, "levels", n_levels, limits.CELLS)
+        parts.append(part)
+    parts = parts or [_parse(b"", layout)]
+    stamps, heads, table, levels = (
+        np.concatenate([getattr(part, name) for part in parts], axis=-1)
+        for name in ("stamps", "heads", "table", "levels")
+    )
+    return Rows(stamps, heads, table, levels, n_lines, remarks, unreadable)
+
+
+def report(name: str, rows: Rows, good: np.ndarray, faults: dict[str, np.ndarray]) -> None:
+    """Warn of the rows skipped for each cause and of unreadable levels. Refuse a file that is mostly so."""
+    n_good = np.count_nonzero(good)
+    for cause, lines in faults.items():
+        if lines.size > n_good:
+            raise BandcastError(f"{name}: line {lines.min() + 1}{_more(lines.size)} {cause}.")
+    if not n_good:
+        raise BandcastError(f"{name}: it holds no whole row of levels.")
+    for cause, lines in faults.items():
+        if lines.size:
+            warn(f"{name}: skipped line {lines.min() + 1}{_more(lines.size)}, which {cause}.")
+    if rows.unreadable:
+        kept = np.isin([line for line, _ in rows.unreadable], rows.line[good])
+        if n_cells := np.count_nonzero(kept):
+            line, cell = rows.unreadable[kept.argmax()]
+            fault = f"{name}: {cell.strip()[:40]!r} on line {line + 1}{_more(n_cells)} is not a number"
+            if n_cells > rows.filled[good].sum() / 2:
+                raise BandcastError(f"{fault}.")
+            warn(f"{fault}; it counts as unobserved.")
+
+
+def _more(count: int) -> str:
+    return f" (and {count - 1:,} more like it)" if count > 1 else ""
+
+
+def _parsed(source: Source, layout: Layout) -> Iterator[Rows | None]:
+    """Each block's rows in order, parsed on several cores. None stands for a cut-off last line."""
+    global _seen_bytes
+    workers = min(os.cpu_count() or 1, 8)
+    earlier, cut = b"", False
+    with ThreadPoolExecutor(workers) as pool:
+        waiting: deque[Future[Rows]] = deque()
+        for block in text.blocks(source):
+            if not block.endswith((b"\n", b"\r")):
+                *lines, last = map(text.decode, (earlier + block).splitlines()[-32:])
+                first_level = layout.stamp_fields + layout.head_fields
+                if cut := text.ends_mid_number(last, lines, layout.separator, first_level):
+                    block = block[: block.rfind(b"\r") + 1]
+            _seen_bytes += len(block)
+            large = max(_seen_bytes, source.stored_bytes) >= _COMPILED_FROM_BYTES
+            waiting.append(pool.submit(_parse_compiled if large else _parse, block, layout))
+            earlier = block
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+    if cut:
+        yield None
+
+
+def _parse_compiled(block: bytes, layout: Layout) -> Rows:
+    from bandcast.io._scan import scan
+
+    if not block.endswith(b"\n"):
+        return _parse(block, layout)
+    chars, separator = np.frombuffer(block, np.uint8), ord(layout.separator)
+    n_lines = int(np.count_nonzero(chars == ord("\n")))
+    stamps = np.zeros((n_lines + 1, _STAMP_BYTES), np.uint8)
+    heads, table = np.empty((layout.head_fields, n_lines)), np.empty((4, n_lines), np.int32)
+    levels = np.empty(np.count_nonzero(chars == separator), np.float32)
+    n_rows, n_stamps, n_levels = scan(chars, separator, layout.stamp_fields, stamps, heads, table, levels)
+    if n_rows < 0:
+        return _parse(block, layout)
+    return Rows(
+        stamps[:n_stamps].view(f"S{_STAMP_BYTES}")[:, 0].copy(), heads, table, levels[:n_levels], n_lines
+    )
+
+
+class _Numbers(dict[str, float]):
+    """Levels repeat, so each spelling is converted once. Infinity marks text."""
+
+    def __missing__(self, spelling: str) -> float:
+        value = text.number(spelling)
+        self[spelling] = value = math.inf if value is None else value
+        return value
+
+
+def _parse(block: bytes, layout: Layout) -> Rows:
+    separator, stamp_fields, head_fields = layout
+    first_level, lines, dated = stamp_fields + head_fields, block.splitlines(), re.compile(r"\d").search
+    stamps: list[str] = []
+    heads: list[str] = []
+    cells: list[str] = []
+    table, remarks = [], []
+    for index, raw in enumerate(lines):
+        if not raw:
+            continue
+        line = text.decode(raw)
+        fields = text.split(line, separator)
+        stamp = separator.join(fields[:stamp_fields])
+        if not stamps or stamp != stamps[-1]:
+            if not dated(stamp):
+                if "".join(fields).strip():
+                    remarks.append((index, line))
+                continue
+            stamps.append(stamp)
+        fields += [""] * (first_level - len(fields))
+        end = len(fields)
+        while end > first_level and not fields[end - 1].strip():
+            end -= 1
+        heads += fields[stamp_fields:first_level]
+        cells += fields[first_level:]
+        table.append((index, len(stamps) - 1, len(fields) - first_level, end - first_level))
+    convert = _Numbers().__getitem__
+    rows = Rows(
+        np.array([stamp.encode() for stamp in stamps], f"S{_STAMP_BYTES}"),
+        np.fromiter(map(convert, heads), float, len(heads)).reshape(len(table), head_fields).T,
+        np.array(table, np.int32).reshape(-1, 4).T,
+        np.fromiter(map(convert, cells), np.float32, len(cells)),
+        len(lines),
+        remarks,
+    )
+    rows.heads[np.isinf(rows.heads)] = np.nan
+    words = np.flatnonzero(np.isinf(rows.levels))
+    rows.levels[words] = np.nan
+    at_lines = rows.line[np.searchsorted(rows.offsets(), words, "right") - 1]
+    rows.unreadable = [
+        (line, cells[word]) for line, word in zip(at_lines.tolist(), words.tolist(), strict=True)
+    ]
+    return rows
+
+
+def copy_runs(
+    target: np.ndarray, target_starts: np.ndarray, values: np.ndarray, starts: np.ndarray, length: int
+) -> None:
+    """Copy `length` consecutive float32 values from each start to each target start, both flat."""
+
+    def runs(array: np.ndarray) -> np.ndarray:
+        # One opaque item a run makes each a single memcpy.
+        return np.ndarray(array.size - length + 1, f"V{4 * length}", array, strides=(4,))
+
+    batch = max(1, 2**17 // length)
+    into, out_of = runs(target), runs(values)
+    for at in range(0, starts.size, batch):
+        into[target_starts[at : at + batch]] = out_of[starts[at : at + batch]]

@@ -1,0 +1,160 @@
+"""The logs of rtl_power, rx_power, soapy_power and hackrf_sweep: date, time, low, high, step, samples, levels."""
+
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bandcast import spectrum
+from bandcast.errors import warn
+from bandcast.io import axis, clock, limits, rows, stamps, sweeps, text
+from bandcast.io.source import Source
+from bandcast.io.tunings import Tunings
+
+NAME = "rtl_power, rx_power, soapy_power and hackrf_sweep text"
+
+
+def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
+    if not (start := _first_row(source)):
+        return None
+    first_line, separator, first_fields = start
+    table = rows.read(source, rows.Layout(separator, stamp_fields=2, head_fields=4))
+    times = stamps.parse(source.name, table.stamps)
+    good, tunings, tuning = _sound_rows(source.name, table, times.ns, first_line)
+    line, stamp, offset = table.line[good], table.stamp[good], table.offsets()[good]
+    levels = table.levels
+    del table
+
+    repeats = _repeats(tunings, tuning, levels, offset)
+    name = "rtl_power"
+    if tunings.hackrf.all():
+        name = "hackrf_sweep"
+    elif not repeats.any() and all("." in text.plain(edge) for edge in first_fields[2:4]):
+        name = "soapy_power"  # it alone writes the edges as floats, and its times in UTC
+    sweep = sweeps.number(tunings, tuning, stamp, times.ns, one_stamp=name == "rtl_power")
+    first_rows = np.searchsorted(sweep, np.arange(sweep[-1] + 1))
+    firsts = stamp[first_rows]
+    utc = times.utc[firsts] | (name == "soapy_power")
+    time, order, zone = clock.settle(source.name, times.ns[firsts], utc, line[first_rows], timezone)
+    place = sweep if order is None else np.argsort(order)[sweep]
+
+    n_bins = tunings.count - repeats
+    limits.check(source.name, "bins", int(n_bins.sum()), limits.BINS)
+    first_hz, step_hz = tunings.grid(n_bins)
+    hop = np.repeat(np.arange(n_bins.size), n_bins)
+    index = np.arange(hop.size) - np.repeat(np.cumsum(n_bins) - n_bins, n_bins)
+    freq_hz = first_hz[hop] + index * step_hz[hop]
+    if axis.overlap(freq_hz, hop, step_hz):
+        keep = axis.trim(freq_hz, hop, step_hz, sweeps.runs(tuning, sweep, n_bins.size), tunings.n_rows)
+        hop, index, freq_hz = hop[keep], index[keep], freq_hz[keep]
+        if (hidden := ~np.isin(tuning, hop)).any():
+            warn(f"{source.name}: skipped line {line[hidden][0] + 1}, whose bins other hops cover.")
+    chosen, column = axis.union(freq_hz, step_hz[hop])
+
+    limits.check_shape(source.name, time.size, chosen.size)
+    power_db = np.full((time.size, chosen.size), np.nan, np.float32)
+    _fill(power_db, place, tuning, levels, offset, hop, index, column)
+    if name != "hackrf_sweep" and not repeats.any() and _is_linear(power_db):
+        warn(f"{source.name}: the levels are linear power; turned them into dB.")
+        power_db[power_db == 0] = np.nan
+        power_db = 10 * np.log10(power_db)
+    hop = pd.factorize(hop[chosen])[0]
+    return spectrum.build(
+        power_db, time=time, freq_hz=freq_hz[chosen], hop=hop, unit="dB", timezone=zone, format=name
+    )
+
+
+def _first_row(source: Source) -> tuple[int, str, list[str]] | None:
+    for index, line in enumerate(text.opening(source)):
+        for separator in text.SEPARATORS:
+            fields = text.split(line[:500], separator)
+            if len(fields) > 6 and stamps.is_stamp(separator.join(fields[:2])):
+                low_hz, high_hz, step_hz = (text.number(field) or 0 for field in fields[2:5])
+                if high_hz > max(low_hz, 1000) and step_hz > 0:
+                    return index, separator, fields
+    return None
+
+
+def _sound_rows(
+    name: str, table: rows.Rows, ns: np.ndarray, first_line: int
+) -> tuple[np.ndarray | slice, Tunings, np.ndarray]:
+    """The rows that can be trusted, their distinct tunings, and the tuning of each."""
+    good = timed = (ns != stamps.INVALID)[table.stamp]
+    if good.size:
+        tunings, tuning = _distinct(name, table, slice(None))
+        good = timed & tunings.whole()[tuning]
+    remarks = np.array([line for line, _ in table.remarks], int)
+    untimed = np.r_[table.line[~timed], remarks]
+    faults = {
+        "does not start with a date and time": untimed[untimed > first_line],
+        "does not have as many levels as its range and step call for": table.line[timed & ~good],
+    }
+    rows.report(name, table, good, faults)
+    return (slice(None), tunings, tuning) if good.all() else (good, *_distinct(name, table, good))
+
+
+def _distinct(name: str, table: rows.Rows, which: np.ndarray | slice) -> tuple[Tunings, np.ndarray]:
+    low_hz, high_hz, step_hz, samples = table.heads[:, which]
+    count = table.filled[which]
+
+    def firsts(label: np.ndarray) -> np.ndarray:
+        highest = np.maximum.accumulate(label)
+        return np.searchsorted(highest, np.arange(highest[-1] + 1))
+
+    tuning = pd.factorize(low_hz, use_na_sentinel=False)[0]
+    first = firsts(tuning)
+    for values in (high_hz, step_hz, count):
+        if (values[first][tuning] != values).any():
+            label = pd.factorize(values, use_na_sentinel=False)[0]
+            tuning = pd.factorize(tuning * tuning.size + label)[0]
+            first = firsts(tuning)
+    limits.check(name, "different hops", first.size, limits.TUNINGS)
+    columns = (values[first] for values in (low_hz, high_hz, step_hz, count, samples))
+    return Tunings(*columns, n_rows=np.bincount(tuning)), tuning
+
+
+def _repeats(tunings: Tunings, tuning: np.ndarray, levels: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """Whether each tuning's rows end in a copy of their last level, as osmocom's rtl_power writes them."""
+    if not tunings.repeat_last(tunings.n_rows).any():
+        return np.zeros(tunings.count.size, bool)
+    last = offset + (tunings.count - 1)[tuning]
+    differ = np.abs(levels[last] - levels[last - 1]) > 0.015  # the copy is rounded on its own
+    return tunings.repeat_last(tunings.n_rows - np.bincount(tuning[differ], minlength=tunings.count.size))
+
+
+def _fill(
+    power_db: np.ndarray,
+    sweep: np.ndarray,
+    tuning: np.ndarray,
+    levels: np.ndarray,
+    offset: np.ndarray,
+    hop: np.ndarray,
+    index: np.ndarray,
+    column: np.ndarray,
+) -> None:
+    """Put the rows in place. The first arrays have an entry for each row, the last three for each bin."""
+    bounds = np.searchsorted(hop, np.arange(tuning.max() + 2))
+    length = np.diff(bounds)
+    first, last = np.minimum(bounds[:-1], hop.size - 1), bounds[1:] - 1
+    unbroken = (index[last] - index[first] == length - 1) & (column[last] - column[first] == length - 1)
+    run_length = length * unbroken
+    for size in np.unique(run_length[run_length > 0]).tolist():
+        which = slice(None) if (run_length == size).all() else (run_length == size)[tuning]
+        targets = sweep[which] * power_db.shape[1] + column[first][tuning[which]]
+        rows.copy_runs(power_db, targets, levels, offset[which] + index[first][tuning[which]], size)
+    if (broken := np.flatnonzero(~unbroken & (length > 0))).size:
+        by_tuning = np.split(np.argsort(tuning, kind="stable"), np.cumsum(np.bincount(tuning))[:-1])
+        for one in broken:
+            row, bins = by_tuning[one][:, None], slice(bounds[one], bounds[one + 1])
+            power_db[sweep[row], column[bins]] = levels[offset[row] + index[bins]]
+
+
+def _is_linear(values: np.ndarray) -> bool:
+    """`rtl_power -L` and `soapy_power --linear` leave no mark, but dB come with two decimals or a sign."""
+    if (values[0] < 0).any() or (values < 0).any():
+        return False
+    hundredths = values[:100][values[:100] > 0] * np.float64(100)
+    return bool(
+        (hundredths > 3e4).any() or (np.abs(hundredths - hundredths.round()) > 1e-3 * hundredths**0.25).any()
+    )

@@ -1,0 +1,73 @@
+"""Which rows of a log make up one sweep, when any row may be lost and no row marks a start."""
+
+import numpy as np
+
+from bandcast.io.tunings import Tunings
+
+_PAUSE_NS = 2 * 10**9
+
+
+def number(
+    tunings: Tunings, tuning: np.ndarray, stamp: np.ndarray, ns: np.ndarray, *, one_stamp: bool
+) -> np.ndarray:
+    """The sweep of each row. `stamp` indexes `ns`, and `one_stamp` says that a sweep's rows should share one.
+
+    A sweep visits its tunings in a fixed order, so one ends where that order starts again, or at a pause.
+    """
+    advance = np.diff(_ranks(tunings, tuning)[tuning])
+    starts = advance <= 0
+    ticks = np.flatnonzero(stamp[1:] != stamp[:-1])
+    within = ticks[~starts[ticks] & (ns[stamp[ticks]] != ns[stamp[ticks + 1]])]
+    if one_stamp and within.size <= np.count_nonzero(starts) / 2:
+        starts[within] = True
+    else:
+        wait_ns, onward = ns[stamp[within + 1]] - ns[stamp[within]], advance[within] == 1
+        # soapy_power stamps each hop, and may dwell on it for minutes.
+        dwells = np.count_nonzero(onward) > max(1, np.count_nonzero(advance == 1) / 2)
+        longest_ns = _PAUSE_NS + (5 * np.median(np.abs(wait_ns[onward])) if dwells else 0)
+        adjoining = (
+            tunings.low_hz[tuning[within + 1]] < (tunings.high_hz + tunings.width_hz / 2)[tuning[within]]
+        )
+        if not dwells and not one_stamp and not tunings.hackrf.any():
+            wait_ns[onward & adjoining] = 0  # too few hops to know the dwell
+        starts[within[(wait_ns > longest_ns) | (~onward & (-wait_ns > longest_ns))]] = True
+    sweep = np.zeros(tuning.size, np.int64)
+    np.cumsum(starts, out=sweep[1:])
+    return sweep
+
+
+def _ranks(tunings: Tunings, tuning: np.ndarray) -> np.ndarray:
+    """Each tuning's place in a sweep: separate ranges as they first appear, and upward within each."""
+    upward = np.argsort(tunings.low_hz, kind="stable")
+    low_hz, reach_hz = tunings.low_hz[upward], (tunings.high_hz + tunings.width_hz / 2)[upward]
+    apart = np.r_[True, low_hz[1:] > np.maximum.accumulate(reach_hz)[:-1]]
+    # Tunings are numbered as they first appear.
+    first_seen = np.minimum.reduceat(upward, np.flatnonzero(apart))[np.cumsum(apart) - 1]
+    order = upward[np.lexsort((np.round(tunings.step_hz[upward]) * tunings.hackrf[upward], first_seen))]
+    rank = np.argsort(order).astype(np.int32)
+    if tunings.hackrf.any():
+        # Its rows come as +0, +10, +5, +15 MHz. Swap the pairs that the log shows stepping down.
+        visited = rank[tuning]
+        downs = np.bincount(visited[1:][np.diff(visited) == -1] + 1, minlength=rank.size + 2)
+        lower = np.flatnonzero((downs[1:-1] > downs[:-2]) & (downs[1:-1] >= downs[2:]))
+        lower = lower[tunings.hackrf[order[lower]]]
+        rank[order[lower]] += 1
+        rank[order[lower + 1]] -= 1
+    return rank
+
+
+def runs(tuning: np.ndarray, sweep: np.ndarray, n_tunings: int) -> np.ndarray:
+    """A label for each tuning, the same for those that are ever swept together."""
+    root = list(range(n_tunings))
+
+    def find(node: int) -> int:
+        while root[node] != node:
+            root[node] = root[root[node]]
+            node = root[node]
+        return node
+
+    pairs = (tuning[:-1].astype(np.int64) * n_tunings + tuning[1:])[sweep[:-1] == sweep[1:]]
+    for pair in np.unique(pairs).tolist():
+        one, other = map(find, divmod(pair, n_tunings))
+        root[max(one, other)] = min(one, other)
+    return np.array([find(node) for node in range(n_tunings)])

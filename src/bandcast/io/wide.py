@@ -1,0 +1,170 @@
+"""The wide table: a time column, then a column of levels for each frequency."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import xarray as xr
+
+from bandcast import spectrum, units
+from bandcast.errors import BandcastError
+from bandcast.io import clock, limits, rows, stamps, text
+from bandcast.io.merge import merge
+from bandcast.io.source import Source
+
+NAME = "wide tables"
+_TIME_HEADING = re.compile(r"(?=.*(?:time|date))(?:time|date|stamp|utc|local|unix|epoch|[ms\W_])+", re.I)
+_FREQUENCY_HEADING = re.compile(
+    r"\s*(?P<number>\d[\d.,'\s]*?(?:e[+-]?\d+)?)[\s_]*[(\[]?(?P<unit>[kmg]?(?:hz)?)[)\]]?"
+    r"[\s_]*(?:[(\[]?(?P<level>dbm?)[)\]]?)?\s*",
+    re.IGNORECASE,
+)
+_BARE_FROM_HZ = 1e5  # below this, a heading such as 433.92 more likely means MHz
+
+
+class _Header(NamedTuple):
+    line: int
+    stamp_headings: list[str]
+    headings: list[str]
+
+
+def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
+    opening = text.opening(source)
+    found = [(header, mark) for mark in text.SEPARATORS if (header := _first_header(opening, mark))]
+    if not found:
+        return None
+    first, separator = max(found, key=lambda pair: len(pair[0].headings))
+    table = rows.read(source, rows.Layout(separator, len(first.stamp_headings), head_fields=0))
+    times = stamps.parse(source.name, table.stamps)
+
+    # Tables that were joined end to end each keep their own header.
+    headers, remarks = [first], []
+    for line, remark in table.remarks:
+        if line > first.line:
+            header = _header(line, remark, separator)
+            if header and header.stamp_headings[-1]:
+                headers.append(header)
+            else:
+                remarks.append(line)
+    section = np.searchsorted([header.line for header in headers], table.line) - 1
+    timed = (times.ns != stamps.INVALID)[table.stamp] & (section >= 0)
+    n_columns = np.array([len(header.headings) for header in headers])[section]
+    good = timed & (table.filled <= n_columns) & (n_columns <= table.count)
+    faults = {
+        "does not start with a time such as 2025-01-31T18:00:00": np.r_[
+            table.line[~timed & (section >= 0)], np.array(remarks, int)
+        ],
+        "does not have one level for each frequency in the header": table.line[timed & ~good],
+    }
+    rows.report(source.name, table, good, faults)
+
+    parts, offset = [], table.offsets()
+    for index, header in enumerate(headers):
+        if (own := np.flatnonzero(good & (section == index))).size:
+            freq_hz, unit = _frequencies(source.name, header)
+            stamp = table.stamp[own]
+            utc = times.utc[stamp] | bool(re.search(r"utc\W*$", header.stamp_headings[-1], re.IGNORECASE))
+            time, order, zone = clock.settle(source.name, times.ns[stamp], utc, table.line[own], timezone)
+            power_db = _levels(table.levels, offset[own if order is None else own[order]], freq_hz)
+            attrs = {"unit": unit, "timezone": zone, "format": "wide table", "source": source.name}
+            parts.append(spectrum.build(power_db, time=time, freq_hz=np.sort(freq_hz), **attrs))  # type: ignore[arg-type]
+    return merge(parts)
+
+
+def _header(index: int, line: str, separator: str) -> _Header | None:
+    """The line as a header: one or two headings without digits, and then a frequency."""
+    fields = [field.strip() for field in text.split(line, separator)]
+    while fields and not fields[-1]:
+        fields.pop()
+    for n_stamp in (1, 2):
+        if len(fields) <= n_stamp or re.search(r"\d", fields[n_stamp - 1]):
+            return None
+        if _FREQUENCY_HEADING.fullmatch(fields[n_stamp][:100]):
+            return _Header(index, fields[:n_stamp], fields[n_stamp:])
+    return None
+
+
+def _first_header(opening: list[str], separator: str) -> _Header | None:
+    """The header that names its time column, or else one that stands right above a dated row.
+
+    A note such as "Gain, 20" looks like a header too, and a frequency such as 433920000 like epoch seconds.
+    """
+    named = above = None
+    for index, line in enumerate(opening):
+        if header := _header(index, line, separator):
+            above = header
+            if _TIME_HEADING.fullmatch("".join(header.stamp_headings)[:50]):
+                named = header
+        elif (header := named or above) and any(fields := text.split(line[:500], separator)):
+            stamp = separator.join(fields[: len(header.stamp_headings)])
+            if stamps.is_stamp(stamp) and (named or ":" in stamp):
+                return header
+            above = None
+    return named
+
+
+def _frequencies(name: str, header: _Header) -> tuple[np.ndarray, str]:
+    limits.check(name, "bins", len(header.headings), limits.BINS)
+    place = f"{name}: on line {header.line + 1}, the heading"
+    freq_hz, level_units = np.empty(len(header.headings)), set()
+    for column, heading in enumerate(header.headings):
+        match = _FREQUENCY_HEADING.fullmatch(heading) if len(heading) <= 100 else None
+        try:
+            freq_hz[column] = units.parse_hz(text.plain(match["number"]) + match["unit"] if match else "")
+        except BandcastError:
+            match = None
+        if not match:
+            raise BandcastError(
+                f"{place} {heading[:40]!r} is not a frequency such as 433920000 or 433.92 MHz."
+            )
+        bare = not match["unit"] and re.fullmatch(r"\d+[.,]\d+", heading) and freq_hz[column] < _BARE_FROM_HZ
+        if bare and (freq_hz[column] % 1 or re.fullmatch(r"\d{1,3}[.,]\d{3}", heading)):
+            raise BandcastError(f"{place} {heading!r} needs a unit, such as '{heading} MHz'.")
+        level_units.add((match["level"] or "").lower())
+    distinct_hz, counts = np.unique(freq_hz, return_counts=True)
+    if counts.max() > 1:
+        raise BandcastError(
+            f"{place} {units.format_hz(distinct_hz[counts.argmax()])} appears more than once."
+        )
+    return freq_hz, "dBm" if level_units == {"dbm"} else "dB"
+
+
+def _levels(levels: np.ndarray, starts: np.ndarray, freq_hz: np.ndarray) -> np.ndarray:
+    shape = starts.size, freq_hz.size
+    if starts.size * freq_hz.size == levels.size and (np.diff(starts) > 0).all():
+        power_db = levels.reshape(shape)
+    else:
+        power_db = np.empty(shape, np.float32)
+        rows.copy_runs(power_db, np.arange(starts.size) * freq_hz.size, levels, starts, freq_hz.size)
+    return power_db if (np.diff(freq_hz) > 0).all() else power_db.take(np.argsort(freq_hz), axis=1)
+
+
+def write(log: xr.DataArray, path: Path) -> None:
+    """Write every number with the fewest digits that read back as the same value."""
+    import gzip
+
+    import polars as pl
+
+    freq_hz, time, power_db = log["freq"].to_numpy(), log["time"].to_numpy(), spectrum.levels_db(log)
+    if freq_hz[0] < 0:
+        raise BandcastError(f"{path.name}: a wide table cannot hold negative frequencies; write a .nc file.")
+    level = " (dBm)" if spectrum.unit(log) == "dBm" else ""
+    headings = (
+        np.format_float_positional(hz, trim="-") + (" Hz" if hz < _BARE_FROM_HZ or level else "") + level
+        for hz in freq_hz.astype(float)
+    )
+    resolution = next(unit for unit in ("s", "ms", "us", "ns") if (time.astype(f"M8[{unit}]") == time).all())
+    zone = "UTC" if log.attrs.get("timezone") == "UTC" else "naive"
+    batch = max(1, 2**21 // freq_hz.size)
+    with gzip.open(path, "wb", compresslevel=4) if path.suffix.lower() == ".gz" else path.open("wb") as file:
+        file.write((",".join(["time", *headings]) + "\n").encode())
+        for at in range(0, time.size, batch):
+            block = power_db[at : at + batch]
+            cells = pl.Series(block.ravel(), nan_to_null=True).cast(pl.String).fill_null("")
+            lines = {
+                "time": np.datetime_as_string(time[at : at + batch], resolution, zone),  # type: ignore[call-overload]
+                "levels": cells.reshape(block.shape).arr.join(","),
+            }
+            file.write(pl.DataFrame(lines).write_csv(include_header=False, quote_style="never").encode())
