@@ -16,7 +16,7 @@ _BUILT_IN = {
         "seasonal": "bandcast.forecast.seasonal:Seasonal",
         "smoothing": "bandcast.forecast.smoothing:Smoothing",
         "markov": "bandcast.forecast.markov:Markov",
-        # "lstm": "bandcast.forecast.lstm:Lstm",
+        "lstm": "bandcast.forecast.lstm:Lstm",
         "auto": "bandcast.forecast.auto:Auto",
     }
 }

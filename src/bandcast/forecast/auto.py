@@ -10,7 +10,7 @@ from bandcast.forecast.joint import Joint
 from bandcast.learn import scores
 
 # Simplest first. A later one must win by the margin, which chance alone seldom reaches.
-_CANDIDATES = ["climatology", "markov", "persistence", "smoothing", "seasonal"]
+_CANDIDATES = ["climatology", "markov", "persistence", "smoothing", "seasonal", "lstm"]
 _MARGIN = 0.01
 _LEAST_EVENTS = 10
 

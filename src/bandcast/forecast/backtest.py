@@ -60,7 +60,7 @@ def backtest(
     needed = math.ceil(
         max(horizons.sweeps_to_fit(n_slots) / _TRAINING_SHARE, n_slots / (1 - _TRAINING_SHARE))
     )
-    horizons.require(n_sweeps, needed, f"A backtest of {n_slots:,} slots")
+    horizons.require(log, needed, f"A backtest of {n_slots:,} slots")
     for model in fitted:  # the test starts after all that any of them has seen, if the log allows
         seen = int(np.searchsorted(seconds(log["time"].to_numpy()), model.fitted_until_s, "right"))
         n_train = max(n_train, seen) if seen + n_slots <= n_sweeps else n_train
@@ -154,8 +154,7 @@ def _check_fair(model: Model, log: xr.DataArray, test: Training, n_train: int) -
     model.check(log)
     if model.fitted_until_s >= test.slots.time_s[n_train]:
         raise BandcastError("It was fitted on the sweeps that would test it, or on later ones.")
-    if model.horizon < test.horizon:
-        raise BandcastError(f"It forecasts {model.horizon} slots, and the test needs {test.horizon}.")
+    model.steps_in(test.horizon)
     if not np.array_equal(model.threshold_db, test.threshold_db, equal_nan=True):
         raise BandcastError("It was fitted for another threshold than the test uses.")
 

@@ -2,6 +2,8 @@
 
 import math
 
+import xarray as xr
+
 from bandcast import units
 from bandcast.errors import BandcastError, check_count
 
@@ -37,6 +39,13 @@ def sweeps_to_fit(horizon: int) -> int:
     return 2 * horizon + 8
 
 
-def require(n_sweeps: int, needed: int, purpose: str) -> None:
-    if n_sweeps < needed:
-        raise TooShort(f"{purpose} needs at least {needed:,} sweeps, and the log has {n_sweeps:,}.")
+def place(log: xr.DataArray) -> str:
+    """The start of a message about a log that came from a file."""
+    return f"{log.attrs['source']}: " if log.attrs.get("source") else ""
+
+
+def require(log: xr.DataArray, needed: int, purpose: str) -> None:
+    if (n_sweeps := log.sizes["time"]) < needed:
+        raise TooShort(
+            f"{place(log)}{purpose} needs at least {needed:,} sweeps, and the log has {n_sweeps:,}."
+        )

@@ -8,8 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import files, progress, registry, spectrum, units
-from bandcast.detect.activity import per_bin_db
-from bandcast.detect.floor import noise_floor
+from bandcast.detect.floor import noise_floor, per_bin_db
 from bandcast.errors import BandcastError, check_count, check_pfa
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.horizon import TooShort as TooShort
@@ -75,6 +74,13 @@ class Model:
         """Each bin's chance of staying free for the whole horizon. It is computed, not sampled."""
         return self.predict(log)["p_clear"].isel(time=-1, drop=True)
 
+    def steps_in(self, horizon: int | str) -> int:
+        """`horizon` in this model's slots, or an error if the model does not reach that far."""
+        steps = horizons.in_slots(horizon, self.step_s)
+        if steps > self.horizon:
+            raise BandcastError(f"The model forecasts {self.horizon:,} slots, and {steps:,} are needed.")
+        return steps
+
     def check(self, log: xr.DataArray) -> None:
         """Refuse a log of other frequencies or another time step."""
         freq_hz = log["freq"].to_numpy()
@@ -131,7 +137,7 @@ def fit(
     """
     log, model = spectrum.check(log), registry.check(model)
     step_s, n_slots = pace(log, horizon)
-    horizons.require(log.sizes["time"], horizons.sweeps_to_fit(n_slots), f"A forecast of {n_slots:,} slots")
+    horizons.require(log, horizons.sweeps_to_fit(n_slots), f"A forecast of {n_slots:,} slots")
     training = Training(
         Slots.of(log, step_s, n_slots), threshold_for(log, threshold_db, pfa), n_slots, checked(seed)
     )
@@ -180,7 +186,7 @@ def fit_family(name: str, training: Training) -> tuple[str, Forecaster]:
 def pace(log: xr.DataArray, horizon: int | str) -> tuple[float, int]:
     """The log's time step, and the horizon in such steps."""
     if log.sizes["time"] < 2:
-        raise TooShort("A forecast needs a log of many sweeps, and this has only one.")
+        raise TooShort(f"{horizons.place(log)}One sweep is too few to forecast from.")
     step_s = find_step_s(log["time"].to_numpy())
     return step_s, horizons.in_slots(horizon, step_s, log.sizes["freq"])
 

@@ -1,0 +1,202 @@
+"""`lstm`: one peephole LSTM for all channels, whose head mixes and corrects simple forecasts."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import special
+
+from bandcast.errors import BandcastError
+from bandcast.forecast import estimates, features
+from bandcast.forecast.estimates import N_LEADS
+from bandcast.forecast.features import Features
+from bandcast.forecast.interface import Examples, Forecast, Past, Training
+from bandcast.learn import compiled
+from bandcast.learn.cells import Dense, PeepholeLstm
+from bandcast.learn.scores import DECILES
+from bandcast.learn.training import train
+
+import os
+
+_E = lambda k, d: type(d)(os.environ.get(k, d))
+_N_HIDDEN, _N_WIDE, _N_ANCHORS = 16, _E("WIDE", 64), 7
+_N_OUTPUTS = _N_ANCHORS + 6
+_DECILES = DECILES.astype(np.float32)
+_DECILE_Z, _DECILE_ODDS = special.ndtri(_DECILES), special.logit(_DECILES)
+_SHAPES = np.stack([np.ones(len(_DECILES)), _DECILE_Z, _DECILE_Z**2 - 0.6]).astype(np.float32)
+_FIRST_MIX = np.array([0.5, 0.3, 0.2, 0, 0, 0], np.float32)
+# Outputs at each lead are sums of smooth curves, so that neighbouring leads learn together.
+_CURVES = np.cos(np.pi * np.arange(N_LEADS)[:, None] * (np.arange(N_LEADS) + 0.5) / N_LEADS)
+_CURVES = (_CURVES / (1 + np.arange(N_LEADS)[:, None]) ** _E("SM", 0.7)).astype(np.float32)
+
+
+class Outputs(NamedTuple):
+    """Over (example, lead), in the units of the features."""
+
+    mean: jax.Array
+    deciles: jax.Array  # (example, 9, lead)
+    busy_odds: jax.Array
+    start_odds: jax.Array  # of the first busy slot, in each slot since the lead before
+
+
+class Targets(NamedTuple):
+    """Over (example, lead)."""
+
+    level: np.ndarray
+    busy: np.ndarray
+    seen: np.ndarray
+    n_clear: np.ndarray  # slots since the lead before that kept the horizon clear
+    started: np.ndarray  # whether the first busy slot was among them
+    stake: np.ndarray  # (example, 1): how much this example's levels count
+
+
+class Net(eqx.Module):
+    cell: PeepholeLstm
+    first: Dense
+    second: Dense
+    head: Dense
+
+    def __init__(self, given: Features, rng: np.random.Generator) -> None:
+        self.cell = PeepholeLstm(given.sequence.shape[-1], _N_HIDDEN, rng=rng)
+        self.first = Dense(_N_HIDDEN + given.summary.shape[-1], _N_WIDE, rng=rng)
+        self.second = Dense(_N_WIDE, _N_WIDE, rng=rng)
+        self.head = Dense(_N_WIDE, _N_OUTPUTS * N_LEADS, rng=rng, gain=0)
+
+    def __call__(self, given: Features) -> Outputs:
+        memory = self.cell.run(jnp.swapaxes(given.sequence, 0, 1))[-1]
+        hidden = jax.nn.relu(self.first(jnp.concatenate([memory, given.summary], -1)))
+        hidden = hidden + jax.nn.relu(self.second(hidden))
+        out = (self.head(hidden).reshape(-1, N_LEADS) @ _CURVES).reshape(len(hidden), _N_OUTPUTS, N_LEADS)
+        mix, by_state, shape, rest = jnp.split(out * _E("OG", 0.25), [6, 7, 10], axis=1)
+        busy_odds = given.odds[:, :1] + _E("BG", 4.0) * rest[:, 1]
+        start_odds = given.odds[:, 1:] + _E("BG", 4.0) * rest[:, 2]
+
+        # One more anchor: the levels of the two states, split where P(busy) says.
+        odds = jax.lax.stop_gradient(busy_odds)
+        high = 0.5 + 0.5 * jnp.tanh(1.5 * (odds[:, None] + _DECILE_ODDS[:, None]))
+        states = given.state_mean[:, :, None] + given.state_spread[:, :, None] * _DECILE_Z
+        split = states[:, 0, :, None] + high * (states[:, 1] - states[:, 0])[:, :, None]
+        split_mean = given.state_mean[:, :1] + jax.nn.sigmoid(odds) * jnp.diff(given.state_mean)
+
+        mix = mix + _FIRST_MIX[:, None]
+        shapes = jnp.broadcast_to(_SHAPES, (len(hidden), *_SHAPES.shape))
+        curves = jnp.concatenate([given.anchor_deciles, shapes], 1)
+        deciles = jnp.einsum("nak,nal->nkl", curves, jnp.concatenate([mix, shape], 1))
+        mean = jnp.sum(given.anchor_mean[:, :, None] * mix, 1) + rest[:, 0]
+        share = jax.nn.sigmoid(4 * by_state - 1)
+        return Outputs(
+            mean + share[:, 0] * (split_mean - mean),
+            deciles + share * (split - deciles),
+            busy_odds,
+            start_odds,
+        )
+
+
+def _cell_losses(out: Outputs, truth: Targets, xp=jnp):  # type: ignore[no-untyped-def]
+    miss = truth.level[:, None] - out.deciles
+    crps = 2 * xp.mean(miss * (_DECILES[:, None] - (miss < 0)), 1)
+    # Squared error, so that the mean is a mean, except for outliers that would swamp a batch.
+    square = 64 * (xp.sqrt(1 + (truth.level - out.mean) ** 2 / 32) - 1)
+    busy = xp.logaddexp(0, out.busy_odds) - truth.busy * out.busy_odds
+    start = (truth.n_clear + truth.started) * xp.logaddexp(0, out.start_odds) - truth.started * out.start_odds
+    return truth.stake * (crps + _E("SQ", 0.15) * square) + _E("BW", 1.0) * busy + start
+
+
+def _loss(net: Net, batch: tuple[Features, Targets]) -> tuple[jax.Array, jax.Array]:
+    return _cell_losses(net(batch[0]), batch[1]), jnp.asarray(batch[1].seen)
+
+
+def _lessons(examples: Examples) -> tuple[Features, Targets]:
+    """The examples that have both a past and a future."""
+    given, busy = features.of(examples.past), examples.busy
+    leads = estimates.leads(examples.past.horizon)
+    n_busy = np.cumsum(busy == 1, axis=1)
+    edges = np.r_[0, leads[:-1]]
+    n_clear = np.add.reduceat((busy == 0) & (n_busy == 0), edges, axis=1, dtype=np.float32)
+    started = np.add.reduceat((busy == 1) & (n_busy == 1), edges, axis=1, dtype=np.float32)
+    level = (examples.future_db[:, leads - 1] - given.centre_db[:, None]) / given.scale_db[:, None]
+    seen = ~np.isnan(busy[:, leads - 1] + examples.past.last_db[:, None])
+    parts = level.clip(-300, 300), busy[:, leads - 1], seen, n_clear, started
+    padded = (np.pad(np.where(seen, part, 0), [(0, 0), (0, N_LEADS - len(leads))]) for part in parts)
+    # Errors are scored in dB, so a lively channel counts for more, but not so much that the rest are ignored.
+    stake = np.sqrt(given.scale_db[:, None] / given.scale_db.mean())
+    truth = Targets(*(part.astype(np.float32) for part in (*padded, stake)))
+    return compiled.rows((given, truth), np.flatnonzero(seen.any(1)))
+
+
+def _earlier_lessons(training: Training) -> tuple[Features, Targets]:
+    return _lessons(
+        training.earlier.examples(_E("NEX", 8192), start=min(8, len(training.earlier.slots) // 4))
+    )
+
+
+def _later_lessons(training: Training) -> tuple[Features, Targets]:
+    return _lessons(training.validation)
+
+
+@dataclass(frozen=True)
+class Lstm:
+    weights: np.ndarray
+
+    @classmethod
+    def draft(cls, training: Training) -> Self:
+        """Trained on the earlier sweeps for as long as that helps on the later ones."""
+        earlier, (given, truth) = training.once(_earlier_lessons), training.once(_later_lessons)
+        if not compiled.count(earlier) or not len(truth.seen):
+            raise BandcastError("Too few slots were observed both before and after the others to train on.")
+
+        def validate(net: Net) -> float:
+            losses = _cell_losses(compiled.apply(Net.__call__, net, given), truth, np)
+            return float(np.average(losses, weights=truth.seen))
+
+        net = Net(given, np.random.default_rng(training.seed))
+        net = train(
+            net,
+            _loss,
+            earlier,
+            steps=_E("STEPS", 400),
+            seed=training.seed,
+            validate=validate,
+            rate=_E("LR", 5e-3),
+            decay=_E("WD", 0.1),
+            patience=_E("PAT", 3),
+        )
+        return cls(compiled.flatten(net)[0])
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        """The draft, trained a little further on all the sweeps."""
+        draft = training.once(cls.draft)
+        both = training.once(_earlier_lessons), training.once(_later_lessons)
+        lessons = jax.tree.map(lambda *parts: np.concatenate(parts), *both)
+        steps = min(_E("MORE", 100), compiled.count(lessons) // 100 + 1)
+        net = train(
+            draft._net(lessons[0]),
+            _loss,
+            lessons,
+            steps=steps,
+            seed=training.seed,
+            rate=_E("LR2", 2e-3),
+            decay=_E("WD", 0.1),
+        )
+        return cls(compiled.flatten(net)[0])
+
+    def _net(self, given: Features) -> Net:
+        return compiled.unflatten(self.weights, compiled.flatten(Net(given, np.random.default_rng(0)))[1])
+
+    def predict(self, past: Past) -> Forecast:
+        given, leads = features.of(past), estimates.leads(past.horizon)
+        out = compiled.apply(Net.__call__, self._net(given), given)
+        mean, deciles, busy_odds, start_odds = (part[..., : len(leads)] for part in out)
+        centre_db = np.where(np.isnan(past.last_db), np.nan, given.centre_db)[:, None]
+        scale_db = given.scale_db[:, None]
+        deciles_db = centre_db[..., None] + scale_db[..., None] * deciles.swapaxes(1, 2)
+        stays_free = special.expit(-start_odds.astype(float)).repeat(np.diff(leads, prepend=0), axis=1)
+        parts = centre_db + scale_db * mean, deciles_db, special.expit(busy_odds)
+        return Forecast(
+            *(estimates.at_every_step(part, past.horizon) for part in parts), stays_free.cumprod(1)
+        )

@@ -1,0 +1,84 @@
+"""The one training loop."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from bandcast import progress
+from bandcast.errors import BandcastError
+from bandcast.learn import compiled
+from bandcast.learn.compiled import Layout, Net
+
+# The loss of each cell of a batch, and its weight: 0 masks a cell, whose target must still be finite.
+Loss = Callable[[Any, Any], tuple[jax.Array, jax.Array]]
+
+_OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98))
+_ROUND = 25  # steps between looks at the validation loss
+_LEAST_GAIN = 1e-3
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _step(loss: Loss, layout: Layout, state: tuple, batch: Any, settings: jax.Array) -> tuple:
+    weights, average, moments = state
+    rate, decay, pull = settings
+
+    def objective(weights: jax.Array) -> jax.Array:
+        cells, weight = loss(compiled.unflatten(weights, layout), batch)
+        return jnp.sum(cells * weight) / jnp.maximum(jnp.sum(weight), 1e-9)
+
+    update, moments = _OPTIMISER.update(jax.grad(objective)(weights), moments)
+    weights = weights - rate * (update + decay * weights)
+    return weights, average + pull * (weights - average), moments
+
+
+def train(
+    net: Net,
+    loss: Loss,
+    data: Any,
+    *,
+    steps: int,
+    seed: int,
+    validate: Callable[[Net], float] | None = None,
+    patience: int = 3,
+    batch_size: int = 128,
+    rate: float = 5e-3,
+    decay: float = 0.1,
+) -> Net:
+    """AdamW on `data`, a tree of arrays with examples along the first axis. Returns a moving average of the weights.
+
+    With `validate`, training stops after `patience` rounds without a gain and returns the best network seen,
+    which may be the one given. The result depends on `seed` and never on the clock.
+    """
+    compiled.use_disk_cache()
+    weights, layout = compiled.flatten(net)
+    moments = jax.tree.map(
+        lambda like: np.zeros(like.shape, like.dtype), jax.eval_shape(_OPTIMISER.init, weights)
+    )
+    state = jax.device_put((weights, weights, moments))
+    rng, n = np.random.default_rng(seed), compiled.count(data)
+    order = np.concatenate([rng.permutation(n) for _ in range(steps * batch_size // n + 1)])
+    least, stale = validate(net) if validate else np.inf, 0
+    with progress.task("Training", -(-steps // _ROUND)) as advance:
+        for start in range(0, steps, _ROUND):
+            for step in range(start, min(start + _ROUND, steps)):
+                batch = compiled.rows(data, order[step * batch_size : (step + 1) * batch_size])
+                warm, left = min(1, (step + 1) / 10), min(1, 0.1 + 2 * (1 - step / steps))
+                settings = np.array([rate * warm * left, decay, max(0.03, 5 / (step + 10))], np.float32)
+                state = _step(loss, layout, state, batch, settings)
+            advance()
+            average = np.asarray(state[1])
+            if not np.isfinite(average).all():
+                raise BandcastError("Training diverged: the weights are no longer finite.")
+            latest = compiled.unflatten(average, layout)
+            score = validate(latest) if validate else -np.inf
+            stale = 0 if not validate or score < least - _LEAST_GAIN * abs(least) else stale + 1
+            if score <= least:
+                net, least = latest, score
+            if stale >= patience:
+                break
+    return net
