@@ -1,43 +1,53 @@
-"""Each channel's chance of staying clear for a whole horizon, from a model of single bins."""
+"""A channel's chance of staying clear, from a model that forecasts single bins."""
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from bandcast.channels import Channels
-from bandcast.detect.activity import per_bin_pfa
-from bandcast.detect.floor import NoiseFloor
+from bandcast import spectrum
+from bandcast.advise.evidence import Evidence, beyond_false_alarms
+from bandcast.detect.floor import per_bin_db
 from bandcast.errors import BandcastError
 from bandcast.forecast.model import Model
-
-_PATH_CELLS = 6_000_000
-
-
-def n_paths(model: Model) -> int:
-    return int(np.clip(_PATH_CELLS // (model.horizon * len(model.freq_hz)), 100, 4000))
 
 
 def from_bins(
     model: Model,
     log: xr.DataArray,
-    found: Channels,
+    evidence: Evidence,
     horizon: int,
-    noise: NoiseFloor,
     pfa: float,
-    threshold_db: np.ndarray | None,
+    threshold_db: ArrayLike | None,
 ) -> np.ndarray:
-    """The share of a per-bin model's joint paths in which no bin of a channel is busy; NaN if it knows none.
+    """The chance for each candidate; NaN where the model knows too few of its bins.
 
-    A bin is busy above the model's own threshold, raised where needed for `pfa` to hold for the channel.
+    Hazards, the negative logarithms of chances, add over independent bins. So each bin's false alarms are
+    taken out and the channel's put in once, and the sum is scaled by how far the log shows bins to start together.
     """
     if horizon > model.horizon:
         raise BandcastError(f"The model forecasts {model.horizon} slots, and the horizon is {horizon}.")
-    peak_db = model.predict(log, paths=n_paths(model))["paths_db"].to_numpy()[:, :horizon].max(1)
-    ceiling = 1.0
-    if threshold_db is None:
-        wide_db = noise.threshold_db(per_bin_pfa(pfa, np.median(found.n_bins)))
-        if found.n_bins.max() > 1:
-            ceiling = (1 - pfa) ** horizon  # the paths hold too few of the highest noise peaks
-        threshold_db = np.fmax(model.threshold_db, wide_db) if ceiling < 1 else model.threshold_db
-    over_db = found.reduce(np.fmax, peak_db - threshold_db)
-    chance = ((over_db <= 0).sum(0) + 0.5) / (len(over_db) + 1)
-    return np.where(np.isnan(over_db).all(0), np.nan, np.minimum(chance, ceiling))
+    p_clear = model.predict(log)["p_clear"].to_numpy()[horizon - 1].astype(float)
+    if threshold_db is not None:
+        pfa = 0.0
+        if (abs(per_bin_db("threshold_db", threshold_db, len(p_clear)) - model.threshold_db) > 0.01).any():
+            raise BandcastError("The model was fitted for another threshold; fit it again, or name a model.")
+    found, n_sweeps = evidence.channels, log.sizes["time"]
+    hazard = (-np.log(p_clear.clip(1e-9)) - horizon * pfa).clip(0)
+    bin_rate, in_use = _starts(spectrum.levels_db(log) - model.threshold_db, pfa)
+    # A bin that seemed empty counts once the model fears more than its estimate of false alarms could be.
+    in_use |= hazard > min(horizon * (5 * np.sqrt(pfa / n_sweeps) + 3 / n_sweeps), 0.5)
+    hazard, summed_rate = np.nan_to_num(hazard * in_use), found.reduce(np.add, bin_rate * in_use)
+    rate, used = _starts(evidence.excess_db.to_numpy(), pfa)
+    distinct = np.minimum(rate / summed_rate.clip(1e-12), 1)
+    together = np.where(summed_rate > 0, distinct * found.reduce(np.add, hazard), horizon * rate * used)
+    unseen = horizon * max(pfa, 0.5 / max(n_sweeps, horizon * 10))  # no log proves a channel empty
+    chance = np.exp(-np.maximum(together, found.reduce(np.maximum, hazard)) - unseen)
+    known = found.reduce(np.add, np.isfinite(p_clear).astype(int)) >= 0.9 * found.n_bins
+    return np.where(known, chance, np.nan)
+
+
+def _starts(over_db: np.ndarray, pfa: float) -> tuple[np.ndarray, np.ndarray]:
+    """The rate, less false alarms, at which each column turns busy, and whether it is busy beyond them."""
+    busy, free = over_db > 0, over_db <= 0
+    rate = (busy[1:] & free[:-1]).sum(0) / np.maximum(free[:-1].sum(0), 1)
+    return (rate - pfa).clip(0), beyond_false_alarms(busy.sum(0), len(busy), pfa) > (pfa > 0)

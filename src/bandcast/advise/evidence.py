@@ -18,6 +18,7 @@ from bandcast.errors import BandcastError
 _STRONG_DB = 10.0
 _RIPPLE_DB = 0.5  # differences in the floor below this mean nothing
 _LEAST_HEARD = 0.25  # of the sweeps in which the best-heard bin was observed
+_ENOUGH_SWEEPS = 300
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Evidence:
     ) -> Self:
         power_db = spectrum.levels_db(log)
         n_seen = (~np.isnan(power_db)).sum(0)
-        heard = (n_seen > 0) & (n_seen >= _LEAST_HEARD * n_seen[found.first[0] : found.stop[-1]].max())
+        heard = n_seen >= np.clip(_LEAST_HEARD * n_seen.max(), 1, _ENOUGH_SWEEPS)
         found = found[_mean(found, heard) >= 0.9]  # a blanked DC bin does not rule a wide channel out
         if not len(found):
             raise BandcastError("No channel of that width was observed often enough to be recommended.")

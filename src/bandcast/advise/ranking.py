@@ -36,6 +36,7 @@ def merit(
     cost_db = (
         table["level_db"].to_numpy().clip(0)
         + 0.3 * np.log1p(table["hits"].to_numpy())
+        + 10 * (tied - chance)
         + 2 * sag_db
         + 1 / (1 + table["distance_hz"].to_numpy() / width_hz)
         + 2 * (1 - table["heard"].to_numpy())

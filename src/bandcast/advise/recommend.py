@@ -69,9 +69,8 @@ def recommend(
         looks, calibration, too_short = log.sizes["time"] / n_slots, None, None
         p_clear, name = np.full(len(score), np.nan), None
         if isinstance(model, Model):
-            short, looks, name = np.arange(len(score)), min(looks, chances.n_paths(model)), model.name
-            fixed_db = mid_hop_db(threshold_db, noise)
-            p_clear = chances.from_bins(model, log, evidence.channels, n_slots, noise, pfa, fixed_db)
+            short, name = np.arange(len(score)), model.name
+            p_clear = chances.from_bins(model, log, evidence, n_slots, pfa, threshold_db)
         else:
             series = evidence.excess_db.isel(freq=short)
             family, calibration = search.rehearse(log, model, floor_db, seed)

@@ -91,7 +91,7 @@ class Window:
         hits, odd = np.empty(rows.shape, bool), np.zeros(len(rows), bool)
 
         def work(begin: int, end: int) -> None:
-            scratch = np.empty(3 * 16 * ((tile + 2 * (train + guard)) // 16 + 1), rows.dtype)
+            scratch = kernels.new_scratch(tile, train + guard, rows.dtype)
             job = rows, weights, train, guard, tile, begin, end, scratch, hits, odd
             if self.method == "os":
                 kernels.by_rank(*job)

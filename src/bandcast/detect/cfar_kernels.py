@@ -14,6 +14,13 @@ def tile_length(reach: int) -> int:
     return max(2048, 4 * reach)
 
 
+def new_scratch(tile: int, reach: int, dtype: np.dtype) -> np.ndarray:
+    """Four zeroed quarters that each start a cache line; stores that straddle two take twice as long."""
+    size = 4 * 16 * ((tile + 2 * reach) // 16 + 1)
+    room = np.zeros(size + 16, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][:size]
+
+
 @njit(inline="always")
 def _load(
     power: np.ndarray, row: int, start: int, width: int, reach: int, pad: float, cells: np.ndarray
@@ -23,14 +30,14 @@ def _load(
     source, target = uint64(low), uint64(low - start + reach)
     for i in range(target):
         cells[i] = pad
-    odd = 0
+    odd = False
     for i in range(uint64(high - low)):
         value = power[row, source + i]
         cells[target + i] = value
         odd |= not value >= 0
     for i in range(uint64(high - start + reach), uint64(width + 2 * reach)):
         cells[i] = pad
-    return odd != 0
+    return odd
 
 
 @njit(inline="always")
@@ -39,6 +46,38 @@ def _place(start: int, width: int, reach: int, n: int, n_weights: int) -> int:
     if n_weights == n or start < reach:
         return uint64(start)
     return uint64(n_weights - (n - start) if start + width > n - reach else reach)
+
+
+@njit(inline="always")
+def _window_sums(scratch: np.ndarray, train: int, n: int) -> int:
+    """Sum every `train` neighbours among the first n cells, and return where in `scratch` the sums begin.
+
+    Its quarters hold the cells, two sets of sums, and zeros. Each pass makes the windows four times as long
+    and adds up to three cells. Nothing is subtracted, so a strong carrier leaves no rounding error in its wake.
+    """
+    part = len(scratch) // 4
+    shift = 0
+    while train >> shift > 7:
+        shift += 2
+    sums, spare, zeros, length = 0, part, 3 * part, 1
+    while length < train:
+        longer = train >> shift
+        a, out, count = uint64(sums), uint64(spare), uint64(n + 1 - longer)
+        b = uint64(sums + length if longer >= 2 else zeros)
+        c = uint64(sums + 2 * length if longer >= 3 else zeros)
+        d = uint64(sums + 3 * length if longer >= 4 else zeros)
+        if longer <= 4 * length:
+            for i in range(count):
+                scratch[out + i] = (scratch[a + i] + scratch[b + i]) + (scratch[c + i] + scratch[d + i])
+        else:
+            e = uint64(4 * length)
+            f = uint64(4 * length + 1 if longer % 4 >= 2 else zeros)
+            g = uint64(4 * length + 2 if longer % 4 >= 3 else zeros)
+            for i in range(count):
+                four = (scratch[a + i] + scratch[b + i]) + (scratch[c + i] + scratch[d + i])
+                scratch[out + i] = four + (scratch[e + i] + scratch[f + i] + scratch[g + i])
+        sums, spare, length, shift = spare, 3 * part - spare, longer, shift - 2
+    return uint64(sums)
 
 
 @njit(nogil=True, cache=True)
@@ -57,42 +96,31 @@ def by_means(
 ) -> None:
     """CA, GO or SO on tiles `begin` up to `end`. `weights` (2, 1 or row, cell) multiply the two sides' sums."""
     n, reach = power.shape[1], train + guard
-    per_row, part = (n + tile - 1) // tile, uint64(len(scratch) // 3)
-    top = 0
-    while train >> (top + 1):
-        top += 1
+    per_row = (n + tile - 1) // tile
     for item in range(begin, end):
         row, start = item // per_row, item % per_row * tile
         width = min(tile, n - start)
         if _load(power, row, start, width, reach, 0.0, scratch):
             odd[row] = True
-        # Sums by doubling never subtract, so a strong carrier leaves no rounding error in its wake.
-        sums, spare, length = uint64(0), part, uint64(1)
-        for bit in range(top - 1, -1, -1):
-            one_more = uint64(train >> bit & 1)
-            count = uint64(width + 2 * reach + 1) - length - length - one_more
-            second, last = sums + length, length + length
-            if one_more:
-                for i in range(count):
-                    scratch[spare + i] = scratch[sums + i] + scratch[second + i] + scratch[last + i]
-            else:
-                for i in range(count):
-                    scratch[spare + i] = scratch[sums + i] + scratch[second + i]
-            sums, spare, length = spare, part + part + part - spare, last + one_more
+        sums = _window_sums(scratch, train, width + 2 * reach)
         own, at = min(row, weights.shape[1] - 1), _place(start, width, reach, n, weights.shape[2])
         cell, after, out = uint64(reach), sums + uint64(reach + guard + 1), uint64(start)
-        for i in range(uint64(width)):
-            value = scratch[cell + i]
-            left, right = (
-                weights[0, own, at + i] * scratch[sums + i],
-                weights[1, own, at + i] * scratch[after + i],
-            )
-            if method == CA:
-                hits[row, out + i] = value > left + right
-            elif method == GO:
-                hits[row, out + i] = (value > left) & (value > right)
-            else:
-                hits[row, out + i] = (value > left) | (value > right)
+        # One loop for each method: the compiler would otherwise work out all three for every cell.
+        if method == CA:
+            for i in range(uint64(width)):
+                hits[row, out + i] = scratch[cell + i] > weights[0, own, at + i] * (
+                    scratch[sums + i] + scratch[after + i]
+                )
+        elif method == GO:
+            for i in range(uint64(width)):
+                left, right = weights[0, own, at + i], weights[1, own, at + i]
+                value = scratch[cell + i]
+                hits[row, out + i] = (value > left * scratch[sums + i]) & (value > right * scratch[after + i])
+        else:
+            for i in range(uint64(width)):
+                left, right = weights[0, own, at + i], weights[1, own, at + i]
+                value = scratch[cell + i]
+                hits[row, out + i] = (value > left * scratch[sums + i]) | (value > right * scratch[after + i])
 
 
 @njit(nogil=True, cache=True)
@@ -114,7 +142,7 @@ def by_rank(
     cell / multiplier, so counting takes the place of sorting.
     """
     n, reach = power.shape[1], train + guard
-    per_row, level = (n + tile - 1) // tile, uint64(len(scratch) // 3)
+    per_row, level = (n + tile - 1) // tile, uint64(len(scratch) // 4)
     below = np.empty(tile, np.int32)
     for item in range(begin, end):
         row, start = item // per_row, item % per_row * tile
@@ -125,11 +153,19 @@ def by_rank(
         for i in range(uint64(width)):
             scratch[level + i] = scratch[uint64(reach) + i] * weights[0, own, at + i]
             below[i] = 0
-        for left in range(uint64(train)):
-            right = left + uint64(reach + guard + 1)
+        for first in range(0, train - 3, 4):
+            left, right = uint64(first), uint64(first + reach + guard + 1)
             for i in range(uint64(width)):
-                below[i] += (scratch[left + i] < scratch[level + i]) + (
-                    scratch[right + i] < scratch[level + i]
-                )
+                count, limit = below[i], scratch[level + i]
+                for j in range(uint64(4)):
+                    count = np.int32(
+                        count + (scratch[left + i + j] < limit) + (scratch[right + i + j] < limit)
+                    )
+                below[i] = count
+        for first in range(train - train % 4, train):
+            left, right = uint64(first), uint64(first + reach + guard + 1)
+            for i in range(uint64(width)):
+                limit = scratch[level + i]
+                below[i] += (scratch[left + i] < limit) + (scratch[right + i] < limit)
         for i in range(uint64(width)):
             hits[row, uint64(start) + i] = below[i] >= np.int32(weights[1, own, at + i])

@@ -1,6 +1,6 @@
 """Which bins belong to one signal, judged by when they are busy and by their levels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -24,6 +24,7 @@ class Group:
     first: int
     stop: int
     hidden: np.ndarray | None = None
+    under: list["Group"] = field(default_factory=list)  # narrower signals, whose bins say nothing of this one
 
     @property
     def bins(self) -> slice:
@@ -42,7 +43,7 @@ def band_wide(cells: Cells) -> tuple[Group, np.ndarray] | None:
     if own.sum() < max(0.25 * idle.sum(), 2):
         return None
     first, last = np.flatnonzero(covered & idle)[[0, -1]]
-    return Group(first, last + 1, None), lit
+    return Group(first, last + 1), lit
 
 
 def split(
@@ -68,6 +69,8 @@ def split(
 def core(group: Group, on: np.ndarray) -> np.ndarray:
     """The group's bins that are busy at least half as often as its busiest."""
     count = on[group.bins].sum(1)
+    for inner in group.under:
+        count[inner.first - group.first : inner.stop - group.first] = -1
     return group.first + np.flatnonzero(2 * count >= count.max())
 
 
@@ -146,7 +149,7 @@ def _join_underneath(groups: list[Group], cells: Cells) -> list[Group]:
                 above.append(groups[later])
                 continue
             taken.add(later)
-            group.stop = groups[later].stop
+            group.stop, group.under = groups[later].stop, above.copy()
             for inner in above:
                 inner.hidden = schedule
     return [group for index, group in enumerate(groups) if index not in taken]

@@ -11,6 +11,7 @@ _TAIL = 0.025
 _BATCHES = (32, 8, 4)
 # What was never seen is taken to last no longer than this share of the log.
 _LONGEST_UNSEEN = 0.01
+_FEW_SWITCHES = 30
 
 
 def busy_share(busy: np.ndarray, span_s: np.ndarray, *, channels: float = 1) -> pd.DataFrame:
@@ -37,7 +38,9 @@ def busy_share(busy: np.ndarray, span_s: np.ndarray, *, channels: float = 1) -> 
         variance = share * (1 - share)
         looks = total_s**2 / squares
         memory = np.fmax(np.where(switches > 0, 2 * sweeps * variance / switches, 1), 1)  # in sweeps
-        independent = looks * channels / (2 * memory - 1 if channels == 1 else 1)
+        # A handful of spells seldom includes the rare long one that a heavy tail holds.
+        inflation = 1 + 2 * (memory - 1) * (1 + _FEW_SWITCHES / np.maximum(switches, 4))
+        independent = looks / inflation if channels == 1 else looks * channels
         for count in _BATCHES:
             batch_busy_s, batch_s = (x.reshape(count, -1, len(share)).sum(1) for x in (busy_s, watched_s))
             freedom = (batch_s > 0).sum(0) - 1
