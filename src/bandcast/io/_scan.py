@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 _POWERS = 10.0 ** np.arange(61)
-_LF, _CR, _SPACE, _QUOTE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO = b'\n\r "#+,-.0'
+_LF, _CR, _SPACE, _QUOTE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE = b'\n\r "#+,-.09'
 _E, _NAN, _INF = ord("e"), int.from_bytes(b"nan"), int.from_bytes(b"inf")
 _ONE = np.uint64(1)  # unsigned indices spare each access the test for a negative one
 
@@ -37,7 +37,7 @@ def scan(
                     break
             elif char < _SPACE or char == _QUOTE or char > 126:
                 return failed
-            dated |= np.uint8(char - _ZERO) < 10
+            dated |= _ZERO <= char <= _NINE
             same &= char == text[previous + at - start]
             at += _ONE
         if not dated:
@@ -57,14 +57,14 @@ def scan(
             negative = text[at] == _MINUS
             at += np.uint64(negative)
             first, digits, power = at, 0, 0
-            while (digit := np.uint8(text[at] - _ZERO)) < 10:
-                digits = digits * 10 + digit
+            while _ZERO <= text[at] <= _NINE:
+                digits = digits * 10 + text[at] - _ZERO
                 at += _ONE
             n_digits = np.int64(at - first)
             if text[at] == _POINT or text[at] == mark:
                 at += _ONE
-                while (digit := np.uint8(text[at] - _ZERO)) < 10:
-                    digits = digits * 10 + digit
+                while _ZERO <= text[at] <= _NINE:
+                    digits = digits * 10 + text[at] - _ZERO
                     power += 1
                     at += _ONE
                 n_digits += power
@@ -75,8 +75,8 @@ def scan(
                 sign = text[at + _ONE]
                 at += _ONE + np.uint64(sign == _MINUS or sign == _PLUS)
                 first, exponent = at, 0
-                while (digit := np.uint8(text[at] - _ZERO)) < 10 and exponent < 100:
-                    exponent = exponent * 10 + digit
+                while _ZERO <= text[at] <= _NINE and exponent < 100:
+                    exponent = exponent * 10 + text[at] - _ZERO
                     at += _ONE
                 power += exponent if sign == _MINUS else -exponent
                 if at == first or not -20 < power < _POWERS.size:

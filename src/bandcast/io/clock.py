@@ -96,7 +96,7 @@ def _mend(name: str, ns: np.ndarray, line: np.ndarray) -> np.ndarray:
     before, after = np.r_[ns[1] - 2 * typical_ns, ns[:-1]], np.r_[ns[1:], ns[-1]]
     middle = before + (after - before) // 2
     lone = (after >= before) & (np.abs(ns - middle) > 10.0 * (after - before) + _SECOND_NS)
-    lone[0] &= ns[0] - ns[1] > 24 * _HOUR_NS
+    lone[0] &= ns[0] - ns[1] > 24 * _HOUR_NS and not lone[1]
     lone[-1] = False
     if lone.any():
         warn(f"{name}: the time on line {line[lone][0] + 1} is far from its neighbours; put it next to them.")

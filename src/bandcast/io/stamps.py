@@ -76,7 +76,9 @@ def parse(name: str, stamps: np.ndarray) -> Times:
                 month_first[where] = _instants(parts | {"day": parts["month"], "month": parts["day"]}, found)
 
     by_day, by_month = (np.count_nonzero(ns[either] != INVALID) for ns in (times.ns, month_first))
-    if by_month > by_day:
+    if np.count_nonzero(either) <= min(2, np.count_nonzero(times.ns[~either] != INVALID)):
+        times.ns[either] = INVALID  # a year that lost its first digits, not another spelling
+    elif by_month > by_day:
         times.ns[either] = month_first[either]
     elif by_month == by_day and (unsure := either & (times.ns != month_first)).any():
         example = stamps[unsure.argmax()].decode(errors="replace").strip()

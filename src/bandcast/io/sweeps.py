@@ -14,8 +14,10 @@ def number(
 
     A sweep visits its tunings in a fixed order, so one ends where that order starts again, or at a pause.
     """
-    advance = np.diff(_ranks(tunings, tuning)[tuning])
+    advance = np.diff(_ranks(tunings)[tuning])
     starts = advance <= 0
+    if tunings.hackrf.any():
+        _allow_hackrf_order(starts, tunings, tuning)
     ticks = np.flatnonzero(stamp[1:] != stamp[:-1])
     within = ticks[~starts[ticks] & (ns[stamp[ticks]] != ns[stamp[ticks + 1]])]
     if one_stamp and within.size <= np.count_nonzero(starts) / 2:
@@ -36,24 +38,29 @@ def number(
     return sweep
 
 
-def _ranks(tunings: Tunings, tuning: np.ndarray) -> np.ndarray:
+def _ranks(tunings: Tunings) -> np.ndarray:
     """Each tuning's place in a sweep: separate ranges as they first appear, and upward within each."""
     upward = np.argsort(tunings.low_hz, kind="stable")
     low_hz, reach_hz = tunings.low_hz[upward], (tunings.high_hz + tunings.width_hz / 2)[upward]
     apart = np.r_[True, low_hz[1:] > np.maximum.accumulate(reach_hz)[:-1]]
     # Tunings are numbered as they first appear.
     first_seen = np.minimum.reduceat(upward, np.flatnonzero(apart))[np.cumsum(apart) - 1]
-    order = upward[np.lexsort((np.round(tunings.step_hz[upward]) * tunings.hackrf[upward], first_seen))]
-    rank = np.argsort(order).astype(np.int32)
-    if tunings.hackrf.any():
-        # Its rows come as +0, +10, +5, +15 MHz. Swap the pairs that the log shows stepping down.
-        visited = rank[tuning]
-        downs = np.bincount(visited[1:][np.diff(visited) == -1] + 1, minlength=rank.size + 2)
-        lower = np.flatnonzero((downs[1:-1] > downs[:-2]) & (downs[1:-1] >= downs[2:]))
-        lower = lower[tunings.hackrf[order[lower]]]
-        rank[order[lower]] += 1
-        rank[order[lower + 1]] -= 1
-    return rank
+    return np.argsort(upward[np.argsort(first_seen, kind="stable")]).astype(np.int32)
+
+
+def _allow_hackrf_order(starts: np.ndarray, tunings: Tunings, tuning: np.ndarray) -> None:
+    """Its rows come as +0, +10, +5, +15 MHz, so one step down starts no sweep unless a row recurs."""
+    falls = np.flatnonzero(starts)
+    before, after = tuning[falls], tuning[falls + 1]
+    one_down = tunings.hackrf[before] & (tunings.low_hz[before] == tunings.high_hz[after])
+    starts[falls[one_down & np.r_[True, np.diff(falls) > 1][: falls.size]]] = False
+    suspects = [
+        (row + back, back)
+        for back in (2, 3)
+        for row in np.flatnonzero(tuning[back:] == tuning[:-back]).tolist()
+    ]
+    for row, back in sorted(suspects):
+        starts[row - 1] |= not starts[row - back : row].any()
 
 
 def runs(tuning: np.ndarray, sweep: np.ndarray, n_tunings: int) -> np.ndarray:
