@@ -8,22 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from bandcast import progress, spectrum
+from bandcast import progress, registry
 from bandcast.advise.recommend import recommend
 from bandcast.detect import activity
 from bandcast.detect.floor import noise_floor
 from bandcast.detect.occupancy import occupancy
 from bandcast.detect.signals import signals
 from bandcast.forecast.backtest import backtest
+from bandcast.forecast.horizon import in_slots
 from bandcast.forecast.model import TooShort, fit, named_or_saved
 
-_COMPARED = ["persistence", "climatology", "seasonal", "smoothing", "markov"]
+_QUICK = ["persistence", "climatology", "seasonal", "smoothing", "markov"]
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`ahead` and `scores` are None for a log too short for them, and `too_short` then says why."""
+    """`ahead` or `scores` is None if the log is too short for it, and `too_short` then says why."""
 
     log: xr.DataArray
     pfa: float | None  # None if the user set the threshold
@@ -34,6 +36,7 @@ class Findings:
     hours: pd.DataFrame
     signals: pd.DataFrame
     picks: pd.DataFrame
+    calibration: pd.DataFrame  # of the chances that the picks state; it may be empty
     model_name: str | None
     ahead: xr.Dataset | None
     scores: pd.DataFrame | None
@@ -62,18 +65,16 @@ def analyse(
         limit_db = noise.threshold_db(pfa) if threshold_db is None else np.full(log.shape[1], threshold_db)
 
     ahead = scores = too_short = None
+    name = model if isinstance(model, str) else model.name
     try:
-        if isinstance(model, str):
-            asked = model
-            model = fit(log, model, horizon, limit_db, seed=seed)
-        else:
-            asked, horizon = model.name, model.horizon
-        ahead = model.predict(log)
+        fitted = fit(log, model, horizon, limit_db, seed=seed) if isinstance(model, str) else model
+        ahead = fitted.predict(log).isel(time=slice(in_slots(horizon, fitted.step_s)))
         # The backtest sets its own threshold, from the sweeps before those that it scores.
+        test_db: ArrayLike | None = threshold_db
         if threshold_db is None and floor_db is not None:
-            threshold_db = noise_floor(log[: len(log) // 2], floor_db=floor_db).threshold_db(pfa)
-        names = dict.fromkeys([*_COMPARED, asked])
-        scores = backtest(log, names, horizon, threshold_db, pfa=pfa, seed=seed)
+            test_db = noise_floor(log[: len(log) // 2 + 1], floor_db=floor_db).threshold_db(pfa)
+        names = registry.built_in() if name == "auto" else [*_QUICK, name]  # auto tries them all anyway
+        scores = backtest(log, names, horizon, test_db, pfa=pfa, seed=seed)
     except TooShort as error:
         too_short = str(error)
     picks = recommend(
@@ -89,17 +90,18 @@ def analyse(
     with progress.task("Measuring occupancy"):
         return Findings(
             log=log,
-            pfa=pfa if detector["threshold_db"] is None else None,
+            pfa=pfa if threshold_db is None else None,
             threshold_db=limit_db,
             excess_db=activity.excess_db(log, **detector),
             band=occupancy(log, "band", **detector).iloc[0],
-            channels=occupancy(log, "channel", bandwidth_hz=bandwidth_hz, **detector),
+            channels=occupancy(log, "channel", **detector),
             hours=occupancy(log, "hour", **detector),
             signals=found,
             picks=picks,
+            calibration=pd.DataFrame(picks.attrs["calibration"], columns=["predicted", "observed", "count"]),
             model_name=None if ahead is None else ahead.attrs["model"],
             ahead=ahead,
             scores=scores,
-            scored_as=asked,
+            scored_as=name,
             too_short=too_short,
         )

@@ -1,6 +1,7 @@
 """Where the cells of an axis truly lie, and how to merge them without losing a peak or a gap."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -12,7 +13,7 @@ _MOST_STRETCHES = 6
 
 @dataclass(frozen=True)
 class Cells:
-    """Cell i spans `low[i]` to `high[i]` and holds the source's indices from `first[i]` to the next cell's."""
+    """Cell i spans `low[i]` to `high[i]` and holds source indices from `first[i]` to the next cell's."""
 
     low: np.ndarray
     high: np.ndarray
@@ -51,7 +52,7 @@ class Cells:
         rest = self.high[-1] - self.low[0] - np.cumsum(gaps[widest])
         cuts = np.flatnonzero(gaps[widest] > 2 * rest).max(initial=-1) + 1
         edges = [0, *np.sort(widest[:cuts]) + 1, len(self)]
-        return [slice(start, stop) for start, stop in zip(edges[:-1], edges[1:], strict=True)]
+        return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def around(position: np.ndarray, seen: np.ndarray, *, lead: float, lone: float) -> Cells:
@@ -67,7 +68,9 @@ def around(position: np.ndarray, seen: np.ndarray, *, lead: float, lone: float) 
     usual = ndimage.median_filter(spacing, 7, mode="constant", cval=usual)
     touch = spacing <= _GAP_STEPS * usual
     step = np.where(touch, spacing, usual)
-    low = position - lead * np.r_[step[0], step]
-    high = position + (1 - lead) * np.r_[step, step[-1]]
+    before, after = np.r_[step[0], step], np.r_[step, step[-1]]
+    least = np.minimum(before, after)  # the size of a cell on its side that faces a gap
+    low = position - lead * np.where(np.r_[True, touch], before, least)
+    high = position + (1 - lead) * np.where(np.r_[touch, True], after, least)
     high[:-1][touch] = low[1:][touch]  # exactly, whatever the rounding
     return Cells(low[seen], high[seen], np.flatnonzero(seen))

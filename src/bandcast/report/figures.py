@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from bandcast import spectrum
-from bandcast.report import cells
 from bandcast.report.analysis import Findings
 from bandcast.report.axes import Axes, main_range
 from bandcast.report.cells import Cells
@@ -32,7 +31,7 @@ def spectra(found: Findings, axes: Axes) -> Figure:
 
 def trace(found: Findings, axes: Axes) -> Figure:
     """What stands in for the spectra when the log has one bin: its level over time."""
-    level_db, sweeps = spectrum.levels_db(found.log)[:, 0], axes.sweeps.merge(_MOST_POINTS // 4)
+    level_db, sweeps = spectrum.levels_db(found.log)[:, 0], axes.sweeps.merge(_MOST_POINTS // 8)
     unit = spectrum.unit(found.log)
 
     def place(elapsed_s: Any) -> Any:
@@ -53,18 +52,13 @@ def trace(found: Findings, axes: Axes) -> Figure:
 
 
 def by_channel(found: Findings, axes: Axes) -> Figure:
-    table = found.channels
-    tiles = cells.around(
-        table["freq_hz"].to_numpy(),
-        table["sweeps"].to_numpy() > 0,
-        lead=0.5,
-        lone=table["bandwidth_hz"].max(),
-    ).merge(_MOST_POINTS)
-    low, share, high = (100 * tiles.pool(table[name].to_numpy()) for name in ("low", "occupancy", "high"))
+    table, bins = found.channels, axes.bins.merge(_MOST_POINTS)
+    low, share, high = (100 * bins.pool(table[name].to_numpy()) for name in ("low", "occupancy", "high"))
     data = [
-        _area(tiles, axes, low, high, "95% interval", "rgba(47,95,208,0.2)"),
-        _line(tiles, axes.x, share, "Busy", BLUE, "%"),
+        _area(bins, axes, low, high, "95% interval", "rgba(47,95,208,0.2)"),
+        _line(bins, axes.x, share, "Busy", BLUE, "%"),
     ]
+    data = data[1:] if len(found.log) == 1 else data  # one sweep's interval is nearly 0 to 100%
     yaxis = {"title": {"text": "Share of time busy"}, "ticksuffix": "%", "rangemode": "tozero"}
     return {"data": data, "layout": _over_frequency(found, axes, yaxis)}
 
@@ -142,7 +136,7 @@ def calibration(table: pd.DataFrame) -> Figure:
 
 
 def _median(level_db: np.ndarray) -> np.ndarray:
-    """Each bin's median. One sort is several times faster than `np.nanmedian`, and as NaN sorts last, right."""
+    """Each bin's median. NaN sorts last, and one sort is quicker than `np.nanmedian`."""
     count = np.isfinite(level_db).sum(axis=0)
     middle = np.stack([(count - 1) // 2, count // 2])
     return np.take_along_axis(np.sort(level_db, axis=0), middle, axis=0).mean(axis=0)
@@ -197,7 +191,7 @@ def _whiskers(low: pd.Series, value: pd.Series, high: pd.Series, colour: str) ->
 
 def _over_frequency(found: Findings, axes: Axes, yaxis: dict[str, Any]) -> dict[str, Any]:
     """The layout of a figure that lines up with the waterfall and shades the recommended channels."""
-    shade = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "opacity": 0.18}
+    shade = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "opacity": 0.15}
     shapes = [
         {**shade, "x0": low, "x1": high, "fillcolor": GREEN, "line": {"color": GREEN, "width": 1}}
         for low, high in axes.spans(found.picks)

@@ -31,7 +31,7 @@ _THEME = {
     "font": {"family": _FONT, "size": 12, "color": MUTED},
     "paper_bgcolor": "white",
     "plot_bgcolor": "white",
-    "margin": {"l": 58, "r": 14, "t": 30, "b": 44},
+    "margin": {"l": 62, "r": 14, "t": 30, "b": 44},
     "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
     "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"family": _FONT, "color": INK}},
     "modebar": {"bgcolor": "rgba(255,255,255,0.85)", "color": GREY, "activecolor": INK},

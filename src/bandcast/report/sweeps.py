@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-import bandcast
 from bandcast import files, progress, spectrum
 from bandcast.errors import BandcastError, BandcastWarning
 from bandcast.files import PathLike
+from bandcast.io.reader import Paths, listed, read
 from bandcast.report import axes, figures, page, tables, waterfall, wording
 from bandcast.report.analysis import Findings, analyse
 
@@ -21,7 +21,7 @@ _MOST_WARNINGS = 20
 
 
 def write(
-    log: xr.DataArray | xr.Dataset | PathLike | Sequence[PathLike],
+    log: xr.DataArray | xr.Dataset | Paths,
     output: PathLike,
     *,
     bandwidth_hz: str | float | None = None,
@@ -34,23 +34,26 @@ def write(
     threshold_db: float | None = None,
     floor_db: float | None = None,
     seed: int = 0,
+    timezone: str | None = None,
     title: str | None = None,
 ) -> dict[str, Any]:
     """Write one self-contained page on a spectrum, or on one or more log files, and return what it says.
 
-    `band_hz` crops the whole report. The other options are those of `bandcast.recommend`.
+    `band_hz` crops the whole report, and `timezone` goes to `bandcast.read`.
+    The other options are those of `bandcast.recommend`.
     """
-    in_memory = isinstance(log, xr.DataArray | xr.Dataset)
-    paths = [] if in_memory else [log] if isinstance(log, str | os.PathLike) else list(log)
+    paths = [] if isinstance(log, xr.DataArray | xr.Dataset) else listed(log)
     inputs = [*paths, model] if isinstance(model, str | os.PathLike) else paths
     files.check_output(output, inputs)
     with _noting_warnings() as warned:
-        read = spectrum.check(log if in_memory else bandcast.read(paths))
-        read = spectrum.within(read, band_hz)
-        if not np.isfinite(read.to_numpy()).any():
+        whole = spectrum.check(
+            log if isinstance(log, xr.DataArray | xr.Dataset) else read(paths, timezone=timezone)
+        )
+        part = spectrum.within(whole, band_hz)
+        if not np.isfinite(part.to_numpy()).any():
             raise BandcastError("The log holds no observed level, so there is nothing to report.")
         found = analyse(
-            read,
+            part,
             bandwidth_hz=bandwidth_hz,
             count=count,
             horizon=horizon,
@@ -69,10 +72,11 @@ def write(
     return {
         "output": str(output),
         "answer": answer,
+        "cautions": found.picks.attrs["cautions"],
         "notice": found.picks.attrs["notice"],
         "recommended": found.picks,
         "horizon_s": found.picks.attrs["horizon_s"],
-        "revisit_s": spectrum.revisit_s(read),
+        "revisit_s": spectrum.revisit_s(part),
         "occupancy": found.band.to_dict(),
         "signals": found.signals,
         "model": found.model_name,
@@ -92,8 +96,8 @@ def _draw(found: Findings, output: PathLike, title: str, warned: list[str]) -> d
         drawn["hours"] = figures.by_hour(found.hours)
     if found.scores is not None and found.scores["skill"].notna().any():
         drawn["skill"] = figures.skill(found.scores, found.scored_as)
-    if (calibration := found.picks.attrs["calibration"]) is not None and len(calibration):
-        drawn["calibration"] = figures.calibration(calibration)
+    if len(found.calibration):
+        drawn["calibration"] = figures.calibration(found.calibration)
     answer = wording.answer(found, frame)
     page.save(
         output,

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bandcast import spectrum
+from bandcast.advise.wording import percent
 from bandcast.report.analysis import Findings
 from bandcast.report.axes import Axes
-from bandcast.report.wording import chance, frequency, percent
+from bandcast.report.wording import chance, channel_name, frequency
 from bandcast.units import format_hz, format_s
 
 MOST_SIGNALS = 500
@@ -19,9 +20,10 @@ Row = dict[str, str]
 def picks(found: Findings) -> list[Row]:
     return [
         {
-            "name": frequency(pick.freq_hz, pick.bandwidth_hz),
+            "name": channel_name(pick),
             "width": f"{format_hz(pick.bandwidth_hz, 3)} wide" if pick.bandwidth_hz else "one bin",
             "chance": "" if np.isnan(pick.p_clear) else chance(pick.p_clear),
+            "busy": percent(pick.occupancy),
             "bound": percent(pick.occupancy_high),
             "reason": pick.reason,
         }
@@ -56,14 +58,14 @@ def scores(table: pd.DataFrame) -> list[Row]:
     """The models that ran. `failures` has the others."""
     return [
         {
-            "Model": score.model,
-            "Skill": _or_dash(score.skill, "{:+.1%}".format),
+            "Model": f"auto ({table.attrs['auto_chose']})" if score.model == "auto" else score.model,
+            "Skill": _or_dash(score.skill, lambda skill: f"{skill:+.1%}" if skill else "0%"),
             "RMSE": _or_dash(score.rmse_db, "{:.2f} dB".format),
             "CRPS": _or_dash(score.crps_db, "{:.3f} dB".format),
             "Brier": _or_dash(score.brier, "{:.4f}".format),
-            "False alarms": percent(score.false_alarms),
-            "Missed": percent(score.missed),
-            "80% interval held": percent(score.cover80),
+            "False alarms": _or_dash(score.false_alarms, percent),
+            "Missed": _or_dash(score.missed, percent),
+            "80% interval held": _or_dash(score.cover80, percent),
             "Time": _or_dash(score.seconds, "{:.2f} s".format),
         }
         for score in table[~_failed(table)].itertuples()

@@ -11,6 +11,7 @@ from bandcast import spectrum, units
 from bandcast.report import page
 from bandcast.report.axes import Axes, main_range
 from bandcast.report.cells import Cells
+from bandcast.report.wording import counted
 
 MOST_CELLS = 3_000_000
 _MOST_ALONG = 50_000  # on either axis
@@ -28,7 +29,7 @@ def build(
     rows, columns = _fit(axes)
     level_db, over_db = (columns.pool(rows.pool(spectrum.levels_db(x)), axis=1) for x in (log, excess_db))
     sample_db = level_db[np.isfinite(level_db)]
-    least_db, dark_db, bright_db = map(float, np.quantile(sample_db, [0.001, 0.02, 0.9999]))
+    least_db, dark_db, bright_db = map(float, np.quantile(sample_db, [0.001, 0.1, 0.999]))
     least_db = max(least_db, float(np.median(sample_db)) - _WIDEST_DB / 2)
     most_db = min(float(sample_db.max()), least_db + _WIDEST_DB)
     dark_db = np.floor(max(dark_db, least_db))
@@ -50,8 +51,8 @@ def build(
         "xUnit": axes.freq_unit[1],
         "yRange": [axes.y(s) for s in reversed(main_range(axes.sweeps))],
         "dated": axes.dated,
-        "short": len(rows) < 4 or len(columns) == 1,
-        "picks": axes.spans(picks),
+        "pastPx": int(np.clip(30 * len(rows), 90, 430 if len(columns) > 1 else 240)),
+        "picks": axes.spans(picks) if log.sizes["freq"] > 1 else [],
         "pickColour": page.GREEN,
         "stretches": _stretches(axes),
         "ahead": None,
@@ -109,7 +110,7 @@ def _stretches(axes: Axes) -> list[dict[str, Any]]:
         parts = axis.stretches()
         for part in parts if len(parts) > 1 else []:
             low, high, count = axis.low[part][0], axis.high[part][-1], part.stop - part.start
-            label = f"{count:,} {noun}{'s' * (count > 1)} from {say(low)}"
+            label = f"{counted(count, noun)} from {say(low)}"
             ends = [place(low), place(high)]
             found.append({"axis": name, "range": ends[::-1] if name == "yaxis" else ends, "label": label})
     return found

@@ -1,9 +1,12 @@
 """The findings in plain words."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from bandcast import spectrum
+from bandcast.advise.wording import percent
 from bandcast.report.analysis import Findings
 from bandcast.report.axes import Axes, main_range
 from bandcast.units import format_hz, format_s
@@ -19,27 +22,22 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def percent(share: float) -> str:
-    """A measured share. Only all and nothing are rounded to 100% and 0%."""
-    if np.isnan(share):
-        return "–"
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"
-
-
 def chance(probability: float) -> str:
     """A forecast probability, which is never certain."""
-    if np.isnan(probability):
-        return "–"
     return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
 
 
-def frequency(freq_hz: float, width_hz: float) -> str:
-    """A centre, with digits down to about a hundredth of its width."""
+def frequency(freq_hz: float, width_hz: float, least_digits: int = 3) -> str:
+    """A centre, with digits down to about a tenth of its width."""
     if width_hz <= 0 or abs(freq_hz) <= width_hz:
         return format_hz(freq_hz)
-    return format_hz(freq_hz, int(np.log10(abs(freq_hz))) - int(np.floor(np.log10(width_hz))) + 3)
+    digits = int(np.log10(abs(freq_hz))) - int(np.floor(np.log10(width_hz))) + 2
+    return format_hz(freq_hz, max(digits, least_digits))
+
+
+def channel_name(pick: Any) -> str:
+    """A recommended centre, exact enough to tune to."""
+    return frequency(pick.freq_hz, pick.bandwidth_hz, 7)
 
 
 def answer(found: Findings, axes: Axes) -> dict[str, str]:
@@ -62,7 +60,7 @@ def coverage(found: Findings, axes: Axes) -> str:
         width = format_hz(np.median(spectrum.bin_width_hz(freq_hz)), 3)
         low, high = (format_hz(hz, 5) for hz in (max(axes.bins.low[0], 0), axes.bins.high[-1]))
         where = f"{bins:,} bins of {width}, {low} to {high}"
-    when = f" from {axes.when(main_range(axes.sweeps)[0])}" if axes.dated else ""
+    when = f" {'from' if sweeps > 1 else 'at'} {axes.when(main_range(axes.sweeps)[0])}" if axes.dated else ""
     if axes.dated and (zone := found.log.attrs.get("timezone", "local")) != "local":
         when += f" {zone}"
     return f"{counted(sweeps, 'sweep')}{when}; {where}."
@@ -87,17 +85,15 @@ def detection(found: Findings) -> str:
 
 
 def _advice(found: Findings) -> tuple[str, str]:
-    if found.picks.empty:
-        return "No channel to recommend", "None of the asked width fits where you allowed one."
     best = found.picks.iloc[0]
-    name = frequency(best["freq_hz"], best["bandwidth_hz"])
+    name = channel_name(best)
     channel = f"This {format_hz(best['bandwidth_hz'], 3)} channel" if best["bandwidth_hz"] else "This channel"
     if np.isnan(best["p_clear"]):
-        sweeps = counted(found.log.sizes["time"], "sweep")
+        sweeps = "the one sweep" if best["sweeps"] == 1 else counted(best["sweeps"], "sweep")
         seen = f"was busy {percent(best['occupancy'])} of the time" if best["occupancy"] else "showed nothing"
         headline = f"{name} looks quietest" if best["occupancy"] < _LIKELY else "No channel looks quiet"
         subject = channel if best["occupancy"] < _LIKELY else f"The best, {name},"
-        return headline, f"{subject} {seen} in {sweeps}, too few to say that it will stay clear."
+        return headline, f"{subject} {seen} in {sweeps}, which is too little to say what it will do next."
     horizon = format_s(found.picks.attrs["horizon_s"])
     odds = f"chance of staying clear in every sweep of the next {horizon} is {chance(best['p_clear'])}."
     if best["p_clear"] < _LIKELY:
@@ -114,19 +110,21 @@ def _past(found: Findings, axes: Axes) -> str:
     top = signals.loc[signals["peak_db"].idxmax()]
     strongest = frequency(top["freq_hz"], top["bandwidth_hz"])
     steady = 0 if one_sweep else int((signals["duty"] >= _STEADY).sum())
-    seen = f"{counted(len(signals), 'signal')} showed {over}"
-    seen += f", {steady:,} of them nearly always on." if steady and len(signals) > 1 else "."
-    if len(signals) > 1:
-        seen += f" The strongest was at {strongest}."
     share = percent(found.band["occupancy"])
     if found.log.sizes["freq"] == 1:
-        return f"The channel was busy {share} of the time {over.replace('in ', 'during ', 1)}."
-    return f"{seen} {'' if one_sweep else 'On average '}{share} of the band was busy."
+        return f"The channel was busy {share} of the time {over}."
+    if len(signals) == 1:
+        return f"One signal showed {over}, at {strongest}, and {share} of the band was busy."
+    always = f", {steady:,} of them nearly always on" if steady else ""
+    return (
+        f"{len(signals):,} signals showed {over}{always}. The strongest was at {strongest}. "
+        f"In all, {share} of the band was busy."
+    )
 
 
 def _next(found: Findings) -> str:
     if found.ahead is None:
-        return f"No forecast. {found.too_short}"
+        return str(found.too_short)
     p_busy = found.ahead["p_busy"].mean("time")
     horizon = format_s((found.ahead["time"][-1] - found.log["time"][-1]).to_numpy() / np.timedelta64(1, "s"))
     share = percent(float(p_busy.mean()))
@@ -138,7 +136,7 @@ def _next(found: Findings) -> str:
     listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
     expect = f"Expect {share} of the band to be busy over the next {horizon}."
     if len(likely) > _NAMED:
-        return f"{expect} {len(likely):,} signals will probably be on, the strongest at {listed}."
+        return f"{expect} Probably on: {len(likely):,} signals, the strongest at {listed}."
     return f"{expect} Probably on: {listed}." if names else f"{expect} No one signal is likely to stay on."
 
 
@@ -158,16 +156,16 @@ def _trust(found: Findings) -> str:
     if score["failure"]:
         return f"The forecast is untested, because its backtest failed: {score['failure']}"
     if score["skill_low"] > 0 and score["skill"] >= _USEFUL_SKILL:
-        skill = f"On sweeps it had not seen, the forecast beat the best naive one ({naive}) by {score['skill']:.0%}."
+        skill = f"On unseen sweeps, the forecast beat the best naive one ({naive}) by {score['skill']:.0%}."
     elif score["skill_high"] < 0 and score["skill"] <= -_USEFUL_SKILL:
         skill = f"The forecast did {-score['skill']:.0%} worse than the best naive one ({naive})."
     else:
         skill = f"The forecast did not measurably beat the best naive one ({naive})."
-    return f"{skill} {_kept_promises(found.picks.attrs['calibration'])}".strip()
+    return f"{skill} {_kept_promises(found.calibration)}".strip()
 
 
-def _kept_promises(calibration: pd.DataFrame | None) -> str:
-    if calibration is None or (likely := calibration[calibration["predicted"] >= _LIKELY]).empty:
+def _kept_promises(calibration: pd.DataFrame) -> str:
+    if (likely := calibration[calibration["predicted"] >= _LIKELY]).empty:
         return ""
     said, was = np.average(likely[["predicted", "observed"]], axis=0, weights=likely["count"])
-    return f"Channels given {chance(said)} on average stayed clear {percent(was)} of the time."
+    return f"Channels rated {chance(said)} on average did stay clear {percent(was)} of the time."

@@ -118,17 +118,20 @@ page.drawers.waterfall = async (element, figure) => {
   }
 
   // The panels start and end on whole pixels, or the browser would blend neighbouring rows.
-  const [pastPx, aheadPx, seamPx] = [figure.short ? 140 : 430, figure.ahead ? 84 : 0, figure.ahead ? 4 : 0];
+  const [pastPx, aheadPx, seamPx] = [figure.pastPx, figure.ahead ? 84 : 0, figure.ahead ? 4 : 0];
   const plotPx = pastPx + seamPx + aheadPx;
+  const topPx = figure.xaxis.visible ? 46 : 28;
   const layout = {
-    height: plotPx + 46 + 32,
-    margin: { t: 46, b: 32, autoexpand: false },
+    height: plotPx + topPx + 32,
+    margin: { t: topPx, b: 32, autoexpand: false },
     plot_bgcolor: "#d9dde5",
     xaxis: { ...figure.xaxis, side: "top", showgrid: false },
     yaxis: {
       type: figure.dated ? "date" : "linear",
       range: figure.yRange.map(onTimeAxis),
       domain: [1 - pastPx / plotPx, 1],
+      visible: panels[0].rows.length > 2,
+      ticklabelstandoff: 2,
       ticksuffix: figure.dated ? "" : " s",
       showgrid: false,
       tickformatstops: figure.dated ? [
@@ -140,7 +143,7 @@ page.drawers.waterfall = async (element, figure) => {
     },
     shapes: figure.picks.map(([x0, x1]) => ({
       type: "rect", x0, x1, yref: "paper", y0: 0, y1: aheadPx / plotPx,
-      line: { color: "#34d399", width: 1 }, fillcolor: "rgba(52,211,153,0.22)",
+      line: { color: "#34d399", width: 1 }, fillcolor: "rgba(52,211,153,0.14)",
     })),
   };
   if (figure.ahead) {
@@ -151,8 +154,9 @@ page.drawers.waterfall = async (element, figure) => {
       fixedrange: true,
       showgrid: false,
       tickvals: [end / 2, end],
-      ticktext: ["<b>Forecast</b>", `+${figure.ahead.end.replace(" days", " d")}`],
+      ticktext: ["forecast", `+${figure.ahead.end.replace(" days", " d")}`],
       ticks: "",
+      ticklabelstandoff: 4,
     };
   }
   element.style.height = `${layout.height}px`;
