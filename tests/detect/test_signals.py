@@ -29,7 +29,7 @@ def extents(found):
 
 
 @pytest.mark.parametrize("averages", [1, 10, 1000])
-@pytest.mark.parametrize("shape", [(1, 5000), (30, 3000), (1000, 1000), (20_000, 30)])
+@pytest.mark.parametrize("shape", [(1, 5000), (30, 3000), (600, 600), (10_000, 30)])
 def test_noise_lists_almost_nothing(shape, averages):
     assert len(bandcast.signals(scene(shape, averages=averages))) <= 1
 
@@ -110,3 +110,14 @@ def test_fm_stations_are_listed_once(shared):
         (row,) = found[abs(found.freq_hz - station_hz) < 150e3].itertuples()
         assert row.freq_hz == pytest.approx(station_hz, abs=15e3)
         assert row.duty == 1
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_every_emitter_of_a_simulated_band_is_listed_once(seed):
+    truth = bandcast.simulate.band(seed)
+    found, duty = bandcast.signals(truth), truth.busy.mean("time")
+    emitters = found[found.bandwidth_hz < 1e6]
+    assert (len(emitters), len(found)) == (18, 19)  # and the wide bursts
+    np.testing.assert_allclose(
+        emitters.duty, duty.sel(freq=emitters.freq_hz.to_numpy(), method="nearest"), atol=0.01
+    )

@@ -35,7 +35,7 @@ def slide(
     ignored = np.reshape([units.parse_range_hz(part) for part in ignore_hz], (-1, 2))
     own = channels.bins(bin_hz)
     centres_hz = bin_hz
-    if len(own) > 1 and bandwidth_hz > own.bandwidth_hz.min() * 1.001:
+    if len(own) > 1 and bandwidth_hz > own.bandwidth_hz.min() * 1.02:  # logs round their bin steps
         bin_width_hz = float(np.median(own.bandwidth_hz))
         step_hz = bin_width_hz * max(bandwidth_hz // (8 * bin_width_hz), 1)
         on_bins_hz = channels.tile(bin_hz, bandwidth_hz, step_hz=step_hz).freq_hz

@@ -22,7 +22,7 @@ def from_bins(
     """The chance for each candidate; NaN where the model knows too few of its bins.
 
     Hazards, the negative logarithms of chances, add over independent bins. So each bin's false alarms are
-    taken out and the channel's put in once, and the sum is scaled by how far the log shows bins to start together.
+    taken out and the channel's put in once, and the sum shrinks as far as the log's bins start together.
     """
     if horizon > model.horizon:
         raise BandcastError(f"The model forecasts {model.horizon} slots, and the horizon is {horizon}.")

@@ -49,7 +49,7 @@ class Evidence:
         over_db = over.to_numpy()
 
         # Mean linear power, so that a rare strong burst counts against a channel.
-        above_db = power_db - np.float32(noise.level_db) - np.float32(noise.drift_db)[:, None]
+        above_db = power_db - noise.level_db.astype(np.float32) - noise.drift_db.astype(np.float32)[:, None]
         power = np.nansum(10 ** (above_db.clip(max=200) / 10), axis=0, dtype=float)
         level_db = 10 * np.log10(_mean(found, power) / _mean(found, n_seen) + 1e-30)
         strong_hz = log["freq"].to_numpy()[power > n_seen * 10 ** (_STRONG_DB / 10)]

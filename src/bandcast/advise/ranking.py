@@ -17,7 +17,7 @@ def merit(
 ) -> np.ndarray:
     """A positive score: the chance, made equal among ties, plus a sliver for whatever breaks them.
 
-    Chances tie if `looks` independent horizons cannot tell them apart. False alarms keep them under `ceiling`.
+    Chances tie if `looks` independent horizons cannot tell them apart. False alarms cap them at `ceiling`.
     """
     chance, sag_db = np.minimum(chance, ceiling), table["sag_db"].to_numpy()
     if (hearing := np.flatnonzero(sag_db < sag_db.min() + DEAF_DB)).size:

@@ -21,8 +21,7 @@ from bandcast.detect.floor import NoiseFloor, noise_floor
 from bandcast.detect.shares import busy_share
 from bandcast.errors import BandcastError, check_count, check_pfa
 from bandcast.forecast import horizon as horizons
-from bandcast.forecast.backtest import _TRAINING_SHARE as TRAINING_SHARE
-from bandcast.forecast.backtest import backtest
+from bandcast.forecast.backtest import TRAINING_SHARE, backtest
 from bandcast.forecast.model import Model, TooShort, fit, named_or_saved, pace
 
 _MOST_CHANNELS = 1000

@@ -29,9 +29,8 @@ def reason(pick: Any, pfa: float) -> str:
     if pick.sweeps == 1:
         parts = [f"{'Busy' if pick.occupancy else 'Free'} in the only sweep that covers it"]
     elif pick.occupancy == 0:
-        parts = [
-            f"Nothing seen in {pick.sweeps:,} sweeps (busy at most {percent(pick.occupancy_high)} of the time)"
-        ]
+        most = percent(pick.occupancy_high)
+        parts = [f"Nothing seen in {pick.sweeps:,} sweeps (busy at most {most} of the time)"]
     elif not beyond_false_alarms(pick.occupancy * pick.sweeps, pick.sweeps, pfa):
         parts = [f"Busy {percent(pick.occupancy)} of the time, no more than false alarms explain"]
     else:

@@ -50,7 +50,7 @@ def occupancy(
     parts = [
         "This is a single sweep: it shows one moment and no more."
         if math.isnan(revisit_s)
-        else f"Each channel was revisited every {units.format_s(revisit_s)}; anything shorter can pass unseen.",
+        else f"Channels were revisited every {units.format_s(revisit_s)}; anything shorter can pass unseen.",
         *(_section(kind, table, spectrum.unit(log), whole=bool(by)) for kind, table in tables.items()),
     ]
     data = {

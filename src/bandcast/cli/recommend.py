@@ -51,9 +51,10 @@ def recommend(
     }
     notes = list(about["cautions"])
     if about["calibration"]:
-        top = about["calibration"][-1]
+        tested = about["calibration"]
+        top = max(tested, key=lambda row: (row["count"] >= 100, row["predicted"]))
         notes.append(
-            f"On held-out sweeps, the channels given the best chances ({percent(top['predicted'])} on average) "
+            f"On held-out sweeps, channels given the best chances ({percent(top['predicted'])} on average) "
             f"stayed clear {percent(top['observed'])} of the time."
         )
     text = "\n".join([_output.aligned(picks, columns), "", *notes, about["notice"]])

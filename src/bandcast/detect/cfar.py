@@ -42,7 +42,8 @@ def cfar(
         return np.zeros(values.shape, bool)
     dtype = np.float32 if values.dtype.kind == "f" and values.itemsize <= 4 else np.float64
     rows = np.ascontiguousarray(values, dtype).reshape(-1, values.shape[-1])
-    return window.detect(rows, threads=numba.config.NUMBA_NUM_THREADS).reshape(values.shape)
+    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return window.detect(rows, threads=threads).reshape(values.shape)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def _load(
 
 
 @njit(inline="always")
-def _place(start: int, width: int, reach: int, n: int, n_weights: int) -> int:
+def _place(start: int, width: int, reach: int, n: int, n_weights: int) -> np.uint64:
     """Where a tile's weights begin. Those of a long row leave out most of its middle, which is all alike."""
     if n_weights == n or start < reach:
         return uint64(start)
@@ -49,11 +49,11 @@ def _place(start: int, width: int, reach: int, n: int, n_weights: int) -> int:
 
 
 @njit(inline="always")
-def _window_sums(scratch: np.ndarray, train: int, n: int) -> int:
+def _window_sums(scratch: np.ndarray, train: int, n: int) -> np.uint64:
     """Sum every `train` neighbours among the first n cells, and return where in `scratch` the sums begin.
 
     Its quarters hold the cells, two sets of sums, and zeros. Each pass makes the windows four times as long
-    and adds up to three cells. Nothing is subtracted, so a strong carrier leaves no rounding error in its wake.
+    and adds up to three cells. Nothing is subtracted, so a strong carrier leaves no error in its wake.
     """
     part = len(scratch) // 4
     shift = 0
@@ -94,7 +94,7 @@ def by_means(
     odd: np.ndarray,
     method: int,
 ) -> None:
-    """CA, GO or SO on tiles `begin` up to `end`. `weights` (2, 1 or row, cell) multiply the two sides' sums."""
+    """CA, GO or SO on tiles `begin` up to `end`. `weights` (2, 1 or row, cell) scale each side's sum."""
     n, reach = power.shape[1], train + guard
     per_row = (n + tile - 1) // tile
     for item in range(begin, end):

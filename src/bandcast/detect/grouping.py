@@ -12,6 +12,7 @@ _VALLEY_DB = 5.0
 class Cells:
     """What the detector saw, as (freq, time) arrays, so that a group of bins is one block of memory."""
 
+    excess_db: np.ndarray
     seen: np.ndarray
     on: np.ndarray
     clearly_on: np.ndarray  # too far above the threshold for a neighbouring bin to be off by chance
@@ -31,19 +32,33 @@ class Group:
         return slice(self.first, self.stop)
 
 
-def band_wide(cells: Cells) -> tuple[Group, np.ndarray] | None:
-    """The extent and the sweeps of bursts that light most of the otherwise idle bins, if there are any."""
+def in_runs(on: np.ndarray, length: int) -> np.ndarray:
+    """Cells among `length` or more neighbouring bins that are all on in one sweep."""
+    steps = np.diff(np.minimum(2 ** np.arange(int(length).bit_length() + 1), length))
+    inside = on.copy()
+    for step in steps[steps > 0]:  # where such a run starts
+        inside[:-step] &= inside[step:]
+        inside[-step:] = False
+    for step in steps[steps > 0]:
+        inside[step:] |= inside[:-step]
+    return inside
+
+
+def band_wide(cells: Cells) -> tuple[slice, slice, np.ndarray] | None:
+    """Any bursts that light much of the band: their usual bins, their widest, and their sweeps."""
     count = cells.on.sum(1)
     idle = count < 0.9 * cells.seen.sum(1)
     lit = cells.on[idle].sum(0) > 0.6 * np.maximum(cells.seen[idle].sum(0), idle.sum() / 2)
-    during = cells.on[:, lit].sum(1)
-    covered = (during > 0) & (during >= 0.75 * cells.seen[:, lit].sum(1))
+    lit |= in_runs(cells.on, max(int(0.45 * len(idle)), 16))[idle].any(0)
+    during, chances = cells.on[:, lit].sum(1), cells.seen[:, lit].sum(1)
     # Many users who happen to be on together leave no bins that are busy only then.
-    own = covered & idle & (during >= 0.5 * (count - 0.01 * cells.on.shape[1]))
-    if own.sum() < max(0.25 * idle.sum(), 2):
+    own = idle & (during > 0) & (during >= 0.5 * (count - 0.01 * cells.on.shape[1]))
+    if (own & (during >= 0.6 * chances)).sum() < max(0.15 * idle.sum(), 2):
         return None
-    first, last = np.flatnonzero(covered & idle)[[0, -1]]
-    return Group(first, last + 1), lit
+    first, last = np.flatnonzero(idle & (during > 0) & (during >= 0.6 * chances))[[0, -1]]
+    stretch = np.cumsum((during == 0) & (chances > 0))
+    reached = np.r_[first, last, np.flatnonzero(own & np.isin(stretch, stretch[[first, last]]))]
+    return slice(first, last + 1), slice(reached.min(), reached.max() + 1), lit
 
 
 def split(
@@ -60,7 +75,7 @@ def split(
     joined = active[1:] & active[:-1] & touching & alike
     edges = np.r_[0, np.flatnonzero(~joined) + 1, len(active)]
     groups = [Group(first, stop) for first, stop in pairwise(edges) if active[first]]
-    groups = _absorb_skirts(groups, cells, touching, level_db)
+    groups = _absorb_skirts(_join_faint(groups, cells, touching), cells, touching, level_db)
     depth_db = _VALLEY_DB + 4 * spread_db / np.sqrt(cells.on.shape[1])
     groups = [part for group in groups for part in _split_carriers(group, cells, level_db, depth_db)]
     return _join_underneath(groups, cells)
@@ -90,6 +105,24 @@ def _implies(one: np.ndarray, other: np.ndarray) -> bool:
     return (one & other).sum() >= 0.85 * one.sum()
 
 
+def _join_faint(groups: list[Group], cells: Cells, touching: np.ndarray) -> list[Group]:
+    """A signal that barely reaches the threshold does so in patches, which lie close and are on together."""
+    kept: list[Group] = []
+    faint_before = None
+    for group in groups:
+        faint = cells.clearly_on[group.bins].sum() < 0.1 * cells.on[group.bins].sum()
+        schedule = _schedule(group, cells)
+        if faint and faint_before is not None:
+            last = kept[-1]
+            near = group.first - last.stop <= 2 + min(last.stop - last.first, 8)
+            together = (schedule & faint_before).sum() > 0.5 * max(schedule.sum(), faint_before.sum())
+            if near and together and touching[last.stop - 1 : group.first].all():
+                group = Group(kept.pop().first, group.stop)
+        kept.append(group)
+        faint_before = schedule if faint else None
+    return kept
+
+
 def _absorb_skirts(
     groups: list[Group], cells: Cells, touching: np.ndarray, level_db: np.ndarray
 ) -> list[Group]:
@@ -101,9 +134,18 @@ def _absorb_skirts(
             return False
         faint = cells.clearly_on[skirt.bins].sum() < 0.5 * cells.on[skirt.bins].sum()
         counts = cells.on[skirt.bins].sum(1)[::outward]
-        fading = counts[-1] < 0.5 * counts[0]
+        fading = np.median(counts[len(counts) // 2 :]) < 0.6 * counts[0]
         narrow = len(levels_db) <= 2 * (body.stop - body.first)
-        return (fading or (faint and narrow)) and _implies(_schedule(skirt, cells), _schedule(body, cells))
+        skirt_on, body_on = _schedule(skirt, cells), _schedule(body, cells)
+        if not (skirt_on.any() and _implies(skirt_on, body_on)):
+            return False
+        # Beside a signal that is always on, any neighbour is on only with it.
+        if fading or not narrow or faint or body_on.mean() > 0.7:
+            return bool(fading or (faint and narrow))
+        body_db, skirt_db = (
+            np.fmax.reduce(cells.excess_db[part.bins][:, skirt_on]) for part in (body, skirt)
+        )
+        return bool(np.mean(body_db > skirt_db + _VALLEY_DB) > 0.85)
 
     kept: list[Group] = []
     for group in groups:

@@ -32,7 +32,7 @@ def signals(
 ) -> pd.DataFrame:
     """One row for each signal that reaches into `band_hz`, by frequency.
 
-    `freq_hz` and `bandwidth_hz` span the bins that are usually busy with it and within 26 dB of the strongest.
+    `freq_hz` and `bandwidth_hz` span the bins usually busy with it and within 26 dB of the strongest.
     `duty` is its share of the time watched; `on_s` and `off_s` are medians, NaN if no whole spell was seen.
     `peak_db` is its highest level, and `snr_db` its strongest bin's usual height over the noise while on.
     """
@@ -41,25 +41,26 @@ def signals(
     excess_db = activity.excess_db(log, pfa, threshold_db=threshold_db, noise=noise).to_numpy()
     clear_db = max(3.0, 1.5 * noise.spread_db)
     cells = Cells(
-        *(np.ascontiguousarray(x.T) for x in (~np.isnan(excess_db), excess_db > 0, excess_db > clear_db))
+        excess_db.T,
+        *(np.ascontiguousarray(x.T) for x in (~np.isnan(excess_db), excess_db > 0, excess_db > clear_db)),
     )
     if threshold_db is None:
         rate = min(_PFA_SLACK * pfa, (1 + pfa) / 2)
         rare = min(_FALSE_SIGNALS / log.size, pfa)
         beyond_db = noise.threshold_db(rare) - noise.threshold_db(pfa) + 1
-        certain = (excess_db > beyond_db).T | _in_runs(cells.on, int(np.log(rare) / np.log(rate)) + 3)
+        certain = (excess_db > beyond_db).T | grouping.in_runs(cells.on, int(np.log(rare) / np.log(rate)) + 3)
     else:  # whatever passes the user's own threshold is a signal
         rate, certain = 0.0, cells.on.copy()
     describe = _Describer(log, noise)
 
     rows = []
     if wide := grouping.band_wide(cells):
-        group, lit = wide
+        usual, widest, lit = wide
         if certain[:, lit].any():
-            heard = cells.seen[group.bins].any(0)
-            rows.append(describe(np.arange(group.first, group.stop), lit, heard, whole=True))
+            heard = cells.seen[usual].sum(0) > 0
+            rows.append(describe(np.arange(usual.start, usual.stop), lit, heard, whole=True))
             for mask in (cells.seen, cells.on, cells.clearly_on, certain):
-                mask[group.bins, lit] = False
+                mask[widest, lit] = False
 
     often = _beyond_chance(cells.on.sum(1), cells.seen.sum(1), rate, _FALSE_SIGNALS / len(cells.on))
     cells.on[~often] &= certain[~often]
@@ -84,18 +85,6 @@ def signals(
 def _beyond_chance(count: ArrayLike, trials: ArrayLike, rate: float, level: float) -> np.ndarray:
     """Whether false alarms at `rate` would reach `count` with a probability under `level`."""
     return np.greater(count, 0) & (special.bdtrc(np.subtract(count, 1), trials, rate) < level)
-
-
-def _in_runs(on: np.ndarray, length: int) -> np.ndarray:
-    """Cells among `length` or more neighbouring bins that are all on in one sweep."""
-    inside = np.zeros_like(on)
-    if (n_starts := len(on) - length + 1) > 0:
-        starts = on[:n_starts].copy()
-        for shift in range(1, length):
-            starts &= on[shift : shift + n_starts]
-        for shift in range(length):
-            inside[shift : shift + n_starts] |= starts
-    return inside
 
 
 def _follow(
