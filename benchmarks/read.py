@@ -109,9 +109,8 @@ def main(megabytes=150):
             theirs, ours = np.min(runs, axis=0)
             their_process = fresh(f"import pandas; pandas.read_csv({str(path)!r}, header={header})")
             our_process = fresh(f"import bandcast; bandcast.read({str(path)!r})")
-            print(
-                f"| {name} | {theirs:.2f} s | {ours:.2f} s | {theirs / ours:.1f}x | {their_process} | {our_process} |"
-            )
+            cells = name, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f}x"
+            print("|", " | ".join([*cells, their_process, our_process]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -112,6 +112,14 @@ def test_a_lost_row_leaves_nan(read, rtl_power, lost):
     assert_matches(read(truth.lines), truth)
 
 
+@pytest.mark.parametrize("lost", range(12))
+def test_a_lost_row_in_the_narrowest_hackrf_sweep(read, hackrf, lost):
+    truth = hackrf(sweeps=3, steps=1)
+    del truth.lines[lost]
+    truth.levels.reshape(12, 5)[lost // 4 * 4 + (0, 2, 1, 3)[lost % 4]] = np.nan
+    assert_matches(read(truth.lines), truth)
+
+
 @given(lost=st.sets(st.integers(0, 47), max_size=3))
 def test_lost_hackrf_rows_leave_nan(read, hackrf, lost):
     truth = hackrf(sweeps=4, steps=3)
@@ -164,9 +172,7 @@ def test_a_line_with_only_a_date_and_time(read, rtl_power):
 @pytest.mark.parametrize("spelling", ["-1.#J", "1.#J", "-inf", "nan", "-nan", "-nan(ind)"])
 def test_missing_levels_are_nan(read, spelling):
     log = read(
-        [
-            f"2025-01-01, 00:00:00, 7000000.0, 7004000, 1000.00, 8, {spelling}, -2.00, -3.00, {spelling}, {spelling}"
-        ]
+        ["2025-01-01, 00:00:00, 7000000.0, 7004000, 1000.00, 8, X, -2.00, -3.00, X, X".replace("X", spelling)]
     )
     assert_array_equal(log, [[np.nan, -2, -3, np.nan]])
     assert (log["freq"][0], log.format) == (7e6, "rtl_power")

@@ -1,5 +1,7 @@
 """The compiled scanner for large files. It takes plain numbers only, and `rows` deals with anything else."""
 
+# ruff: noqa: SIM109  (numba compiles `in` on a tuple to a loop)
+
 import numba
 import numpy as np
 

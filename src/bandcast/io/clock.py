@@ -89,7 +89,7 @@ def _typical_ns(ns: np.ndarray) -> int:
 
 
 def _mend(name: str, ns: np.ndarray, line: np.ndarray) -> np.ndarray:
-    """Replace each lone stamp that lies far from both its neighbours. Unwrapping it would move all the rest."""
+    """Replace each lone stamp that is far from its neighbours. Unwrapping it would move all the rest."""
     if ns.size < 3:
         return ns
     typical_ns = _typical_ns(ns)
@@ -110,7 +110,8 @@ def _unwrap(name: str, ns: np.ndarray, line: np.ndarray, *, ask_zone: bool) -> n
         return ns
     an_hour = (steps + _HOUR_NS >= 0) & (steps + _HOUR_NS <= 3.0 * typical_ns)
     moves_ns = np.where(back, np.where(an_hour, _HOUR_NS, typical_ns - steps), 0)
-    place = f"{name}: the clock steps back by {units.format_s(moves_ns[back][0] / 1e9)} on line {line[1:][back][0] + 1}"
+    amount = units.format_s(moves_ns[back][0] / 1e9)
+    place = f"{name}: the clock steps back by {amount} on line {line[1:][back][0] + 1}"
     if float(ns.max()) + moves_ns.sum(dtype=float) > 7e18:
         raise BandcastError(f"{place}, and too far in all to be put in order.")
     advice = " (--timezone gives true UTC)" if ask_zone and an_hour[back].any() else ""

@@ -73,7 +73,7 @@ def _attrs(parts: list[xr.DataArray]) -> dict:
     attrs = {
         key: value
         for key, value in parts[0].attrs.items()
-        if all(np.array_equal(part.attrs.get(key), value) for part in parts)
+        if all(key in part.attrs and np.array_equal(part.attrs[key], value) for part in parts)
     }
     sources = list(dict.fromkeys(part.source for part in parts))
     more = f" and {len(sources) - 3} more" if len(sources) > 3 else ""

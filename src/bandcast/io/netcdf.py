@@ -39,7 +39,7 @@ def _load(name: str, dataset: xr.Dataset) -> xr.DataArray:
     version = dataset.attrs.get(_VERSION_KEY, VERSION)
     if version > VERSION:
         raise BandcastError(
-            f"{name}: it has format version {version} and this bandcast reads up to {VERSION}; upgrade bandcast."
+            f"{name}: it has format version {version} and this bandcast reads up to {VERSION}; upgrade."
         )
     if "power_db" not in dataset or set(dataset["power_db"].dims) != {"time", "freq"}:
         raise BandcastError(f"{name}: it has no variable power_db over time and freq.")

@@ -100,7 +100,7 @@ def report(name: str, rows: Rows, good: np.ndarray, faults: dict[str, np.ndarray
             warn(f"{name}: skipped line {lines.min() + 1}{_more(lines.size)}, which {cause}.")
     if rows.unreadable:
         kept = np.isin([line for line, _ in rows.unreadable], rows.line[good])
-        if n_cells := np.count_nonzero(kept):
+        if n_cells := int(kept.sum()):
             line, cell = rows.unreadable[kept.argmax()]
             fault = f"{name}: {cell.strip()[:40]!r} on line {line + 1}{_more(n_cells)} is not a number"
             if n_cells > rows.filled[good].sum() / 2:
@@ -123,7 +123,9 @@ def _parsed(source: Source, layout: Layout) -> Iterator[Rows | None]:
             if not block.endswith((b"\n", b"\r")):
                 *lines, last = map(text.decode, (earlier + block).splitlines()[-32:])
                 first_level = layout.stamp_fields + layout.head_fields
-                if cut := text.ends_mid_number(last, lines, layout.separator, first_level):
+                if cut := source.cut_short or text.ends_mid_number(
+                    last, lines, layout.separator, first_level
+                ):
                     block = block[: block.rfind(b"\r") + 1]
             _seen_bytes += len(block)
             large = max(_seen_bytes, source.stored_bytes) >= _COMPILED_FROM_BYTES
@@ -149,9 +151,9 @@ def _parse_compiled(block: bytes, layout: Layout) -> Rows:
     n_rows, n_stamps, n_levels = scan(chars, separator, layout.stamp_fields, stamps, heads, table, levels)
     if n_rows < 0:
         return _parse(block, layout)
-    return Rows(
-        stamps[:n_stamps].view(f"S{_STAMP_BYTES}")[:, 0].copy(), heads, table, levels[:n_levels], n_lines
-    )
+    used = stamps[:n_stamps].view(f"S{_STAMP_BYTES}")[:, 0]
+    used = used.astype(f"S{np.strings.str_len(used).max()}")
+    return Rows(used, heads, table, levels[:n_levels], n_lines)
 
 
 class _Numbers(dict[str, float]):
@@ -191,7 +193,7 @@ def _parse(block: bytes, layout: Layout) -> Rows:
         table.append((index, len(stamps) - 1, len(fields) - first_level, end - first_level))
     convert = _Numbers().__getitem__
     rows = Rows(
-        np.array([stamp.encode() for stamp in stamps], f"S{_STAMP_BYTES}"),
+        np.array([stamp.encode()[:_STAMP_BYTES] for stamp in stamps], bytes),
         np.fromiter(map(convert, heads), float, len(heads)).reshape(len(table), head_fields).T,
         np.array(table, np.int32).reshape(-1, 4).T,
         np.fromiter(map(convert, cells), np.float32, len(cells)),

@@ -27,6 +27,7 @@ class Source:
 
     def __init__(self, name: str, stream: Any, stored_bytes: int, path: Path | None = None) -> None:
         self.name, self.stored_bytes, self.path = name, stored_bytes, path
+        self.cut_short = False
         self._chunks = self._read(stream)
         self._ahead = [next(self._chunks, b"")]
 
@@ -56,6 +57,7 @@ class Source:
                 except EOFError:
                     if not total + size:
                         raise
+                    self.cut_short = True
                     warn(f"{self.name}: the compressed file is cut short; read what comes before the cut.")
             total, ended = total + size, size < BLOCK_BYTES
             limits.check(self.name, "bytes", total, limits.TEXT_BYTES)

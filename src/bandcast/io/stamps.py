@@ -12,8 +12,10 @@ import numpy as np
 from bandcast.errors import BandcastError
 
 INVALID = np.iinfo(np.int64).min
+_BATCH = 2**14  # small enough to stay in the processor's cache
 _YEARS = 1900, 2150
-_MONTHS = b"jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_MONTH_STARTS = np.arange(str(_YEARS[0]), str(_YEARS[1]), dtype="M8[M]").astype("M8[D]").astype(np.int64)
+_MONTHS = b"jan feb mar apr may jun jul aug sep oct nov dec".split()
 _NAME = rb"(?P<name>" + b"|".join(_MONTHS) + rb")[a-z]*\.?"
 _FRACTION = rb"(?:[.,](?P<fraction>0{1,9})0*)?"
 _CLOCK = (
@@ -55,20 +57,23 @@ def parse(name: str, stamps: np.ndarray) -> Times:
     times = Times(np.full(stamps.size, INVALID), np.zeros(stamps.size, bool))
     if not stamps.size:
         return times
-    stamps = stamps.astype(f"S{np.strings.str_len(stamps).max()}")
     chars = stamps.view(np.uint8).reshape(stamps.size, -1)
-    layouts = np.frombuffer(stamps.tobytes().translate(_TO_LAYOUT), stamps.dtype)
+    digits = chars - np.uint8(ord("0"))
+    digits *= digits < 10
+    layouts = (chars - digits).view(stamps.dtype)[:, 0]
     starts = np.flatnonzero(np.r_[True, layouts[1:] != layouts[:-1]])
     distinct, kind = np.unique(layouts[starts], return_inverse=True)
     kind = np.repeat(kind, np.diff(starts, append=stamps.size))
     groups = np.split(np.argsort(kind, kind="stable"), np.cumsum(np.bincount(kind))[:-1])
 
     month_first, either = times.ns.copy(), np.zeros(stamps.size, bool)
-    for layout, where in zip(distinct, groups, strict=True):
-        if match := _match(layout):
-            found = {key: value for key, value in match.groupdict().items() if value}
-            group = chars if where.size == stamps.size else chars[where]
-            parts = {key: _digits(group, *match.span(key)) for key in found if found[key].isdigit()}
+    for layout, members in zip(distinct, groups, strict=True):
+        if not (match := _match(layout)):
+            continue
+        found = {key: value for key, value in match.groupdict().items() if value}
+        for where in np.split(members, range(_BATCH, members.size, _BATCH)):
+            group = digits.take(where, axis=0)
+            parts = {key: _number(group, *match.span(key)) for key in found if found[key].isdigit()}
             times.ns[where] = _instants(parts, found)
             times.utc[where] = bool(found.keys() & {"utc", "sign", "epoch"})
             if "either" in found:
@@ -76,7 +81,7 @@ def parse(name: str, stamps: np.ndarray) -> Times:
                 month_first[where] = _instants(parts | {"day": parts["month"], "month": parts["day"]}, found)
 
     by_day, by_month = (np.count_nonzero(ns[either] != INVALID) for ns in (times.ns, month_first))
-    if np.count_nonzero(either) <= min(2, np.count_nonzero(times.ns[~either] != INVALID)):
+    if np.count_nonzero(either) <= min(2, int(np.count_nonzero(times.ns[~either] != INVALID))):
         times.ns[either] = INVALID  # a year that lost its first digits, not another spelling
     elif by_month > by_day:
         times.ns[either] = month_first[either]
@@ -92,12 +97,12 @@ def _match(layout: bytes) -> re.Match[bytes] | None:
     return next((match for pattern in _PATTERNS if (match := pattern.fullmatch(layout))), None)
 
 
-def _digits(chars: np.ndarray, start: int, stop: int) -> np.ndarray:
-    value = np.zeros(len(chars), np.int64)
-    for column in range(start, stop):
+def _number(digits: np.ndarray, start: int, stop: int) -> np.ndarray:
+    value = digits[:, start].astype(np.int64)
+    for column in range(start + 1, stop):
         value *= 10
-        value += chars[:, column]
-    return value - int("1" * (stop - start)) * ord("0")
+        value += digits[:, column]
+    return value
 
 
 def _instants(parts: dict[str, np.ndarray], found: dict[str, bytes]) -> np.ndarray:
@@ -113,10 +118,9 @@ def _instants(parts: dict[str, np.ndarray], found: dict[str, bytes]) -> np.ndarr
     if "half" in found:
         hour = np.where(hour > 12, 24, hour % 12 + 12 * (found["half"].lower() == b"p"))
     zone_min = parts.get("zone_hour", 0) * 60 + parts.get("zone_minute", 0)
-    month_starts = np.arange(*map(str, _YEARS), dtype="M8[M]").astype("M8[D]").astype(np.int64)
     index = (year - _YEARS[0]) * 12 + month - 1
-    days = month_starts.take(index, mode="clip") + day - 1
-    valid = (index >= 0) & (days < month_starts.take(index + 1, mode="clip")) & (day >= 1)
+    days = _MONTH_STARTS.take(index, mode="clip") + day - 1
+    valid = (index >= 0) & (days < _MONTH_STARTS.take(index + 1, mode="clip")) & (day >= 1)
     valid &= (month >= 1) & (month <= 12) & (hour < 24) & (minute < 60) & (second <= 60) & (zone_min <= 840)
     minutes = (days * 24 + hour) * 60 + minute + (zone_min if found.get("sign") == b"-" else -zone_min)
     return np.where(valid, (minutes * 60 + second) * 10**9 + fraction_ns, INVALID)

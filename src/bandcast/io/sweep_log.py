@@ -1,4 +1,4 @@
-"""The logs of rtl_power, rx_power, soapy_power and hackrf_sweep: date, time, low, high, step, samples, levels."""
+"""rtl_power, rx_power, soapy_power and hackrf_sweep: date, time, low, high, step, samples, levels."""
 
 from zoneinfo import ZoneInfo
 
@@ -110,7 +110,7 @@ def _distinct(name: str, table: rows.Rows, which: np.ndarray | slice) -> tuple[T
             tuning = pd.factorize(tuning * tuning.size + label)[0]
             first = firsts(tuning)
     limits.check(name, "different hops", first.size, limits.TUNINGS)
-    columns = (values[first] for values in (low_hz, high_hz, step_hz, count, samples))
+    columns = low_hz[first], high_hz[first], step_hz[first], count[first], samples[first]
     return Tunings(*columns, n_rows=np.bincount(tuning)), tuning
 
 

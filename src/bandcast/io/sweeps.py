@@ -53,7 +53,7 @@ def _allow_hackrf_order(starts: np.ndarray, tunings: Tunings, tuning: np.ndarray
     falls = np.flatnonzero(starts)
     before, after = tuning[falls], tuning[falls + 1]
     one_down = tunings.hackrf[before] & (tunings.low_hz[before] == tunings.high_hz[after])
-    starts[falls[one_down & np.r_[True, np.diff(falls) > 1][: falls.size]]] = False
+    starts[falls[one_down]] = False
     suspects = [
         (row + back, back)
         for back in (2, 3)

@@ -49,7 +49,7 @@ class Tunings:
         return fits & ((score == best[shape]) | (votes >= np.maximum(3, best[shape] / 100)))
 
     def repeat_last(self, n_rows_ending_alike: np.ndarray) -> np.ndarray:
-        """Whether the last value is a copy: there is one to spare, and it equals its neighbour in most rows."""
+        """Whether the last value is a copy: there is one to spare, and most rows end in two alike."""
         kind = self._kind()
         alike = np.bincount(kind, n_rows_ending_alike)[kind] > np.bincount(kind, self.n_rows)[kind] / 2
         excess_hz = self.count * self.step_hz - self.width_hz
