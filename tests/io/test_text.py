@@ -142,7 +142,7 @@ FIELDS = st.one_of(
     heads=st.integers(0, 1),
 )
 def test_the_compiled_scanner_agrees_with_python(lines, separator, end, heads):
-    block = "".join(separator.join([f"t{len(line)}", *line]) + end for line in lines)
+    block = "".join(separator.join([f"long stamp {len(line)}", *line]) + end for line in lines)
     block = (block.replace(".", ",") if separator == ";" else block).encode()
     fast, slow = (
         parse(block, rows.Layout(separator, 1, heads)) for parse in (rows._parse_compiled, rows._parse)

@@ -8,12 +8,13 @@ import numpy as np
 _POWERS = 10.0 ** np.arange(61)
 _LF, _CR, _SPACE, _QUOTE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE = b'\n\r "#+,-.09'
 _E, _NAN, _INF = ord("e"), int.from_bytes(b"nan"), int.from_bytes(b"inf")
-_ONE = np.uint64(1)  # unsigned indices spare each access the test for a negative one
+_ONE, _WORD = np.uint64(1), np.uint64(8)  # unsigned indices spare each access the test for a negative one
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def scan(
     text: np.ndarray,
+    words: np.ndarray,
     separator: int,
     stamp_fields: int,
     stamps: np.ndarray,
@@ -23,32 +24,38 @@ def scan(
 ) -> tuple[int, int, int]:
     """Fill the arrays of `rows.Rows` from text that ends in a line feed and has no empty line.
 
+    `words` holds the eight bytes that start at each place in `text`.
     Returns the numbers of rows, stamps and levels, or -1 for each if some field is not plain.
     """
     failed = (-1, -1, -1)
     mark = _POINT if separator == _COMMA else _COMMA
-    at = previous = previous_size = np.uint64(0)
+    at = previous = size = np.uint64(0)
     row = n_stamps = n_levels = 0
     while at < np.uint64(text.size):
-        start, left, dated, same = at, stamp_fields, False, True
-        while True:
-            char = text[at]
-            if char == separator:
-                left -= 1
-                if not left:
-                    break
-            elif char < _SPACE or char == _QUOTE or char > 126:
+        # Most rows repeat the stamp of the row before. Compare it, and its separator, a word at a time.
+        same = size >= _WORD and at + size <= np.uint64(text.size)
+        if same:
+            differ = words[at + size - _WORD] ^ words[previous + size - _WORD]
+            for k in range(np.int64(size // _WORD)):
+                differ |= words[at + np.uint64(k) * _WORD] ^ words[previous + np.uint64(k) * _WORD]
+            same = not differ
+        if not same:
+            previous, size, left, dated = at, np.uint64(0), stamp_fields, False
+            while left:
+                char = text[at + size]
+                if char == separator:
+                    left -= 1
+                elif char < _SPACE or char == _QUOTE or char > 126:
+                    return failed
+                if left and size < np.uint64(stamps.shape[1]):
+                    stamps[np.uint64(n_stamps), size] = char
+                dated |= _ZERO <= char <= _NINE
+                size += _ONE
+            if not dated:
                 return failed
-            dated |= _ZERO <= char <= _NINE
-            same &= char == text[previous + at - start]
-            at += _ONE
-        if not dated:
-            return failed
-        if not same or at - start != previous_size:
-            for k in range(min(np.int64(at - start), stamps.shape[1])):
-                stamps[n_stamps, k] = text[start + np.uint64(k)]
             n_stamps += 1
-        previous, previous_size = start, at - start
+        at += size - _ONE
+        char = text[at]
 
         field, filled = -heads.shape[0], 0
         while char == separator:

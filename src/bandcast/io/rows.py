@@ -59,7 +59,9 @@ class Rows:
 
     def offsets(self) -> np.ndarray:
         """Where each row starts in `levels`."""
-        return np.cumsum(self.count, dtype=np.int64) - self.count
+        offsets = np.cumsum(self.count, dtype=np.int32)  # the limit on cells keeps them in range
+        offsets -= self.count
+        return offsets
 
 
 def read(source: Source, layout: Layout) -> Rows:
@@ -141,14 +143,17 @@ def _parsed(source: Source, layout: Layout) -> Iterator[Rows | None]:
 def _parse_compiled(block: bytes, layout: Layout) -> Rows:
     from bandcast.io._scan import scan
 
-    if not block.endswith(b"\n"):
+    if len(block) < 16 or not block.endswith(b"\n"):
         return _parse(block, layout)
     chars, separator = np.frombuffer(block, np.uint8), ord(layout.separator)
     n_lines = int(np.count_nonzero(chars == ord("\n")))
     stamps = np.zeros((n_lines + 1, _STAMP_BYTES), np.uint8)
     heads, table = np.empty((layout.head_fields, n_lines)), np.empty((4, n_lines), np.int32)
     levels = np.empty(np.count_nonzero(chars == separator), np.float32)
-    n_rows, n_stamps, n_levels = scan(chars, separator, layout.stamp_fields, stamps, heads, table, levels)
+    words = np.ndarray(chars.size - 7, np.uint64, block, strides=(1,))
+    n_rows, n_stamps, n_levels = scan(
+        chars, words, separator, layout.stamp_fields, stamps, heads, table, levels
+    )
     if n_rows < 0:
         return _parse(block, layout)
     used = stamps[:n_stamps].view(f"S{_STAMP_BYTES}")[:, 0]

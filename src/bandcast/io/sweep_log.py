@@ -80,10 +80,12 @@ def _sound_rows(
     name: str, table: rows.Rows, ns: np.ndarray, first_line: int
 ) -> tuple[np.ndarray | slice, Tunings, np.ndarray]:
     """The rows that can be trusted, their distinct tunings, and the tuning of each."""
-    good = timed = (ns != stamps.INVALID)[table.stamp]
+    valid = ns != stamps.INVALID
+    good = timed = np.ones(table.stamp.size, bool) if valid.all() else valid[table.stamp]
     if good.size:
         tunings, tuning = _distinct(name, table, slice(None))
-        good = timed & tunings.whole()[tuning]
+        if not (whole := tunings.whole()).all():
+            good = timed & whole[tuning]
     remarks = np.array([line for line, _ in table.remarks], int)
     untimed = np.r_[table.line[~timed], remarks]
     faults = {
@@ -102,13 +104,18 @@ def _distinct(name: str, table: rows.Rows, which: np.ndarray | slice) -> tuple[T
         highest = np.maximum.accumulate(label)
         return np.searchsorted(highest, np.arange(highest[-1] + 1))
 
-    tuning = pd.factorize(low_hz, use_na_sentinel=False)[0]
+    # A log without losses repeats its first sweep, and then only that needs sorting out.
+    keys, period = [low_hz, high_hz, step_hz, count], int(np.argmax(np.r_[low_hz[1:] == low_hz[0], True])) + 1
+    if all((values[period:] == values[:-period]).all() for values in keys):
+        keys = [values[:period] for values in keys]
+    tuning = pd.factorize(keys[0], use_na_sentinel=False)[0]
     first = firsts(tuning)
-    for values in (high_hz, step_hz, count):
+    for values in keys[1:]:
         if (values[first][tuning] != values).any():
             label = pd.factorize(values, use_na_sentinel=False)[0]
             tuning = pd.factorize(tuning * tuning.size + label)[0]
             first = firsts(tuning)
+    tuning = np.resize(tuning, count.size) if tuning.size < count.size else tuning
     limits.check(name, "different hops", first.size, limits.TUNINGS)
     columns = low_hz[first], high_hz[first], step_hz[first], count[first], samples[first]
     return Tunings(*columns, n_rows=np.bincount(tuning)), tuning
