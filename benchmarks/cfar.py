@@ -30,10 +30,10 @@ def main():
     power = np.random.default_rng(0).standard_exponential((16384, 1024), np.float32)
     print("method  train  bandcast M cells/s  scipy M cells/s  ratio")
     for train in (4, 16, 23, 64, 127):
-        mean_rate = cells_per_s(partial(scipy_mean, train=train), power, 5)
+        mean_rate = cells_per_s(partial(scipy_mean, train=train), power, 10)
         rank_rate = cells_per_s(partial(scipy_rank, train=train), power[:128], 2)  # all rows take minutes
         for method in ("ca", "go", "so", "os"):
-            rate = cells_per_s(partial(bandcast.cfar, method=method, train=train, guard=GUARD), power, 10)
+            rate = cells_per_s(partial(bandcast.cfar, method=method, train=train, guard=GUARD), power, 40)
             peer = rank_rate if method == "os" else mean_rate
             print(f"{method:6}  {train:5}  {rate / 1e6:18.0f}  {peer / 1e6:15.1f}  {rate / peer:5.1f}")
 

@@ -7,6 +7,7 @@ import bandcast
 from bandcast import files, units
 from bandcast.cli import _options as opt
 from bandcast.cli import _output
+from bandcast.cli.info import Timezone
 from bandcast.errors import BandcastError
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ def occupancy(
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
+    timezone: Timezone = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
@@ -37,7 +39,7 @@ def occupancy(
         raise BandcastError(f"--by is channel, band, hour or signal, not '{by}'.")
     if output:
         files.check_output(output, logs)
-    log = bandcast.read(logs)
+    log = bandcast.read(logs, timezone=timezone)
     options: dict[str, Any] = {"band_hz": band, "pfa": pfa, "threshold_db": threshold}
     options["noise"] = bandcast.noise_floor(log, floor_db=floor)
     tables = {

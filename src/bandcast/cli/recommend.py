@@ -4,6 +4,7 @@ import bandcast
 from bandcast import files, units
 from bandcast.cli import _options as opt
 from bandcast.cli import _output
+from bandcast.cli.info import Timezone
 
 
 def recommend(
@@ -18,6 +19,7 @@ def recommend(
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
     seed: opt.Seed = 0,
+    timezone: Timezone = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
@@ -27,7 +29,7 @@ def recommend(
     if output:
         files.check_output(output, [*logs, model])
     picks = bandcast.recommend(
-        bandcast.read(logs),
+        bandcast.read(logs, timezone=timezone),
         bandwidth,
         count,
         horizon,
