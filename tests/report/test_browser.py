@@ -90,6 +90,11 @@ def test_every_one_cell_burst_is_visible_at_any_size_and_in_both_views(needles, 
     assert_only_at(seen(page)[0], places)
 
 
+def test_a_page_zoomed_out_to_half_size_loses_no_burst(needles, visit):
+    path, places = needles
+    assert_only_at(seen(visit(path, device_scale_factor=0.5))[0], places)
+
+
 def test_zoom_redraws_the_cells_and_the_other_figures_follow(needles, visit):
     path, places = needles
     page = visit(path)

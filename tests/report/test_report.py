@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
@@ -15,6 +16,14 @@ from bandcast.simulate import band
 SMALL = {"sweeps": 150, "bins": 48, "users": 4}
 QUICK = {"model": "markov", "horizon": 4}
 QUIET = {"users": 0, "beacons": 0, "carriers": 0, "bursts": 0, "drift_db": 0, "sag_db": 0}
+
+
+@pytest.fixture(scope="module")
+def found():
+    unset = dict.fromkeys(["bandwidth_hz", "threshold_db", "floor_db"])
+    return analysis.analyse(
+        band(**SMALL)["power_db"], count=1, ignore_hz=(), pfa=1e-3, seed=0, **unset, **QUICK
+    )
 
 
 def words(path):
@@ -122,13 +131,18 @@ def test_a_failed_model_shows_as_failed(tmp_path, monkeypatch):
     ("skill", "low", "high", "expected"),
     [(0.2, 0.1, 0.3, "by 20%"), (0.2, -0.1, 0.5, "not measurably"), (-0.2, -0.3, -0.1, "20% worse")],
 )
-def test_trust_speaks_of_the_model_that_was_used(skill, low, high, expected):
-    log = band(**SMALL)["power_db"]
-    unset = dict.fromkeys(["bandwidth_hz", "threshold_db", "floor_db"])
-    found = analysis.analyse(log, count=1, ignore_hz=(), pfa=1e-3, seed=0, **unset, **QUICK)
+def test_trust_speaks_of_the_model_that_was_used(found, skill, low, high, expected):
     scores = found.scores.assign(skill=0.9, skill_low=0.8, skill_high=1.0)
     scores.loc[scores["model"] == "markov", ["skill", "skill_low", "skill_high"]] = skill, low, high
-    assert expected in wording.answer(replace(found, scores=scores), axes.of(log))["trust"]
+    assert expected in wording.answer(replace(found, scores=scores), axes.of(found.log))["trust"]
+
+
+def test_trust_quotes_the_chances_nearest_the_best_channels(found):
+    calibration = pd.DataFrame(
+        {"predicted": [0.6, 0.9, 0.95], "observed": [0.9, 0.7, 1], "count": [900, 50, 3]}
+    )
+    found = replace(found, calibration=calibration, picks=found.picks.assign(p_clear=0.95))
+    assert "rated 90% did stay clear 70%" in wording.answer(found, axes.of(found.log))["trust"]
 
 
 def test_command_names_the_page_and_passes_its_options_on(cli, tmp_path):

@@ -70,7 +70,7 @@ def around(position: np.ndarray, seen: np.ndarray, *, lead: float, lone: float) 
     step = np.where(touch, spacing, usual)
     before, after = np.r_[step[0], step], np.r_[step, step[-1]]
     least = np.minimum(before, after)  # the size of a cell on its side that faces a gap
-    low = position - lead * np.where(np.r_[True, touch], before, least)
-    high = position + (1 - lead) * np.where(np.r_[touch, True], after, least)
+    low = position - lead * np.where(np.insert(touch, 0, True), before, least)
+    high = position + (1 - lead) * np.where(np.append(touch, True), after, least)
     high[:-1][touch] = low[1:][touch]  # exactly, whatever the rounding
     return Cells(low[seen], high[seen], np.flatnonzero(seen))

@@ -49,7 +49,7 @@ def write(
         whole = spectrum.check(
             log if isinstance(log, xr.DataArray | xr.Dataset) else read(paths, timezone=timezone)
         )
-        part = spectrum.within(whole, band_hz)
+        part = spectrum.within(whole, band_hz).assign_attrs(source="")  # or messages would quote the path
         if not np.isfinite(part.to_numpy()).any():
             raise BandcastError("The log holds no observed level, so there is nothing to report.")
         found = analyse(

@@ -14,6 +14,8 @@ from bandcast.units import format_hz, format_s
 _LIKELY = 0.5
 _STEADY = 0.98
 _NAMED = 3
+_LEAST_CASES = 20
+_ALIKE = 0.15
 _USEFUL_SKILL = 0.005
 _NAIVE = {"persistence": "nothing changes", "climatology": "the long-run average"}
 
@@ -124,7 +126,7 @@ def _past(found: Findings, axes: Axes) -> str:
 
 def _next(found: Findings) -> str:
     if found.ahead is None:
-        return str(found.too_short)
+        return f"No forecast yet. {found.too_short}"
     p_busy = found.ahead["p_busy"].mean("time")
     horizon = format_s((found.ahead["time"][-1] - found.log["time"][-1]).to_numpy() / np.timedelta64(1, "s"))
     share = percent(float(p_busy.mean()))
@@ -161,11 +163,16 @@ def _trust(found: Findings) -> str:
         skill = f"The forecast did {-score['skill']:.0%} worse than the best naive one ({naive})."
     else:
         skill = f"The forecast did not measurably beat the best naive one ({naive})."
-    return f"{skill} {_kept_promises(found.calibration)}".strip()
+    return f"{skill} {_kept_promises(found)}".strip()
 
 
-def _kept_promises(calibration: pd.DataFrame) -> str:
-    if (likely := calibration[calibration["predicted"] >= _LIKELY]).empty:
+def _kept_promises(found: Findings) -> str:
+    """How earlier chances like the best channel's turned out."""
+    tested = found.calibration[found.calibration["count"] >= _LEAST_CASES]
+    distance = (tested["predicted"] - found.picks["p_clear"].iloc[0]).abs()
+    if not (distance <= _ALIKE).any():
         return ""
-    said, was = np.average(likely[["predicted", "observed"]], axis=0, weights=likely["count"])
-    return f"Channels rated {chance(said)} on average did stay clear {percent(was)} of the time."
+    like = tested.loc[distance.idxmin()]
+    return (
+        f"Channels rated {chance(like['predicted'])} did stay clear {percent(like['observed'])} of the time."
+    )

@@ -139,8 +139,8 @@ def _emitters(
         strength = rng.uniform(0.3, 1) * rng.uniform(0.6, 1, transmission.max() + 1)
         yield transmission > 0, strength[transmission]
     for _ in range(beacons):
-        period = rng.integers(5, 31)
-        on = traffic.periodic(slot, period_s=period, on_s=rng.integers(1, 3), first_s=rng.integers(period))
+        period, length = rng.integers(5, 31), rng.integers(1, 3)
+        on = (slot - rng.integers(period)) % period < length
         yield on, np.full(len(slot), rng.uniform(0.3, 1))
     for _ in range(carriers):
         yield np.ones(len(slot), bool), np.full(len(slot), rng.uniform(0.3, 1))

@@ -34,8 +34,3 @@ def on_off(
     sent = (np.arange(len(start_s)) % 2 != starts_on) & (rng.random(len(start_s)) >= daily * lull)
     period = np.searchsorted(start_s, time_s, "right") - 1
     return np.where(sent[period], period // 2 + 1, 0)
-
-
-def periodic(time_s: np.ndarray, *, period_s: float, on_s: float, first_s: float) -> np.ndarray:
-    """Whether a beacon that starts at `first_s`, and every `period_s` around it, is on."""
-    return (time_s - first_s) % period_s < on_s

@@ -21,7 +21,7 @@ page.drawers.waterfall = async (element, figure) => {
   // The pixels that each cell covers: at least one if it is in view, and none of a gap's.
   function cover(edges, axis) {
     const [low, high] = axis.range.map(axis.r2l).sort((a, b) => a - b);
-    const pixels = Math.max(1, Math.round(axis._length));
+    const pixels = Math.max(1, Math.floor(axis._length * Math.min(1, devicePixelRatio) + 1e-6));
     const step = (high - low) / pixels;
     const spans = [];
     for (let cell = 0; 2 * cell < edges.length; cell++) {
@@ -105,7 +105,7 @@ page.drawers.waterfall = async (element, figure) => {
 
   async function paint() {
     const { xaxis, yaxis } = element._fullLayout;
-    const wanted = JSON.stringify([view, xaxis.range, yaxis.range, xaxis._length, yaxis._length]);
+    const wanted = JSON.stringify([view, devicePixelRatio, xaxis.range, yaxis.range, xaxis._length, yaxis._length]);
     if (wanted === painted) return;
     painted = wanted;
     const across = cover(columns, xaxis);
@@ -132,12 +132,14 @@ page.drawers.waterfall = async (element, figure) => {
       domain: [1 - pastPx / plotPx, 1],
       visible: panels[0].rows.length > 2,
       ticklabelstandoff: 2,
+      ticklabeloverflow: "hide past domain",
       ticksuffix: figure.dated ? "" : " s",
       showgrid: false,
       tickformatstops: figure.dated ? [
         { dtickrange: [null, 999], value: "%S.%L\n%H:%M" },
         { dtickrange: [1000, 59999], value: "%H:%M:%S\n%b %-d" },
-        { dtickrange: [60000, 86399999], value: "%H:%M\n%b %-d" },
+        { dtickrange: [60000, 7199999], value: "%H:%M\n%b %-d" },
+        { dtickrange: [7200000, 86399999], value: "%b %-d<br>%H:%M" },
         { dtickrange: [86400000, null], value: "%b %-d\n%Y" },
       ] : [],
     },
