@@ -33,7 +33,7 @@ def scan(
     row = n_stamps = n_levels = 0
     while at < np.uint64(text.size):
         # Most rows repeat the stamp of the row before. Compare it, and its separator, a word at a time.
-        same = size >= _WORD and at + size <= np.uint64(text.size)
+        same = bool(size >= _WORD and at + size <= np.uint64(text.size))
         if same:
             differ = words[at + size - _WORD] ^ words[previous + size - _WORD]
             for k in range(np.int64(size // _WORD)):
