@@ -21,7 +21,8 @@ page.drawers.waterfall = async (element, figure) => {
   // The pixels that each cell covers: at least one if it is in view, and none of a gap's.
   function cover(edges, axis) {
     const [low, high] = axis.range.map(axis.r2l).sort((a, b) => a - b);
-    const pixels = Math.max(1, Math.floor(axis._length * Math.min(1, devicePixelRatio) + 1e-6));
+    // A page that is zoomed out has fewer real pixels, and its edges fall between them.
+    const pixels = Math.max(1, Math.round(axis._length * (devicePixelRatio < 1 ? devicePixelRatio / 2 : 1)));
     const step = (high - low) / pixels;
     const spans = [];
     for (let cell = 0; 2 * cell < edges.length; cell++) {
