@@ -112,8 +112,9 @@ def test_limits(read, rtl_power, monkeypatch, limit):
 
 
 def test_an_archive_that_expands_without_end_is_refused(read):
-    with pytest.raises(BandcastError, match="times its size"):
-        read(gzip.compress(bytes(2**20)) * 100)
+    for packed in (gzip.compress(bytes(2**20)) * 2000, zipped(bytes(2**26))):
+        with pytest.raises(BandcastError, match="times its size"):
+            read(packed)
 
 
 @given(

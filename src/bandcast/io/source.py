@@ -23,12 +23,17 @@ _OPENERS: dict[bytes, Callable[[Any], Any]] = {
 
 
 class Source:
-    """One stream of bytes. `path` is set if they lie on disk as they are."""
+    """One stream of bytes. `path` is set if they lie on disk as they are.
 
-    def __init__(self, name: str, stream: Any, stored_bytes: int, path: Path | None = None) -> None:
+    `packed` is the file that they are unpacked from, whose position shows how much they expand.
+    """
+
+    def __init__(
+        self, name: str, stream: Any, stored_bytes: int, path: Path | None = None, packed: Any = None
+    ) -> None:
         self.name, self.stored_bytes, self.path = name, stored_bytes, path
         self.cut_short = False
-        self._chunks = self._read(stream)
+        self._chunks = self._read(stream, packed)
         self._ahead = [next(self._chunks, b"")]
 
     def head(self) -> bytes:
@@ -44,7 +49,7 @@ class Source:
     def chunks(self) -> Iterator[bytes]:
         return chain(self._ahead, self._chunks)
 
-    def _read(self, stream: Any) -> Iterator[bytes]:
+    def _read(self, stream: Any, packed: Any) -> Iterator[bytes]:
         total, ended = 0, False
         while not ended:
             pieces, size = [], 0
@@ -61,9 +66,8 @@ class Source:
                     warn(f"{self.name}: the compressed file is cut short; read what comes before the cut.")
             total, ended = total + size, size < BLOCK_BYTES
             limits.check(self.name, "bytes", total, limits.TEXT_BYTES)
-            if self.stored_bytes and not self.path and total > limits.EXPANSION_FROM_BYTES:
-                times = total // self.stored_bytes
-                limits.check(self.name, "times its size when unpacked", times, limits.EXPANSION)
+            if packed:
+                _check_expansion(self.name, total, packed.tell())
             if size:
                 yield b"".join(pieces)
 
@@ -79,7 +83,8 @@ def sources(path: Path) -> Iterator[Source]:
             return
         opener = next((opener for start, opener in _OPENERS.items() if magic.startswith(start)), None)
         with (opener or nullcontext)(file) as stream:
-            yield Source(str(path), stream, size, path if path.is_file() and not opener else None)
+            plain, packed = path.is_file() and not opener, path.is_file() and opener
+            yield Source(str(path), stream, size, path if plain else None, file if packed else None)
 
 
 def _members(path: Path, archive: zipfile.ZipFile) -> Iterator[Source]:
@@ -88,12 +93,19 @@ def _members(path: Path, archive: zipfile.ZipFile) -> Iterator[Source]:
         for member in archive.infolist()
         if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
     ]
-    limits.check(str(path), "bytes", sum(member.file_size for member in members), limits.TEXT_BYTES)
+    unpacked_bytes = sum(member.file_size for member in members)
+    limits.check(str(path), "bytes", unpacked_bytes, limits.TEXT_BYTES)
+    _check_expansion(str(path), unpacked_bytes, path.stat().st_size)
     for member in members:
         if member.flag_bits & 1:
             raise BandcastError(f"{path}: the archive is encrypted; unpack it first.")
         with archive.open(member) as stream:
             yield Source(f"{path} ({member.filename})", stream, member.compress_size)
+
+
+def _check_expansion(name: str, unpacked_bytes: int, packed_bytes: int) -> None:
+    if unpacked_bytes > limits.EXPANSION_FROM_BYTES:
+        limits.check(name, "times its size when unpacked", unpacked_bytes // packed_bytes, limits.EXPANSION)
 
 
 @contextmanager
