@@ -27,7 +27,7 @@ def _models(kind: str) -> dict[str, type | str]:
     from importlib.metadata import entry_points
 
     added = {entry.name.lower(): entry.value for entry in entry_points(group=f"bandcast.{kind}")}
-    return _BUILT_IN[kind] | added | _BUILT_IN[kind]  # built-in names come first, and win
+    return {**_BUILT_IN[kind], **added, **_BUILT_IN[kind]}  # built-in names come first, and win
 
 
 def names(*, kind: str = "forecast") -> list[str]:

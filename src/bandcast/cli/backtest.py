@@ -1,14 +1,16 @@
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import bandcast
 from bandcast import files, units
 from bandcast.cli import _options, _output
+from bandcast.cli.info import Timezone
 
 _PERCENT = "{:.1%}".format
-_COLUMNS = {
+_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "model": ("model", str),
     "rmse_db": ("RMSE dB", "{:.3f}".format),
     "crps_db": ("CRPS dB", "{:.3f}".format),
@@ -36,6 +38,7 @@ def backtest(
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
     seed: _options.Seed = 0,
+    timezone: Timezone = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:
@@ -52,7 +55,7 @@ def backtest(
     if output:
         saved = [item for item, model in zip(typed, chosen, strict=True) if not isinstance(model, str)]
         files.check_output(output, [*logs, *saved])
-    log = spectrum.within(bandcast.read(logs), band)
+    log = spectrum.within(bandcast.read(logs, timezone=timezone), band)
     table = bandcast.backtest(log, chosen or None, horizon, threshold, pfa=pfa, seed=seed)
     test = table.attrs
     lines = [

@@ -6,6 +6,7 @@ from typer import Option
 import bandcast
 from bandcast import files, units
 from bandcast.cli import _options, _output
+from bandcast.cli.info import Timezone
 
 _SHOWN = 15
 
@@ -22,6 +23,7 @@ def forecast(
     threshold: _options.Threshold = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the fitted model, for --model.")] = None,
     seed: _options.Seed = 0,
+    timezone: Timezone = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:
@@ -36,7 +38,7 @@ def forecast(
         files.check_output(target, inputs)
     if output and save and output.resolve() == save.resolve():
         raise bandcast.BandcastError(f"{output}: the forecast and the model need a file each.")
-    log = spectrum.within(bandcast.read(logs), band)
+    log = spectrum.within(bandcast.read(logs, timezone=timezone), band)
     if isinstance(chosen, str):
         chosen = bandcast.fit(log, chosen, horizon or 12, threshold, pfa=pfa, seed=seed)
     elif threshold is not None or pfa != 1e-3:

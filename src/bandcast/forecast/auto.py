@@ -1,5 +1,8 @@
 """`auto`: the family that best forecasts the last fifth of the data from the rest."""
 
+from contextlib import suppress
+from typing import Any
+
 import numpy as np
 
 from bandcast import progress, registry
@@ -9,40 +12,40 @@ from bandcast.forecast.interface import Training
 from bandcast.forecast.joint import Joint
 from bandcast.learn import scores
 
-# Simplest first. A later one must win by the margin, which chance alone seldom reaches.
-_CANDIDATES = ["climatology", "markov", "persistence", "smoothing", "seasonal", "lstm"]
-_MARGIN = 0.01
-_LEAST_EVENTS = 10
+# Added to each loss. Anything must beat climatology by more than chance usually does. The network
+# wins near ties with the rest, because it alone adapts when the band changes.
+_HANDICAPS = {
+    "climatology": 0,
+    "markov": 0.02,
+    "persistence": 0.02,
+    "smoothing": 0.02,
+    "seasonal": 0.02,
+    "lstm": 0.01,
+}
+_LEAST_EVENTS = 10  # keeps a handful of busy cells from deciding
 
 
 class Auto:
     @staticmethod
     def choose(training: Training) -> str:
-        examples, joint = training.validation, training.earlier.once(Joint.fit)
-        chosen, least = _CANDIDATES[0], np.inf
-        with progress.task("Choosing a model", len(_CANDIDATES)) as advance:
-            for name in _CANDIDATES:
-                family = registry.get(name)
-                # A family that holds out the same sweeps for its own fit offers that stage as `draft`.
-                draft = (
-                    training.once(family.draft)
-                    if hasattr(family, "draft")
-                    else training.earlier.once(family.fit)
-                )
-                try:
-                    loss = _loss(Outcome.of(joint.forecast(draft, examples.past), examples))
-                except BandcastError:
-                    loss = np.inf
-                if loss < least - _MARGIN:
-                    chosen, least = name, loss
+        losses = {}
+        with progress.task("Choosing a model", len(_HANDICAPS)) as advance:
+            for name, handicap in _HANDICAPS.items():
+                with suppress(BandcastError):  # a family that cannot use this log is no candidate
+                    losses[name] = _validation_loss(registry.get(name), training) + handicap
                 advance()
-        return chosen
+        return min(losses, key=losses.__getitem__, default="climatology")
 
 
-def _loss(outcome: Outcome) -> float:
+def _validation_loss(family: Any, training: Training) -> float:
     """Half for the levels, a quarter each for busy slots and clear horizons. Differences are relative."""
-    brier, clear_brier = np.nansum(outcome.brier), np.nansum((outcome.p_clear - outcome.clear) ** 2)
-    crps_db = scores.mean(outcome.crps_db)
-    return float(
-        np.log([crps_db + 1e-6, brier + 4 * _LEAST_EVENTS, clear_brier + _LEAST_EVENTS]) @ [0.5, 0.25, 0.25]
-    )
+    # A family that holds out the same sweeps for its own fit offers that stage as `draft`.
+    draft = training.once(family.draft) if hasattr(family, "draft") else training.earlier.once(family.fit)
+    examples = training.validation
+    outcome = Outcome.of(training.earlier.once(Joint.fit).forecast(draft, examples.past), examples)
+    losses = [
+        scores.mean(outcome.crps_db) + 1e-6,
+        np.nansum(outcome.brier) + 4 * _LEAST_EVENTS,
+        np.nansum((outcome.p_clear - outcome.clear) ** 2) + _LEAST_EVENTS,
+    ]
+    return float(np.log(losses) @ [0.5, 0.25, 0.25])

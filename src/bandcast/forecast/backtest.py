@@ -16,13 +16,13 @@ from bandcast.forecast import horizon as horizons
 from bandcast.forecast.evaluate import Outcome, blocks
 from bandcast.forecast.interface import Examples, Forecast, Training
 from bandcast.forecast.joint import Joint
-from bandcast.forecast.model import Model, checked, fit_family, pace, threshold_for
+from bandcast.forecast.model import Model, checked, fit_family, one_blas_thread, pace, threshold_for
 from bandcast.forecast.slots import Slots, seconds
 from bandcast.learn import scores
 
 NAIVE = "climatology", "persistence"
-_TRAINING_SHARE = 0.7
-_MOST_EXAMPLES = 6144
+TRAINING_SHARE = 0.7
+_MOST_EXAMPLES = 5120
 _COLUMNS = [
     *("model", "rmse_db", "crps_db", "brier", "false_alarms", "missed", "cover80"),
     *(
@@ -55,11 +55,9 @@ def backtest(
     log, entries = spectrum.check(log), _entries(models)
     fitted = [model for model in entries.values() if isinstance(model, Model)]
     n_sweeps = log.sizes["time"]
-    n_train = int(_TRAINING_SHARE * n_sweeps)
+    n_train = int(TRAINING_SHARE * n_sweeps)
     step_s, n_slots = pace(log.isel(time=slice(max(n_train, 2))), horizon)
-    needed = math.ceil(
-        max(horizons.sweeps_to_fit(n_slots) / _TRAINING_SHARE, n_slots / (1 - _TRAINING_SHARE))
-    )
+    needed = math.ceil(max(horizons.sweeps_to_fit(n_slots) / TRAINING_SHARE, n_slots / (1 - TRAINING_SHARE)))
     horizons.require(log, needed, f"A backtest of {n_slots:,} slots")
     for model in fitted:  # the test starts after all that any of them has seen, if the log allows
         seen = int(np.searchsorted(seconds(log["time"].to_numpy()), model.fitted_until_s, "right"))
@@ -87,7 +85,7 @@ def backtest(
     outcomes: dict[str, Outcome] = {}
     chosen = {}
     to_run = {name: name for name in NAIVE} | entries
-    with progress.task("Backtesting", len(to_run)) as advance:
+    with progress.task("Backtesting", len(to_run)) as advance, one_blas_thread():
         for label, entry in to_run.items():
             start_s = training.ledger.now_s()
             try:

@@ -37,18 +37,17 @@ def _ratio(total: np.ndarray, count: np.ndarray) -> np.ndarray:
     return total / np.maximum(count, np.float32(1e-20))
 
 
-def _block_means(level_db: np.ndarray, centre_db: np.ndarray | None = None) -> np.ndarray:
+def _block_means(level_db: np.ndarray) -> np.ndarray:
+    """Each block's mean, less the mean of all."""
     seen = ~np.isnan(level_db)
-    if centre_db is None:
-        centre_db = _ratio(np.where(seen, level_db, 0).sum(1), seen.sum(1, dtype=np.float32))
-    return _ratio(
-        np.where(seen, level_db - centre_db[:, None], 0) @ _BLOCKS, seen.astype(np.float32) @ _BLOCKS
-    )
+    level_db, weight = np.where(seen, level_db, 0), seen.astype(np.float32)
+    centre_db = _ratio(level_db.sum(1), weight.sum(1))[:, None]
+    return _ratio((level_db - centre_db) * weight @ _BLOCKS, weight @ _BLOCKS)
 
 
 def _runs(busy: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """The lengths of the latest runs of one state, newest first. A gap does not end a run."""
-    busy, seen = busy[:, ::-1], seen[:, ::-1]
+    busy, seen = busy[:, ::-1].copy(), seen[:, ::-1].copy()
     state, age, lengths = busy[np.arange(len(busy)), seen.argmax(1), None], np.zeros(len(busy), np.int16), []
     for _ in range(_N_RUNS):
         other = (busy != state) & seen & (np.arange(CONTEXT, dtype=np.int16) >= age[:, None])
@@ -60,6 +59,10 @@ def _runs(busy: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 
 def of(past: Past) -> Features:
+    return Features(*map(np.concatenate, zip(*map(_of_piece, past.pieces()), strict=True)))
+
+
+def _of_piece(past: Past) -> Features:
     last_db = np.nan_to_num(past.last_db)
     level = past.level_db - last_db[:, None]
     threshold = np.nan_to_num(past.threshold_db - last_db)[:, None]

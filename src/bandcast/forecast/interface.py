@@ -1,6 +1,7 @@
 """What a family of forecasters is given, and what it gives back: plain arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import perf_counter
@@ -12,8 +13,8 @@ from bandcast.forecast.slots import CONTEXT, Slots, take
 
 T = TypeVar("T")
 _MOST_CHANNELS = 384  # in validation and backtests
-_MOST_CELLS = 4_000_000  # in the futures of one set of examples
 _EARLIER = 0.8
+_PIECE = 384
 
 
 class Forecast(NamedTuple):
@@ -35,9 +36,27 @@ class Past:
         self.channel = channel  # (example,): which of the channels that the model was fitted on
         self.threshold_db = threshold_db[channel]
         self.horizon = horizon
+        self._results: dict = {}
 
     def __len__(self) -> int:
         return len(self.channel)
+
+    def once(self, compute: Callable[["Past"], T]) -> T:
+        """`compute(self)`, kept for whoever asks next."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        return self._results[compute]
+
+    def pieces(self) -> Iterator["Past"]:
+        """The examples in order, few enough at a time to stay in the processor's cache."""
+        for start in range(0, len(self), _PIECE):
+            part = slice(start, start + _PIECE)
+            piece = copy(self)
+            piece._origin, piece.channel = self._origin[part], self.channel[part]
+            piece.threshold_db, piece._results = self.threshold_db[part], {}
+            for name in ("_sweep", "level_db", "age", "last_db"):
+                piece.__dict__[name] = getattr(self, name)[part]
+            yield piece
 
     @cached_property
     def _sweep(self) -> np.ndarray:
@@ -51,7 +70,9 @@ class Past:
     @cached_property
     def age(self) -> np.ndarray:
         """(example,): slots since the last observation."""
-        return np.isnan(self.level_db[:, ::-1]).argmin(1)
+        age, missing = np.zeros(len(self), int), np.isnan(self.level_db[:, -1])
+        age[missing] = np.isnan(self.level_db[missing, ::-1]).argmin(1)
+        return age
 
     @cached_property
     def last_db(self) -> np.ndarray:
@@ -153,13 +174,18 @@ class Training:
 
     @cached_property
     def validation(self) -> Examples:
-        return self.sample.examples(3072, start=len(self.earlier.slots) - 1)
+        return self.sample.examples(2048, start=len(self.earlier.slots) - 1)
 
-    def examples(self, most: int, *, start: int = 0, stop: int | None = None) -> Examples:
-        """Origins from sweep `start` to before `stop`, on all channels: all pairs, or a random `most`."""
+    def examples(
+        self, most: int, *, start: int = 0, stop: int | None = None, most_cells: int = 500_000
+    ) -> Examples:
+        """Origins from sweep `start` to before `stop`, on all channels: all pairs, or a random `most`.
+
+        A far horizon gets fewer, so that their futures hold about `most_cells`.
+        """
         n_channels = len(self.threshold_db)
         n_pairs = ((len(self.slots) - 1 if stop is None else stop) - start) * n_channels
-        count = min(n_pairs, most, _MOST_CELLS // self.horizon)
+        count = min(n_pairs, most, max(128, most_cells // self.horizon))
         pairs = np.sort(np.random.default_rng(self.seed).choice(n_pairs, count, replace=False))
         return Examples.at(self, start + pairs // n_channels, pairs % n_channels)
 

@@ -137,7 +137,7 @@ class Joint:
         below, above = (segment - 1).clip(0), segment.clip(max=len(DECILES) - 1)
         level_db = deciles_db[channel, below] + slope_db[channel, segment] * (z - _DECILE_Z[below])
         level_db = level_db.astype(np.float32)
-        # A level on the wrong side takes the nearest decile on the right one, or else the state's usual level.
+        # A level on the wrong side takes the nearest decile on the right one, or the state's usual level.
         high_db = np.maximum(deciles_db[channel, above], _just_over(threshold_db))
         high_db = np.where(
             deciles_db[:, -1] > threshold_db, high_db, np.maximum(high_db, self.state_db[:, 1])
@@ -162,7 +162,7 @@ def _lag_correlation(anomaly: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 def _factors(changes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Exact for few channels; for many, a random sketch. A channel that never changed gets zeros."""
     if changes.shape[1] <= _N_FACTORS:
-        sketch = np.linalg.qr(changes, mode="r").T
+        sketch = np.transpose(np.linalg.qr(changes, mode="r"))
     else:
         sketch = changes.T @ rng.standard_normal((len(changes), _N_FACTORS), np.float32)
     return (sketch / np.linalg.norm(sketch, axis=1, keepdims=True).clip(1e-12)).astype(np.float16)

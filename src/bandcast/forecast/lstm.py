@@ -1,46 +1,42 @@
 """`lstm`: one peephole LSTM for all channels, whose head mixes and corrects simple forecasts."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple, Self
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy import special
 
 from bandcast.errors import BandcastError
-from bandcast.forecast import estimates, features
+from bandcast.forecast import augment, estimates, features
 from bandcast.forecast.estimates import N_LEADS
 from bandcast.forecast.features import Features
 from bandcast.forecast.interface import Examples, Forecast, Past, Training
 from bandcast.learn import compiled
-from bandcast.learn.cells import Dense, PeepholeLstm
+from bandcast.learn.cells import Array, Dense, PeepholeLstm, constant, relu, sigmoid, softplus
 from bandcast.learn.scores import DECILES
 from bandcast.learn.training import train
 
-import os
-
-_E = lambda k, d: type(d)(os.environ.get(k, d))
-_N_HIDDEN, _N_WIDE, _N_ANCHORS = 16, _E("WIDE", 64), 7
-_N_OUTPUTS = _N_ANCHORS + 6
+_N_HIDDEN, _N_WIDE = 16, 64
+_MOST_STEPS, _MORE_STEPS = 400, 80
+_N_OUTPUTS = 13  # at each lead: weights of six anchors, the states' share, three shapes, the mean, two odds
 _DECILES = DECILES.astype(np.float32)
 _DECILE_Z, _DECILE_ODDS = special.ndtri(_DECILES), special.logit(_DECILES)
 _SHAPES = np.stack([np.ones(len(_DECILES)), _DECILE_Z, _DECILE_Z**2 - 0.6]).astype(np.float32)
 _FIRST_MIX = np.array([0.5, 0.3, 0.2, 0, 0, 0], np.float32)
 # Outputs at each lead are sums of smooth curves, so that neighbouring leads learn together.
 _CURVES = np.cos(np.pi * np.arange(N_LEADS)[:, None] * (np.arange(N_LEADS) + 0.5) / N_LEADS)
-_CURVES = (_CURVES / (1 + np.arange(N_LEADS)[:, None]) ** _E("SM", 0.7)).astype(np.float32)
+_CURVES = (_CURVES / (1 + np.arange(N_LEADS)[:, None]) ** 0.7).astype(np.float32)
 
 
 class Outputs(NamedTuple):
     """Over (example, lead), in the units of the features."""
 
-    mean: jax.Array
-    deciles: jax.Array  # (example, 9, lead)
-    busy_odds: jax.Array
-    start_odds: jax.Array  # of the first busy slot, in each slot since the lead before
+    mean: Array
+    deciles: Array  # (example, 9, lead)
+    busy_odds: Array
+    start_odds: Array  # of the first busy slot, in each slot since the lead before
 
 
 class Targets(NamedTuple):
@@ -67,27 +63,28 @@ class Net(eqx.Module):
         self.head = Dense(_N_WIDE, _N_OUTPUTS * N_LEADS, rng=rng, gain=0)
 
     def __call__(self, given: Features) -> Outputs:
-        memory = self.cell.run(jnp.swapaxes(given.sequence, 0, 1))[-1]
-        hidden = jax.nn.relu(self.first(jnp.concatenate([memory, given.summary], -1)))
-        hidden = hidden + jax.nn.relu(self.second(hidden))
+        xp = given.summary.__array_namespace__()
+        memory = self.cell.run(xp.swapaxes(given.sequence, 0, 1))[-1]
+        hidden = relu(self.first(xp.concatenate([memory, given.summary], -1)))
+        hidden = hidden + relu(self.second(hidden))
         out = (self.head(hidden).reshape(-1, N_LEADS) @ _CURVES).reshape(len(hidden), _N_OUTPUTS, N_LEADS)
-        mix, by_state, shape, rest = jnp.split(out * _E("OG", 0.25), [6, 7, 10], axis=1)
-        busy_odds = given.odds[:, :1] + _E("BG", 4.0) * rest[:, 1]
-        start_odds = given.odds[:, 1:] + _E("BG", 4.0) * rest[:, 2]
+        mix, by_state, shape, rest = xp.split(out * 0.25, [6, 7, 10], axis=1)
+        busy_odds = given.odds[:, :1] + 4 * rest[:, 1]
+        start_odds = given.odds[:, 1:] + 4 * rest[:, 2]
 
         # One more anchor: the levels of the two states, split where P(busy) says.
-        odds = jax.lax.stop_gradient(busy_odds)
-        high = 0.5 + 0.5 * jnp.tanh(1.5 * (odds[:, None] + _DECILE_ODDS[:, None]))
+        odds = constant(busy_odds)
+        high = sigmoid(3 * (odds[:, None] + _DECILE_ODDS[:, None]))
         states = given.state_mean[:, :, None] + given.state_spread[:, :, None] * _DECILE_Z
         split = states[:, 0, :, None] + high * (states[:, 1] - states[:, 0])[:, :, None]
-        split_mean = given.state_mean[:, :1] + jax.nn.sigmoid(odds) * jnp.diff(given.state_mean)
+        split_mean = given.state_mean[:, :1] + sigmoid(odds) * xp.diff(given.state_mean)
 
         mix = mix + _FIRST_MIX[:, None]
-        shapes = jnp.broadcast_to(_SHAPES, (len(hidden), *_SHAPES.shape))
-        curves = jnp.concatenate([given.anchor_deciles, shapes], 1)
-        deciles = jnp.einsum("nak,nal->nkl", curves, jnp.concatenate([mix, shape], 1))
-        mean = jnp.sum(given.anchor_mean[:, :, None] * mix, 1) + rest[:, 0]
-        share = jax.nn.sigmoid(4 * by_state - 1)
+        shapes = xp.broadcast_to(_SHAPES, (len(hidden), *_SHAPES.shape))
+        curves = xp.concatenate([given.anchor_deciles, shapes], 1)
+        deciles = curves.swapaxes(1, 2) @ xp.concatenate([mix, shape], 1)
+        mean = xp.sum(given.anchor_mean[:, :, None] * mix, 1) + rest[:, 0]
+        share = sigmoid(4 * by_state - 1)
         return Outputs(
             mean + share[:, 0] * (split_mean - mean),
             deciles + share * (split - deciles),
@@ -96,23 +93,24 @@ class Net(eqx.Module):
         )
 
 
-def _cell_losses(out: Outputs, truth: Targets, xp=jnp):  # type: ignore[no-untyped-def]
+def _cell_losses(out: Outputs, truth: Targets) -> Array:
+    xp = out.mean.__array_namespace__()
     miss = truth.level[:, None] - out.deciles
     crps = 2 * xp.mean(miss * (_DECILES[:, None] - (miss < 0)), 1)
     # Squared error, so that the mean is a mean, except for outliers that would swamp a batch.
     square = 64 * (xp.sqrt(1 + (truth.level - out.mean) ** 2 / 32) - 1)
-    busy = xp.logaddexp(0, out.busy_odds) - truth.busy * out.busy_odds
-    start = (truth.n_clear + truth.started) * xp.logaddexp(0, out.start_odds) - truth.started * out.start_odds
-    return truth.stake * (crps + _E("SQ", 0.15) * square) + _E("BW", 1.0) * busy + start
+    busy = softplus(out.busy_odds) - truth.busy * out.busy_odds
+    start = (truth.n_clear + truth.started) * softplus(out.start_odds) - truth.started * out.start_odds
+    return truth.stake * (crps + 0.15 * square) + busy + start
 
 
-def _loss(net: Net, batch: tuple[Features, Targets]) -> tuple[jax.Array, jax.Array]:
-    return _cell_losses(net(batch[0]), batch[1]), jnp.asarray(batch[1].seen)
+def _loss(net: Net, batch: tuple[Features, Targets]) -> tuple[Array, Array]:
+    return _cell_losses(net(batch[0]), batch[1]), batch[1].seen
 
 
 def _lessons(examples: Examples) -> tuple[Features, Targets]:
     """The examples that have both a past and a future."""
-    given, busy = features.of(examples.past), examples.busy
+    given, busy = examples.past.once(features.of), examples.busy
     leads = estimates.leads(examples.past.horizon)
     n_busy = np.cumsum(busy == 1, axis=1)
     edges = np.r_[0, leads[:-1]]
@@ -128,10 +126,15 @@ def _lessons(examples: Examples) -> tuple[Features, Targets]:
     return compiled.rows((given, truth), np.flatnonzero(seen.any(1)))
 
 
+def _joined(*lessons: tuple[Features, Targets]) -> tuple[Features, Targets]:
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *lessons)
+
+
 def _earlier_lessons(training: Training) -> tuple[Features, Targets]:
-    return _lessons(
-        training.earlier.examples(_E("NEX", 8192), start=min(8, len(training.earlier.slots) // 4))
-    )
+    earlier = training.earlier
+    real = earlier.examples(5632, start=min(8, len(earlier.slots) // 4), most_cells=4_000_000)
+    added = augment.departures(earlier, len(real.origin) // 12)
+    return _joined(*(_lessons(examples) for examples in (real, added) if len(examples.origin)))
 
 
 def _later_lessons(training: Training) -> tuple[Features, Targets]:
@@ -150,7 +153,7 @@ class Lstm:
             raise BandcastError("Too few slots were observed both before and after the others to train on.")
 
         def validate(net: Net) -> float:
-            losses = _cell_losses(compiled.apply(Net.__call__, net, given), truth, np)
+            losses = _cell_losses(net(given), truth)
             return float(np.average(losses, weights=truth.seen))
 
         net = Net(given, np.random.default_rng(training.seed))
@@ -158,12 +161,9 @@ class Lstm:
             net,
             _loss,
             earlier,
-            steps=_E("STEPS", 400),
+            steps=_MOST_STEPS,
             seed=training.seed,
             validate=validate,
-            rate=_E("LR", 5e-3),
-            decay=_E("WD", 0.1),
-            patience=_E("PAT", 3),
         )
         return cls(compiled.flatten(net)[0])
 
@@ -171,17 +171,15 @@ class Lstm:
     def fit(cls, training: Training) -> Self:
         """The draft, trained a little further on all the sweeps."""
         draft = training.once(cls.draft)
-        both = training.once(_earlier_lessons), training.once(_later_lessons)
-        lessons = jax.tree.map(lambda *parts: np.concatenate(parts), *both)
-        steps = min(_E("MORE", 100), compiled.count(lessons) // 100 + 1)
+        lessons = _joined(training.once(_earlier_lessons), training.once(_later_lessons))
+        steps = min(_MORE_STEPS, compiled.count(lessons) // 100 + 1)
         net = train(
             draft._net(lessons[0]),
             _loss,
             lessons,
             steps=steps,
             seed=training.seed,
-            rate=_E("LR2", 2e-3),
-            decay=_E("WD", 0.1),
+            rate=2e-3,
         )
         return cls(compiled.flatten(net)[0])
 
@@ -189,14 +187,13 @@ class Lstm:
         return compiled.unflatten(self.weights, compiled.flatten(Net(given, np.random.default_rng(0)))[1])
 
     def predict(self, past: Past) -> Forecast:
-        given, leads = features.of(past), estimates.leads(past.horizon)
-        out = compiled.apply(Net.__call__, self._net(given), given)
+        given, leads = past.once(features.of), estimates.leads(past.horizon)
+        out = self._net(given)(given)
         mean, deciles, busy_odds, start_odds = (part[..., : len(leads)] for part in out)
         centre_db = np.where(np.isnan(past.last_db), np.nan, given.centre_db)[:, None]
         scale_db = given.scale_db[:, None]
         deciles_db = centre_db[..., None] + scale_db[..., None] * deciles.swapaxes(1, 2)
         stays_free = special.expit(-start_odds.astype(float)).repeat(np.diff(leads, prepend=0), axis=1)
         parts = centre_db + scale_db * mean, deciles_db, special.expit(busy_odds)
-        return Forecast(
-            *(estimates.at_every_step(part, past.horizon) for part in parts), stays_free.cumprod(1)
-        )
+        mean_db, deciles_db, p_busy = (estimates.at_every_step(part, past.horizon) for part in parts)
+        return Forecast(mean_db, deciles_db, p_busy, stays_free.cumprod(1))

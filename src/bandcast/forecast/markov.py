@@ -35,7 +35,7 @@ class Markov:
         for state, side in [(free, -np.inf), (busy, np.inf)]:
             within_db = np.where(state, level_db, np.float32(np.nan))
             edge_db = np.nextafter(threshold_db, np.float32(side))
-            never = ~state.any(0)
+            never = state.sum(0) == 0
             means_db.append(np.where(never, edge_db, scores.mean(within_db, axis=0)))
             quantiles_db.append(
                 np.where(never[:, None], edge_db[:, None], estimates.quantiles(within_db.T, _LEVELS))

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from bandcast import files, progress, registry, spectrum, units
 from bandcast.detect.floor import noise_floor, per_bin_db
@@ -141,7 +142,7 @@ def fit(
     training = Training(
         Slots.of(log, step_s, n_slots), threshold_for(log, threshold_db, pfa), n_slots, checked(seed)
     )
-    with progress.task(f"Fitting {model}"):
+    with progress.task(f"Fitting {model}"), one_blas_thread():
         name, forecaster = fit_family(model, training)
         joint = training.once(Joint.fit)
     until_s, freq_hz = float(training.slots.time_s[-1]), log["freq"].to_numpy().astype(float)
@@ -198,6 +199,11 @@ def threshold_for(log: xr.DataArray, threshold_db: ArrayLike | None, pfa: float)
     if threshold_db is None:
         return noise_floor(log).threshold_db(pfa).astype(np.float32)
     return per_bin_db("threshold_db", threshold_db, log.sizes["freq"]).astype(np.float32)
+
+
+def one_blas_thread() -> threadpool_limits:
+    """The products here are small, and idle BLAS threads spin on the cores that JAX needs."""
+    return threadpool_limits(1, "blas")
 
 
 def checked(seed: int) -> int:

@@ -18,7 +18,7 @@ _PRIOR_CASES = 10
 def trials(training: Training) -> tuple[np.ndarray, np.ndarray]:
     """Origin sweeps to try a model from, and the levels that followed: (origin, lead, channel)."""
     n_sweeps, n_channels = training.level_db.shape
-    origin = evenly(n_sweeps - 1, int(np.clip(50_000 // n_channels, 128, 4096)))
+    origin = evenly(n_sweeps - 1, int(np.clip(50_000 // n_channels, 128, 2048)))
     return origin, take(training.level_db, training.slots.around(origin, estimates.leads(training.horizon)))
 
 
@@ -30,10 +30,12 @@ class LevelAndErrors:
     busy_share: np.ndarray  # (lead, duty class, margin class)
 
     @staticmethod
-    def measure(training: Training, point_db: np.ndarray) -> tuple[np.ndarray, ...]:
+    def measure(
+        training: Training, point_db: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The fields above, from forecasts for the `trials`.
 
-        P(busy) is counted, not read off the errors: one high sample of noise would otherwise foretell another.
+        P(busy) is counted, not read off the errors: else one high sample of noise would foretell another.
         """
         future_db = training.once(trials)[1]
         error_db = future_db - point_db

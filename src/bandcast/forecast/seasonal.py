@@ -57,7 +57,7 @@ class Seasonal(LevelAndErrors):
         errors = cls.measure(training, fitted_db + mean_db)
         return cls(
             *errors, slots.time_s[-1], period_s, n_phases, cycle_db[:, : n_phases.max()] + mean_db[:, None]
-        )  # type: ignore[call-arg]
+        )
 
     def predict(self, past: Past) -> Forecast:
         channel = past.channel[:, None]

@@ -28,7 +28,7 @@ def advances(interval_s: np.ndarray, step_s: float) -> np.ndarray:
     """How many slots each interval between sweeps moves on.
 
     A lost sweep makes all later sweeps late, and jitter only one, so a gap counts only as far as the
-    next three sweeps are all later than the last three. Sweeps that come much faster than the step share slots.
+    next three sweeps are all later than the last three. Much faster sweeps than the step share slots.
     """
     steps = interval_s / step_s
     if not steps.size:
@@ -71,7 +71,13 @@ class Slots:
         time = log["time"].to_numpy()
         moved = advances(intervals_s(time), step_s).clip(max=max(horizon + 1, _SHORTEST_CAP))
         bins = np.arange(log.sizes["freq"])
-        return cls(spectrum.levels_db(log), seconds(time), np.r_[0, np.cumsum(moved)], step_s, bins)
+        return cls(
+            np.ascontiguousarray(spectrum.levels_db(log)),
+            seconds(time),
+            np.r_[0, np.cumsum(moved)],
+            step_s,
+            bins,
+        )
 
     def __len__(self) -> int:
         """The number of sweeps."""
@@ -84,7 +90,9 @@ class Slots:
     @cached_property
     def level_db(self) -> np.ndarray:
         """(sweep, channel)"""
-        return self.sweeps_db if len(self.bins) == self.sweeps_db.shape[1] else self.sweeps_db[:, self.bins]
+        return (
+            self.sweeps_db if len(self.bins) == self.sweeps_db.shape[1] else self.sweeps_db.take(self.bins, 1)
+        )
 
     @cached_property
     def band_db(self) -> np.ndarray:
@@ -103,6 +111,8 @@ class Slots:
 
 def take(values: np.ndarray, sweep: np.ndarray, column: np.ndarray | None = None) -> np.ndarray:
     """`values` at the sweeps that `Slots.around` gave, with NaN for an empty slot."""
-    taken = values[sweep] if column is None else values[sweep, column[:, None]]
+    taken = (
+        values[sweep] if column is None else values.take(sweep * np.intp(values.shape[1]) + column[:, None])
+    )
     taken[sweep < 0] = np.nan
     return taken

@@ -30,11 +30,11 @@ class Smoothing(LevelAndErrors):
     def fit(cls, training: Training) -> Self:
         origin, future_db = training.once(trials)
         sweeps = training.slots.around(origin, np.arange(1 - CONTEXT, 1))
-        sweeps = (row[(row >= 0).argmax() :] for row in sweeps)
-        point_db = np.stack([smoothed_db(take(training.level_db, row).T) for row in sweeps])
+        rows = (row[(row >= 0).argmax() :] for row in sweeps)
+        point_db = np.stack([smoothed_db(take(training.level_db, row).T) for row in rows])
         miss_db = point_db - scores.mean(future_db, axis=1)[..., None]
         best = np.nan_to_num(scores.mean(miss_db**2, axis=0)).argmin(-1)
-        return cls(*cls.measure(training, point_db[:, None, np.arange(len(best)), best]), best)  # type: ignore[call-arg]
+        return cls(*cls.measure(training, point_db[:, None, np.arange(len(best)), best]), best)
 
     def predict(self, past: Past) -> Forecast:
         point_db = np.take_along_axis(smoothed_db(past.level_db), self.gain_index[past.channel, None], 1)

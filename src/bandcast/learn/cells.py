@@ -1,14 +1,18 @@
 """Network cells and layers. Each takes any leading batch axes.
 
-Weights start as NumPy arrays from a NumPy generator, because JAX would compile a program for each shape.
+They run on JAX arrays to be trained, and on NumPy arrays to forecast with nothing to compile.
+Weights start from a NumPy generator for the same reason.
 """
+
+from itertools import accumulate
+from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-State = tuple[jax.Array, jax.Array]
+Array = Any  # NumPy's or JAX's
+State = tuple[Array, Array]
 
 
 def _random(rng: np.random.Generator, n_in: int, n_out: int, gain: float = 1.0) -> np.ndarray:
@@ -16,13 +20,13 @@ def _random(rng: np.random.Generator, n_in: int, n_out: int, gain: float = 1.0) 
 
 
 class Dense(eqx.Module):
-    weight: np.ndarray | jax.Array
-    bias: np.ndarray | jax.Array
+    weight: Array
+    bias: Array
 
     def __init__(self, n_in: int, n_out: int, *, rng: np.random.Generator, gain: float = 1.0) -> None:
         self.weight, self.bias = _random(rng, n_in, n_out, gain), np.zeros(n_out, np.float32)
 
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, x: Array) -> Array:
         return x @ self.weight + self.bias
 
 
@@ -36,10 +40,10 @@ class PeepholeLstm(eqx.Module):
     h' = o⊙tanh(c')
     """
 
-    from_input: np.ndarray | jax.Array  # (input, 4 · hidden), in the order i, f, c, o
-    from_hidden: np.ndarray | jax.Array  # (hidden, 4 · hidden)
-    peephole: np.ndarray | jax.Array  # (3, hidden): i, f, o
-    bias: np.ndarray | jax.Array
+    from_input: Array  # (input, 4 · hidden), in the order i, f, c, o
+    from_hidden: Array  # (hidden, 4 · hidden)
+    peephole: Array  # (3, hidden): i, f, o
+    bias: Array
 
     def __init__(self, n_in: int, n_hidden: int, *, rng: np.random.Generator) -> None:
         self.from_input = _random(rng, n_in, 4 * n_hidden)
@@ -47,23 +51,39 @@ class PeepholeLstm(eqx.Module):
         self.peephole = np.zeros((3, n_hidden), np.float32)
         self.bias = np.repeat(np.array([0, 1, 0, 0], np.float32), n_hidden)  # remember at first
 
-    def __call__(self, state: State, x: jax.Array) -> State:
+    def __call__(self, state: State, x: Array) -> State:
         """(h, c) after one more input."""
-        h, c = state
-        i, f, g, o = jnp.split(x @ self.from_input + h @ self.from_hidden + self.bias, 4, axis=-1)
-        c = _sigmoid(f + self.peephole[1] * c) * c + _sigmoid(i + self.peephole[0] * c) * jnp.tanh(g)
-        return _sigmoid(o + self.peephole[2] * c) * jnp.tanh(c), c
+        (h, c), xp = state, x.__array_namespace__()
+        i, f, g, o = xp.split(x @ self.from_input + h @ self.from_hidden + self.bias, 4, axis=-1)
+        c = sigmoid(f + self.peephole[1] * c) * c + sigmoid(i + self.peephole[0] * c) * xp.tanh(g)
+        return sigmoid(o + self.peephole[2] * c) * xp.tanh(c), c
 
-    def run(self, sequence: jax.Array) -> jax.Array:
+    def run(self, sequence: Array) -> Array:
         """h after each input along the first axis, from a state of zeros."""
 
-        def step(state: State, x: jax.Array) -> tuple[State, jax.Array]:
+        def step(state: State, x: Array) -> tuple[State, Array]:
             state = self(state, x)
             return state, state[0]
 
-        zeros = jnp.zeros((*sequence.shape[1:-1], self.peephole.shape[1]), sequence.dtype)
+        zeros = np.zeros((*sequence.shape[1:-1], self.peephole.shape[1]), sequence.dtype)
+        if isinstance(sequence, np.ndarray):
+            return np.stack([h for h, _ in accumulate(sequence, self, initial=(zeros, zeros))][1:])
         return jax.lax.scan(step, (zeros, zeros), sequence)[1]
 
 
-def _sigmoid(x: jax.Array) -> jax.Array:
-    return 0.5 + 0.5 * jnp.tanh(0.5 * x)  # the same function, and quicker on a CPU
+def sigmoid(x: Array) -> Array:
+    return 0.5 + 0.5 * x.__array_namespace__().tanh(0.5 * x)  # cannot overflow
+
+
+def relu(x: Array) -> Array:
+    return x * (x > 0)
+
+
+def softplus(x: Array) -> Array:
+    xp = x.__array_namespace__()
+    return 0.5 * (x + xp.abs(x)) + xp.log1p(xp.exp(-xp.abs(x)))
+
+
+def constant(x: Array) -> Array:
+    """`x`, without a gradient."""
+    return x if isinstance(x, np.ndarray) else jax.lax.stop_gradient(x)

@@ -1,18 +1,15 @@
-"""Networks as one vector of weights, run in batches of one size, so that one compiled program serves all."""
+"""What keeps compilation short: a network as one vector of weights, and a cache on disk."""
 
 import os
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from platformdirs import user_cache_path
 
 Net = TypeVar("Net")
 Layout = tuple[Any, tuple[tuple[int, ...], ...]]  # a network's tree, and the shapes of its weights
-_BATCH = 256
 
 
 @cache
@@ -39,7 +36,7 @@ def flatten(net: object) -> tuple[np.ndarray, Layout]:
 def unflatten(weights: Any, layout: Layout) -> Any:
     tree, shapes = layout
     ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
-    parts = (np if isinstance(weights, np.ndarray) else jnp).split(weights, ends[:-1])
+    parts = weights.__array_namespace__().split(weights, ends[:-1])
     return jax.tree.unflatten(tree, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)])
 
 
@@ -50,18 +47,3 @@ def rows(data: Any, index: np.ndarray) -> Any:
 
 def count(data: Any) -> int:
     return len(jax.tree.leaves(data)[0])
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _call(function: Callable, layout: Layout, weights: jax.Array, batch: Any) -> Any:
-    return function(unflatten(weights, layout), batch)
-
-
-def apply(function: Callable[[Net, Any], Any], net: Net, data: Any) -> Any:
-    """`function(net, data)` as NumPy arrays, for any number of examples along the first axis."""
-    use_disk_cache()
-    weights, layout = flatten(net)
-    n = count(data)
-    batches = (rows(data, np.arange(start, start + _BATCH).clip(max=n - 1)) for start in range(0, n, _BATCH))
-    results = [_call(function, layout, weights, batch) for batch in batches]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:n], *results)

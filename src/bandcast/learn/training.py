@@ -18,11 +18,12 @@ from bandcast.learn.compiled import Layout, Net
 Loss = Callable[[Any, Any], tuple[jax.Array, jax.Array]]
 
 _OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98))
-_ROUND = 25  # steps between looks at the validation loss
-_LEAST_GAIN = 1e-3
+_ROUND = 40  # steps between looks at the validation loss
+_LEAST_GAIN = 2e-3
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+# Compiling small networks with more care takes longer than it saves.
+@partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 1})
 def _step(loss: Loss, layout: Layout, state: tuple, batch: Any, settings: jax.Array) -> tuple:
     weights, average, moments = state
     rate, decay, pull = settings
@@ -44,12 +45,12 @@ def train(
     steps: int,
     seed: int,
     validate: Callable[[Net], float] | None = None,
-    patience: int = 3,
+    patience: int = 2,
     batch_size: int = 128,
     rate: float = 5e-3,
     decay: float = 0.1,
 ) -> Net:
-    """AdamW on `data`, a tree of arrays with examples along the first axis. Returns a moving average of the weights.
+    """AdamW on `data`, a tree of arrays with examples along the first axis; the weights are averaged.
 
     With `validate`, training stops after `patience` rounds without a gain and returns the best network seen,
     which may be the one given. The result depends on `seed` and never on the clock.
