@@ -91,6 +91,15 @@ def test_unobserved_cells_and_wild_values(tmp_path):
     assert not re.search(r"\b(nan|None|inf)\b", words(tmp_path / "page.html"))
 
 
+def test_made_up_times_are_not_quoted_and_one_stamp_at_the_epoch_hides_no_dates(tmp_path):
+    log = band(**SMALL)["power_db"]
+    said = bandcast.report.write(log.assign_attrs(nominal_time=1), tmp_path / "page.html", **QUICK)
+    assert said["answer"]["headline"].endswith("next 4 sweeps")
+    assert not re.search(r"\d (min|h)\b|2025", " ".join(said["answer"].values()))
+    stray = axes.of(log.assign_coords(time=np.r_[np.datetime64(0, "ns"), log["time"][1:]]))
+    assert stray.when(axes.main_range(stray.sweeps)[0]) == "2025-03-03 12:03"
+
+
 def test_page_size_is_bounded():
     def size(sweeps, bins):
         power_db = np.random.default_rng(0).random((sweeps, bins), np.float32)

@@ -12,6 +12,7 @@ from bandcast.report import cells
 from bandcast.report.cells import Cells
 
 _LONE_BIN_HZ = 1e3
+_YEAR_S = 365 * 86400
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,9 @@ def of(log: xr.DataArray) -> Axes:
     seen = np.isfinite(log.to_numpy())
     start = pd.Timestamp(log["time"].to_numpy()[0])
     elapsed_s = spectrum.elapsed_s(log)
-    # A log that starts at the very epoch counts seconds, not dates; a date axis stops at a millisecond.
-    dated = not (log.attrs.get("nominal_time") or start.value == 0 or spectrum.revisit_s(log) < 1e-3)
+    # Times that count from the very epoch are no dates, and a date axis stops at a millisecond.
+    from_epoch = start.value == 0 and np.median(elapsed_s) < _YEAR_S
+    dated = not (log.attrs.get("nominal_time") or from_epoch or spectrum.revisit_s(log) < 1e-3)
     return Axes(
         cells.around(elapsed_s, seen.any(axis=1), lead=0, lone=1),
         cells.around(log["freq"].to_numpy().astype(float), seen.any(axis=0), lead=0.5, lone=_LONE_BIN_HZ),

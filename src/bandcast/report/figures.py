@@ -1,5 +1,6 @@
 """The report's line and bar figures, as plain Plotly descriptions."""
 
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def spectra(found: Findings, axes: Axes) -> Figure:
     lines = [("Maximum", np.fmax.reduce(level_db), ORANGE), ("Median", _median(level_db), BLUE)]
     if len(level_db) == 1:
         lines = [("Level", level_db[0], BLUE)]
-    unit = spectrum.unit(found.log)
+    unit = escape(spectrum.unit(found.log))
     data = [
         _line(bins, axes.x, bins.pool(values), name, colour, f" {unit}")
         for name, values, colour in [*lines, ("Threshold", found.threshold_db, INK)]
@@ -32,7 +33,7 @@ def spectra(found: Findings, axes: Axes) -> Figure:
 def trace(found: Findings, axes: Axes) -> Figure:
     """What stands in for the spectra when the log has one bin: its level over time."""
     level_db, sweeps = spectrum.levels_db(found.log)[:, 0], axes.sweeps.merge(_MOST_POINTS // 8)
-    unit = spectrum.unit(found.log)
+    unit = escape(spectrum.unit(found.log))
 
     def place(elapsed_s: Any) -> Any:
         moment = axes.start + pd.to_timedelta(elapsed_s, "s")

@@ -43,7 +43,7 @@ def channel_name(pick: Any) -> str:
 
 
 def answer(found: Findings, axes: Axes) -> dict[str, str]:
-    headline, advice = _advice(found)
+    headline, advice = _advice(found, axes)
     return {
         "headline": headline,
         "advice": advice,
@@ -60,7 +60,7 @@ def coverage(found: Findings, axes: Axes) -> str:
     where = f"one bin at {format_hz(freq_hz[0])}"
     if bins > 1:
         width = format_hz(np.median(spectrum.bin_width_hz(freq_hz)), 3)
-        low, high = (format_hz(hz, 5) for hz in (max(axes.bins.low[0], 0), axes.bins.high[-1]))
+        low, high = (format_hz(hz, 5) for hz in (axes.bins.low[0], axes.bins.high[-1]))
         where = f"{bins:,} bins of {width}, {low} to {high}"
     when = f" {'from' if sweeps > 1 else 'at'} {axes.when(main_range(axes.sweeps)[0])}" if axes.dated else ""
     if axes.dated and (zone := found.log.attrs.get("timezone", "local")) != "local":
@@ -86,7 +86,7 @@ def detection(found: Findings) -> str:
     )
 
 
-def _advice(found: Findings) -> tuple[str, str]:
+def _advice(found: Findings, axes: Axes) -> tuple[str, str]:
     best = found.picks.iloc[0]
     name = channel_name(best)
     channel = f"This {format_hz(best['bandwidth_hz'], 3)} channel" if best["bandwidth_hz"] else "This channel"
@@ -96,20 +96,31 @@ def _advice(found: Findings) -> tuple[str, str]:
         headline = f"{name} looks quietest" if best["occupancy"] < _LIKELY else "No channel looks quiet"
         subject = channel if best["occupancy"] < _LIKELY else f"The best, {name},"
         return headline, f"{subject} {seen} in {sweeps}, which is too little to say what it will do next."
-    horizon = format_s(found.picks.attrs["horizon_s"])
-    odds = f"chance of staying clear in every sweep of the next {horizon} is {chance(best['p_clear'])}."
+    horizon = _horizon(found)
+    odds = f"chance of staying clear throughout is {chance(best['p_clear'])}."
+    if axes.dated:
+        odds += f" The forecast starts from the last sweep, {axes.when(spectrum.elapsed_s(found.log)[-1])}."
     if best["p_clear"] < _LIKELY:
         return f"No channel is likely to stay clear for the next {horizon}", f"The best is {name}. Its {odds}"
     return f"{name} is the best bet for the next {horizon}", f"{channel}'s {odds}"
 
 
+def _horizon(found: Findings) -> str:
+    seconds = found.picks.attrs["horizon_s"]
+    if found.log.attrs.get("nominal_time"):
+        return counted(round(seconds / spectrum.revisit_s(found.log)), "sweep")
+    return format_s(seconds)
+
+
 def _past(found: Findings, axes: Axes) -> str:
     one_sweep = found.log.sizes["time"] == 1
     over = "in the one sweep" if one_sweep else f"in {format_s(axes.span_s)}"
+    if found.log.attrs.get("nominal_time"):
+        over = f"in {counted(len(found.log), 'sweep')}"
     signals = found.signals
     if signals.empty:
         return f"No signal stood out from the noise {over}."
-    top = signals.loc[signals["peak_db"].idxmax()]
+    top = signals.loc[signals["snr_db"].fillna(-np.inf).idxmax()]
     strongest = frequency(top["freq_hz"], top["bandwidth_hz"])
     steady = 0 if one_sweep else int((signals["duty"] >= _STEADY).sum())
     share = percent(found.band["occupancy"])
@@ -128,7 +139,7 @@ def _next(found: Findings) -> str:
     if found.ahead is None:
         return f"No forecast yet. {found.too_short}"
     p_busy = found.ahead["p_busy"].mean("time")
-    horizon = format_s((found.ahead["time"][-1] - found.log["time"][-1]).to_numpy() / np.timedelta64(1, "s"))
+    horizon = _horizon(found)
     share = percent(float(p_busy.mean()))
     if p_busy.size == 1:
         return f"Expect the channel to be busy {share} of the next {horizon}."

@@ -70,7 +70,7 @@ page.drawers.waterfall = async (element, figure) => {
       colorscale: layer.colours.map((colour, i) => [i / (layer.colours.length - 1), colour]),
       showscale: false,
       hoverongaps: false,
-      hovertemplate: `<b>%{z:.1f}${layer.unit}</b> ${layer.label}<br>%{x} ${figure.xUnit}<br>${time}<extra></extra>`,
+      hovertemplate: `<b>%{z:.1f}${layer.unit.replaceAll("<", "&lt;")}</b> ${layer.label}<br>%{x} ${figure.xUnit}<br>${time}<extra></extra>`,
     };
   }
 
