@@ -184,8 +184,8 @@ def _verdict(table: pd.DataFrame, best_naive: str) -> str:
         return f"Only naive models were tested, and the better is {best_naive}."
     if rivals["failure"].notna().all():
         return f"Every model but the naive ones failed; the better of those is {best_naive}."
-    # Half a per cent is below what anyone could use, however sure it is.
-    winners = rivals[(rivals["skill_low"] > 0) & (rivals["skill"] >= 0.005)]
+    # Among several models, one may barely clear zero by luck; and nobody could use so small a gain.
+    winners = rivals[rivals["skill_low"] > 0.005]
     if not winners.empty:
         best = winners.loc[winners["skill"].idxmax()]
         return (
@@ -194,4 +194,4 @@ def _verdict(table: pd.DataFrame, best_naive: str) -> str:
         )
     if (rivals["skill"] > 0).any() and rivals["skill_low"].isna().all():
         return f"The log is too short to tell whether any model beats the best naive one, {best_naive}."
-    return f"No model beats the best naive one, {best_naive}, by more than chance."
+    return f"No model beats the best naive one, {best_naive}, by a clear margin."
