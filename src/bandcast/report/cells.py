@@ -68,7 +68,7 @@ def around(position: np.ndarray, seen: np.ndarray, *, lead: float, lone: float) 
     usual = ndimage.median_filter(spacing, 7, mode="constant", cval=usual)
     touch = spacing <= _GAP_STEPS * usual
     step = np.where(touch, spacing, usual)
-    before, after = np.r_[step[0], step], np.r_[step, step[-1]]
+    before, after = np.insert(step, 0, step[0]), np.append(step, step[-1])
     least = np.minimum(before, after)  # the size of a cell on its side that faces a gap
     low = position - lead * np.where(np.insert(touch, 0, True), before, least)
     high = position + (1 - lead) * np.where(np.append(touch, True), after, least)

@@ -35,7 +35,7 @@ def signals(found: Findings, axes: Axes) -> list[Row]:
     """The strongest signals first, without the columns that the log cannot fill."""
     unit = spectrum.unit(found.log)
     rows = []
-    for signal in found.signals.sort_values("snr_db", ascending=False).head(MOST_SIGNALS).itertuples():
+    for signal in found.signals.sort_values("peak_db", ascending=False).head(MOST_SIGNALS).itertuples():
         row = {
             "Centre": frequency(signal.freq_hz, signal.bandwidth_hz),
             "Width": _or_dash(signal.bandwidth_hz or np.nan, lambda hz: format_hz(hz, 3)),

@@ -120,7 +120,7 @@ def _past(found: Findings, axes: Axes) -> str:
     signals = found.signals
     if signals.empty:
         return f"No signal stood out from the noise {over}."
-    top = signals.loc[signals["snr_db"].fillna(-np.inf).idxmax()]
+    top = signals.loc[signals["peak_db"].idxmax()]
     strongest = frequency(top["freq_hz"], top["bandwidth_hz"])
     steady = 0 if one_sweep else int((signals["duty"] >= _STEADY).sum())
     share = percent(found.band["occupancy"])
@@ -144,7 +144,7 @@ def _next(found: Findings) -> str:
     if p_busy.size == 1:
         return f"Expect the channel to be busy {share} of the next {horizon}."
     likely = found.signals[_likely_on(found.signals, p_busy.to_numpy(), p_busy["freq"].to_numpy())]
-    top = likely.nlargest(_NAMED, "snr_db").sort_values("freq_hz")
+    top = likely.nlargest(_NAMED, "peak_db").sort_values("freq_hz")
     names = [frequency(*signal) for signal in zip(top["freq_hz"], top["bandwidth_hz"], strict=True)]
     listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
     expect = f"Expect {share} of the band to be busy over the next {horizon}."
