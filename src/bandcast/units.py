@@ -70,10 +70,11 @@ def parse_s(text: str) -> float:
 
 def format_hz(hz: float, digits: int = 7) -> str:
     """`433.92 MHz`, to at most `digits` significant digits."""
+    hz = float(f"{hz:.{digits}g}")
     for scale, unit in [(1e9, "GHz"), (1e6, "MHz"), (1e3, "kHz")]:
         if abs(hz) >= scale:
-            return f"{hz / scale:.{digits}g} {unit}"
-    return f"{hz:.{digits}g} Hz"
+            return f"{hz / scale:.12g} {unit}"
+    return f"{hz:.12g} Hz"
 
 
 def format_s(seconds: float) -> str:

@@ -27,3 +27,7 @@ Floor = Annotated[
     Option("--floor", metavar="DB", help="The noise floor, where the log itself cannot show it."),
 ]
 Seed = Annotated[int, Option(min=0, help="Seed for everything random.")]
+Timezone = Annotated[
+    str | None,
+    Option(metavar="ZONE", help="The zone of the receiver's clock, such as Europe/Berlin. Times become UTC."),
+]

@@ -7,7 +7,6 @@ from typer import Option
 import bandcast
 from bandcast import files, units
 from bandcast.cli import _options, _output
-from bandcast.cli.info import Timezone
 
 _PERCENT = "{:.1%}".format
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -38,7 +37,7 @@ def backtest(
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
     seed: _options.Seed = 0,
-    timezone: Timezone = None,
+    timezone: _options.Timezone = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:

@@ -8,7 +8,6 @@ from typer import Option
 
 import bandcast
 from bandcast.cli import _options
-from bandcast.cli.info import Timezone
 
 
 def convert(
@@ -17,7 +16,7 @@ def convert(
         Path, Option("--output", "-o", metavar="FILE", help="A wide table (.csv, .csv.gz) or NetCDF (.nc).")
     ],
     band: _options.Band = None,
-    timezone: Timezone = None,
+    timezone: _options.Timezone = None,
 ) -> None:
     """Save one or more logs as one wide table or NetCDF file."""
     sweeps, bins = bandcast.convert(logs, output, timezone=timezone, band_hz=band).shape

@@ -6,7 +6,6 @@ from typer import Option
 import bandcast
 from bandcast import files, units
 from bandcast.cli import _options, _output
-from bandcast.cli.info import Timezone
 
 _SHOWN = 15
 
@@ -23,7 +22,7 @@ def forecast(
     threshold: _options.Threshold = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the fitted model, for --model.")] = None,
     seed: _options.Seed = 0,
-    timezone: Timezone = None,
+    timezone: _options.Timezone = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:

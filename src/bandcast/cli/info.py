@@ -1,23 +1,16 @@
 """bandcast info"""
 
-from typing import Annotated, Any
-
-from typer import Option
+from typing import Any
 
 import bandcast
 from bandcast import files
 from bandcast.cli import _options, _output
 from bandcast.units import format_hz, format_s
 
-Timezone = Annotated[
-    str | None,
-    Option(metavar="ZONE", help="The zone of the receiver's clock, such as Europe/Berlin. Times become UTC."),
-]
-
 
 def info(
     logs: _options.Logs,
-    timezone: Timezone = None,
+    timezone: _options.Timezone = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:

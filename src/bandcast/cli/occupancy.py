@@ -7,7 +7,6 @@ import bandcast
 from bandcast import files, units
 from bandcast.cli import _options as opt
 from bandcast.cli import _output
-from bandcast.cli.info import Timezone
 from bandcast.errors import BandcastError
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ def occupancy(
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
-    timezone: Timezone = None,
+    timezone: _options.Timezone = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:

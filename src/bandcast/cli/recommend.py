@@ -4,7 +4,6 @@ import bandcast
 from bandcast import files, units
 from bandcast.cli import _options as opt
 from bandcast.cli import _output
-from bandcast.cli.info import Timezone
 
 
 def recommend(
@@ -19,7 +18,7 @@ def recommend(
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
     seed: opt.Seed = 0,
-    timezone: Timezone = None,
+    timezone: _options.Timezone = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:

@@ -6,7 +6,6 @@ from typer import Option
 
 import bandcast
 from bandcast.cli import _options, _output
-from bandcast.cli.info import Timezone
 
 Page = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="The page to write.")]
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
@@ -25,7 +24,7 @@ def report(
     threshold: _options.Threshold = None,
     floor: _options.Floor = None,
     seed: _options.Seed = 0,
-    timezone: Timezone = None,
+    timezone: _options.Timezone = None,
     as_json: _options.Json = False,
 ) -> None:
     """Write one page: what was on the air, what comes next, which channels to use.

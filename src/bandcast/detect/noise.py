@@ -66,9 +66,16 @@ def fit(residual_db: np.ndarray, start: Law, *, clipped_at_db: float | None = No
     if residual_db.size < _LEAST_CELLS:
         return start
     ordered_db, law = np.sort(residual_db), start
+    if clipped_at_db is not None:
+        # The top of the noise starts right at the clipping level; signals alone leave a gap above it.
+        over_db = ordered_db[ordered_db > clipped_at_db][:200] - clipped_at_db
+        if len(over_db) >= 8 and over_db[len(over_db) // 8] < 0.45 * over_db[len(over_db) // 2]:
+            law = Law.averaged(
+                law.centre_db, max(law.scale_db, min(over_db[len(over_db) // 2], DB_PER_NEPER))
+            )
     for _ in range(8):
         low_db = float(law.exceeded_db(0.98)) if clipped_at_db is None else clipped_at_db
-        high_db = max(float(law.exceeded_db(1 - _FITTED_SHARE)), low_db + 1.5 * law.scale_db)
+        high_db = max(float(law.exceeded_db(1 - _FITTED_SHARE)), low_db + law.scale_db)
         edges_db = np.linspace(low_db, high_db, 25)
         counts = np.diff(np.searchsorted(ordered_db, edges_db.astype(ordered_db.dtype), "right"), prepend=0)
         before, law = law, _most_likely(edges_db, counts, law)
@@ -81,7 +88,8 @@ def _most_likely(edges_db: np.ndarray, counts: np.ndarray, start: Law) -> Law:
     total, unit_db = max(counts.sum(), 1), start.scale_db
 
     def build(x: np.ndarray) -> Law:
-        law = Law.averaged(start.centre_db + unit_db * x[0], unit_db * np.exp(x[1]))
+        scale_db = unit_db * np.exp(x[1])
+        law = Law.averaged(edges_db[0] + scale_db * x[0], scale_db)
         return law if len(x) == 2 else Law(law.centre_db, law.scale_db, max(law.skew - x[2], -1.0))
 
     def cost(x: np.ndarray) -> float:
@@ -90,8 +98,9 @@ def _most_likely(edges_db: np.ndarray, counts: np.ndarray, start: Law) -> Law:
         return -float(counts @ np.log(np.maximum(shares, 0) + 1e-9)) / total
 
     # The bounds keep a window that holds little noise from flinging the fit away.
-    centre = (edges_db[[0, -1]] - start.centre_db) / unit_db + [-4, 0]
-    bounds = [tuple(centre), (-1.5, min(1.0, np.log(1.5 * DB_PER_NEPER / unit_db))), (0.0, 2.0)]
-    plain = optimize.minimize(cost, np.zeros(2), method="L-BFGS-B", bounds=bounds[:2])
+    highest = (edges_db[-1] - edges_db[0]) / unit_db
+    first = np.clip((start.centre_db - edges_db[0]) / unit_db, -2, highest)
+    bounds = [(-4.5, 2 * highest), (-1.5, min(1.0, np.log(1.5 * DB_PER_NEPER / unit_db))), (0.0, 2.0)]
+    plain = optimize.minimize(cost, [first, 0.0], method="L-BFGS-B", bounds=bounds[:2])
     skewed = optimize.minimize(cost, np.r_[plain.x, 0.1], method="L-BFGS-B", bounds=bounds)
     return build(skewed.x if total * (plain.fun - skewed.fun) > _SKEW_EVIDENCE else plain.x)

@@ -7,8 +7,6 @@ from scipy import special
 
 from bandcast.detect.noise import Law
 
-_LEAST_QUIET_SHARE = 0.1  # fewer cells than this at a lower level are dropouts, not the floor
-
 
 class Quiet(NamedTuple):
     level_db: np.ndarray  # the mean of the quiet cells; NaN without any
@@ -17,17 +15,20 @@ class Quiet(NamedTuple):
     dip_db: np.ndarray  # each row's root-mean-square fall below its mean, which no signal adds to
 
 
-def lowest_mode(rows_db: np.ndarray, law: Law, scale: np.ndarray | float = 1.0) -> Quiet:
-    """The lowest cluster of each row. `law`, stretched by `scale`, says how wide a cluster is."""
+def lowest_mode(rows_db: np.ndarray, law: Law, scale: np.ndarray | float = 1.0, share: float = 0.1) -> Quiet:
+    """The lowest cluster of each row. `law`, stretched by `scale`, says how wide a cluster is.
+
+    Less than `share` of a row at a still lower level is taken for dropouts.
+    """
     ordered_db = np.sort(rows_db, axis=1)
     seen = np.count_nonzero(~np.isnan(ordered_db), axis=1)
     row = np.arange(len(ordered_db))
     top_db = law.exceeded_db(0.005)
 
     # The first reach allows for the starting cell being an unluckily low one.
-    rank = (_LEAST_QUIET_SHARE * seen).astype(int)
+    rank = (share * seen).astype(int)
     sizes, size_of = np.unique(np.maximum(seen, 1), return_inverse=True)
-    ranks = (_LEAST_QUIET_SHARE * sizes).astype(int)
+    ranks = (share * sizes).astype(int)
     unlucky_db = law.exceeded_db(1 - special.betaincinv(ranks + 1, sizes - ranks, 0.02))[size_of]
     limit_db = ordered_db[row, rank] + scale * (top_db - unlucky_db)
     for _ in range(4):

@@ -37,9 +37,9 @@ def _best_curve(values: np.ndarray, known: np.ndarray) -> np.ndarray:
         curves = [_whittaker(part, part_known & ~held, stiffness) for stiffness in _STIFFNESS]
         errors.append(np.abs(np.array([*curves, np.zeros(len(part))])[:, scored] - part[scored]))
     error = np.concatenate(errors, axis=1)
-    # The smoothest curve that is within a standard error of the best.
+    # The smoothest curve that is within half a standard error of the best.
     worse = error - error[error.mean(axis=1).argmin()]
-    choice = np.flatnonzero(worse.mean(axis=1) <= worse.std(axis=1) / np.sqrt(error.shape[1]))[-1]
+    choice = np.flatnonzero(worse.mean(axis=1) <= 0.5 * worse.std(axis=1) / np.sqrt(error.shape[1]))[-1]
     return (
         np.zeros(len(values)) if choice == len(_STIFFNESS) else _whittaker(values, known, _STIFFNESS[choice])
     )

@@ -90,6 +90,9 @@ def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) ->
         fitted_db = _sample_of(residual_db, rng)
         law = noise.fit(fitted_db, law, clipped_at_db=censored_db)
 
+    if steady.any():
+        rows_db = (cells_db[:, steady] - drift_db[sweeps, None]).T
+        level_db[steady] = _floor_in_pauses(rows_db, law, level_db[steady], own.level_db[steady])
     informative = np.count_nonzero(
         (fitted_db <= law.exceeded_db(0.01)) & (fitted_db > (censored_db or -np.inf))
     )
@@ -135,6 +138,15 @@ def _level(
     error_db = scale * np.sqrt(own.variance_db2 / np.maximum(own.count, 1))
     rest_db = smooth.denoise(np.where(steady, np.nan, own.level_db - shared_db), error_db)
     return shared_db + smooth.bridge(rest_db), steady
+
+
+def _floor_in_pauses(rows_db: np.ndarray, law: Law, bridged_db: np.ndarray, on_db: np.ndarray) -> np.ndarray:
+    """A signal that stops now and then shows its own floor, which beats a guess from its neighbours."""
+    pauses = quiet.lowest_mode(rows_db, law, share=0.01)
+    apart = on_db - pauses.level_db > max(raised.ABOVE_LOWEST_DB, 5 * law.sd_db)
+    near = np.abs(pauses.level_db - bridged_db) < raised.ABOVE_LOWEST_DB
+    own_db = pauses.level_db + law.sd_db / np.sqrt(np.maximum(pauses.count, 1))
+    return np.where(apart & near & (pauses.count >= 4), own_db, bridged_db)
 
 
 def _scale(own: quiet.Quiet, free: np.ndarray) -> np.ndarray:
