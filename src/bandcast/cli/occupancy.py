@@ -27,7 +27,7 @@ def occupancy(
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
-    timezone: _options.Timezone = None,
+    timezone: opt.Timezone = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:

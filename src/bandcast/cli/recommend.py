@@ -18,7 +18,7 @@ def recommend(
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
     seed: opt.Seed = 0,
-    timezone: _options.Timezone = None,
+    timezone: opt.Timezone = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
