@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from bandcast.forecast.model import load as load
     from bandcast.io.describe import info as info
     from bandcast.io.reader import read as read
+    from bandcast.io.recordings import open_recording as open_recording
     from bandcast.io.writer import convert as convert
     from bandcast.io.writer import write as write
 
@@ -35,6 +36,7 @@ _HOMES = {
     "load": "forecast.model",
     "noise_floor": "detect.floor",
     "occupancy": "detect.occupancy",
+    "open_recording": "io.recordings",
     "read": "io.reader",
     "recommend": "advise.recommend",
     "signals": "detect.signals",

@@ -53,7 +53,7 @@ class Source:
         total, ended = 0, False
         while not ended:
             pieces, size = [], 0
-            with _reading(self.name):
+            with reading(self.name):
                 try:
                     # read1 hands over all that precedes a truncation; read would discard it.
                     while size < BLOCK_BYTES and (piece := stream.read1(BLOCK_BYTES - size)):
@@ -76,7 +76,7 @@ def sources(path: Path) -> Iterator[Source]:
     """The file's content, or that of each file in a zip archive."""
     if path.is_dir():
         raise BandcastError(f"{path}: this is a folder; name the logs in it.")
-    with _reading(str(path)), path.open("rb") as file:
+    with reading(str(path)), path.open("rb") as file:
         magic, size = file.peek(8), path.stat().st_size
         if magic.startswith(b"PK\x03\x04"):
             yield from _members(path, zipfile.ZipFile(file))
@@ -109,7 +109,7 @@ def _check_expansion(name: str, unpacked_bytes: int, packed_bytes: int) -> None:
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str) -> Iterator[None]:
     try:
         yield
     except BandcastError:

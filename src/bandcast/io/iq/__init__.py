@@ -1,0 +1,1 @@
+"""The formats that IQ recordings are stored in."""
