@@ -74,8 +74,9 @@ def excess_db(
             raise BandcastError("This noise floor was found in another log.")
 
     def over_db(rate: ArrayLike) -> np.ndarray:
-        if threshold_db is not None or noise is None:
+        if threshold_db is not None:
             return power_db - per_bin_db("threshold_db", threshold_db, power_db.shape[1]).astype(np.float32)
+        assert noise is not None
         if frozen:
             return power_db - noise.threshold_db(rate).astype(np.float32)
         limit_db = noise.tracking_db(rate)

@@ -87,8 +87,7 @@ class NoiseFloor:
 
 
 def _keep_above_clipping(threshold_db: np.ndarray, part: Survey) -> None:
-    if part.clipping_db is not None:
-        np.maximum(threshold_db, part.clipping_db + 0.001, out=threshold_db)
+    np.maximum(threshold_db, part.clipping_db + 0.001, out=threshold_db)
 
 
 def per_bin_db(name: str, value_db: ArrayLike, n_bins: int) -> np.ndarray:

@@ -66,13 +66,12 @@ def fit(residual_db: np.ndarray, start: Law, *, clipped_at_db: float | None = No
     if residual_db.size < _LEAST_CELLS:
         return start
     ordered_db, law = np.sort(residual_db), start
-    if clipped_at_db is not None:
-        # The top of the noise starts right at the clipping level; signals alone leave a gap above it.
-        over_db = ordered_db[ordered_db > clipped_at_db][:200] - clipped_at_db
-        if len(over_db) >= 8 and over_db[len(over_db) // 8] < 0.45 * over_db[len(over_db) // 2]:
-            law = Law.averaged(
-                law.centre_db, max(law.scale_db, min(over_db[len(over_db) // 2], DB_PER_NEPER))
-            )
+    if clipped_at_db is not None and np.median(ordered_db) <= clipped_at_db:
+        over_db = ordered_db[ordered_db > clipped_at_db] - clipped_at_db
+        if not _thins_out(over_db):
+            return Law.averaged(clipped_at_db, 0)
+        reach_db = min(np.median(over_db[:200]), DB_PER_NEPER)
+        law = Law.averaged(law.centre_db, max(law.scale_db, reach_db))
     for _ in range(8):
         low_db = float(law.exceeded_db(0.98)) if clipped_at_db is None else clipped_at_db
         high_db = max(float(law.exceeded_db(1 - _FITTED_SHARE)), low_db + law.scale_db)
@@ -82,6 +81,15 @@ def fit(residual_db: np.ndarray, start: Law, *, clipped_at_db: float | None = No
         if abs(law.exceeded_db(1e-3) - before.exceeded_db(1e-3)) < 0.05 * law.scale_db:
             break
     return law
+
+
+def _thins_out(over_db: np.ndarray) -> bool:
+    """Whether sorted levels above a clipping level are the top of the noise. Signals grow denser instead."""
+    counts = np.unique(np.geomspace(1, max(len(over_db), 1), 24).astype(int))[: len(over_db)]
+    in_lower_half = np.searchsorted(over_db, over_db[counts - 1] / 2)
+    evidence = (in_lower_half - (counts - 1) / 2) / np.sqrt(counts / 4)
+    clear = np.flatnonzero(np.abs(evidence) > 3)
+    return bool(evidence[clear[0]] > 0 if clear.size else len(over_db) and evidence[-1] > -1)
 
 
 def _most_likely(edges_db: np.ndarray, counts: np.ndarray, start: Law) -> Law:

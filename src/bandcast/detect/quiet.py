@@ -1,6 +1,7 @@
 """What a set of levels says when signals are mixed in: the quiet level, and how the logger wrote it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy import special
@@ -8,7 +9,8 @@ from scipy import special
 from bandcast.detect.noise import Law
 
 
-class Quiet(NamedTuple):
+@dataclass(frozen=True)
+class Quiet:
     level_db: np.ndarray  # the mean of the quiet cells; NaN without any
     count: np.ndarray
     variance_db2: float  # of one quiet cell about its own row's mean; NaN if no row has two
@@ -60,10 +62,10 @@ def lowest_mode(rows_db: np.ndarray, law: Law, scale: np.ndarray | float = 1.0, 
 def rough_law(power_db: np.ndarray) -> Law:
     """A first guess, from the steps between neighbouring cells where the level is lowest."""
     guesses_db = []
-    for rows_db in (power_db, power_db.T):
-        steps_db, sums_db = np.abs(rows_db[1:] - rows_db[:-1]), rows_db[1:] + rows_db[:-1]
+    for rows_db, lag in product((power_db, power_db.T), (1, 2)):  # two apart, for what alternates
+        steps_db, sums_db = np.abs(rows_db[lag:] - rows_db[:-lag]), rows_db[lag:] + rows_db[:-lag]
         steps_db, sums_db = steps_db[steps_db > 0], sums_db[steps_db > 0]
-        if not steps_db.size:
+        if steps_db.size < max(power_db.size / 1000, min(power_db.size - 1, 8), 1):
             continue
         steps_db = np.sort(steps_db[sums_db <= np.quantile(sums_db, np.clip(12 / steps_db.size, 0.25, 1))])
         typical_db = steps_db[steps_db.size // 4]
@@ -82,7 +84,9 @@ def rounding_db(levels_db: np.ndarray) -> float:
     return step_db if step_db <= 3 and len(distinct_db) > 3 else min(step_db, 1.0)
 
 
-def clipping_db(levels_db: np.ndarray) -> float | None:
-    """The lowest level, if so many cells sit on it that it must stand for everything below."""
+def clipping_db(levels_db: np.ndarray) -> float:
+    """The lowest level, if so many cells sit on it that it must stand for everything below; else -inf."""
     lowest_db = levels_db.min()
-    return float(lowest_db) if np.count_nonzero(levels_db == lowest_db) > 2 + 0.005 * len(levels_db) else None
+    return (
+        float(lowest_db) if np.count_nonzero(levels_db == lowest_db) > 2 + 0.005 * len(levels_db) else -np.inf
+    )

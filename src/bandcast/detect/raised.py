@@ -43,7 +43,12 @@ def find(curve_db: np.ndarray, search: Search, *, strong_only: bool = False) -> 
         over_db = curve_db[free] - _rank(curve_db[free], 50, max(2 * span + 1, 9))
         return free[over_db <= max(ABOVE_LOWEST_DB if strong_only else ABOVE_MEDIAN_DB, search.outlier_db)]
 
-    free = drop_outliers(free)
+    def drop_plateaus(free: np.ndarray, narrowest: float) -> np.ndarray:
+        if len(curve_db) > 2 * search.widest:
+            return free
+        return free[~_plateaus(_rank(curve_db[free], 50, span), span, narrowest, search.widest)]
+
+    free = drop_outliers(drop_plateaus(free, 0.4 * len(free)))  # first, while their edges are whole
     for window in _windows(3 * span, longest):
         calm_db = _rank(curve_db[free], 50, span)
         low_db = _rank(calm_db, 20, window)
@@ -56,9 +61,7 @@ def find(curve_db: np.ndarray, search: Search, *, strong_only: bool = False) -> 
                 least_db = (3 * (median_db - low_db)).clip(NARROW_ABOVE_MEDIAN_DB, ABOVE_MEDIAN_DB)
             found |= _stretches(calm_db, median_db, least_db + slack_db, span, search.narrow)
         free = free[~found]
-    if len(curve_db) <= 2 * search.widest:
-        free = free[~_plateaus(_rank(curve_db[free], 50, span), span, search)]
-    raised[drop_outliers(free)] = False
+    raised[drop_outliers(drop_plateaus(free, 0))] = False
     return raised
 
 
@@ -98,7 +101,7 @@ def _stretches(
     return _paint(len(calm_db), first[real], stop[real]) & (over_db > least_db)
 
 
-def _plateaus(calm_db: np.ndarray, span: int, search: Search) -> np.ndarray:
+def _plateaus(calm_db: np.ndarray, span: int, narrowest: float, widest: float) -> np.ndarray:
     """Signals that leave too little floor for any window.
 
     A tilted floor, or a passband between two roll-offs, is as high. A signal differs in rising from level
@@ -106,7 +109,8 @@ def _plateaus(calm_db: np.ndarray, span: int, search: Search) -> np.ndarray:
     """
     size = len(calm_db)
     lowest_db, quarter_db = np.quantile(calm_db, [0.05, 0.25], method="lower")
-    first, stop = _runs(calm_db > lowest_db + ABOVE_LOWEST_DB)
+    high = calm_db > lowest_db + ABOVE_LOWEST_DB
+    first, stop = _runs(ndimage.grey_closing(high, 2 * span - 1))  # noise cuts short gaps
     if not first.size:
         return np.zeros(size, bool)
     reach = np.maximum(span // 2 + 1, (stop - first) // 100)
@@ -122,5 +126,5 @@ def _plateaus(calm_db: np.ndarray, span: int, search: Search) -> np.ndarray:
         rise_db = at(outside + inward * (reach + 1)) - foot_db
         fall_db = foot_db - at(outside - inward * (3 * reach + 1))
         real |= (rise_db > ABOVE_LOWEST_DB - 1) & (fall_db < rise_db / 3)
-    real &= stop - first <= search.widest
-    return _paint(size, first[real], stop[real])
+    real &= (narrowest <= stop - first) & (stop - first <= widest)
+    return _paint(size, first[real], stop[real]) & high

@@ -4,8 +4,10 @@ import numpy as np
 from scipy import fft, ndimage
 
 from bandcast.detect import smooth
+from bandcast.detect.raised import ABOVE_MEDIAN_DB
 
-_LEAST_HOPS = 2.5
+_LEAST_HOPS = (2.5, 10)  # two searches, since a wide signal misleads the one for long periods
+_LONGEST_PERIOD = 20_000
 
 
 def places(hop: np.ndarray) -> np.ndarray | None:
@@ -40,12 +42,12 @@ def shared_db(profile_db: np.ndarray, place: np.ndarray | None) -> np.ndarray:
     and the rows of hackrf_sweep are parts of a wider tuning.
     """
     best_db, least_db2 = np.zeros(len(profile_db)), np.inf
-    period = _period(profile_db)
-    for candidate in [place, None if period is None else np.arange(len(profile_db)) % period]:
+    periods = {_period(profile_db, min(int(len(profile_db) / hops), _LONGEST_PERIOD)) for hops in _LEAST_HOPS}
+    for candidate in [place, *(np.arange(len(profile_db)) % period for period in sorted(periods - {0}))]:
         if (
             candidate is not None
             and (folded := _fold(profile_db, candidate))
-            and folded[1] < 0.98 * least_db2
+            and folded[1] < 0.85 * least_db2
         ):
             best_db, least_db2 = folded
     return best_db
@@ -56,25 +58,25 @@ def _trend(levels_db: np.ndarray, window: int) -> np.ndarray:
     return ndimage.median_filter(levels_db, min(window, len(levels_db) - 1) | 1, mode="reflect")
 
 
-def _period(profile_db: np.ndarray) -> int | None:
-    """The period at which the other repeats predict a bin best."""
+def _period(profile_db: np.ndarray, longest: int) -> int:
+    """The period at which the other repeats predict a bin best, or 0."""
     known = ~np.isnan(profile_db)
     size = len(profile_db)
-    if known.sum() < 12:
-        return None
+    if known.sum() < 12 or longest < 2:
+        return 0
     centred_db = np.zeros(size)
-    centred_db[known] = profile_db[known] - _trend(profile_db[known], int(size / _LEAST_HOPS))
+    centred_db[known] = profile_db[known] - _trend(profile_db[known], longest)
     level, square, seen = fft.rfft([centred_db, centred_db**2, known], 2 * size)
     # At each lag: half the summed squared differences, and the number of pairs.
     halves_db2, pairs = fft.irfft([(square * seen.conj()).real - np.abs(level) ** 2, np.abs(seen) ** 2])[
         :, :size
     ]
-    periods = np.arange(2, min(int(size / _LEAST_HOPS), 20_000) + 1)
+    periods = np.arange(2, longest + 1)
     total_db2, count = np.array([(halves_db2[p::p].sum(), pairs[p::p].sum()) for p in periods]).T
     usable = count > pairs[0] / 8
     periods, total_db2, count = periods[usable], total_db2[usable], count[usable]
     error_db2 = total_db2 / count * (1 + pairs[0] / (2 * count))  # a mean of few repeats is noisy too
-    return int(periods[error_db2.argmin()]) if usable.any() else None
+    return int(periods[error_db2.argmin()]) if usable.any() else 0
 
 
 def _fold(profile_db: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, float] | None:
@@ -93,4 +95,8 @@ def _fold(profile_db: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, float]
         return None
     shape_db = smooth.denoise(np.where(count > 0, shape_db, np.nan), np.sqrt(left_db2 / np.maximum(count, 1)))
     seen = np.flatnonzero(count)
-    return np.interp(place, seen, shape_db[seen]), left_db2
+    shape_db = shape_db[seen]
+    # Evenly spaced carriers repeat too, but a receiver's response has no narrow peaks.
+    broad_db = ndimage.median_filter(shape_db, max(length // 4, 5) | 1, mode="wrap")
+    shape_db = np.where(shape_db > broad_db + ABOVE_MEDIAN_DB, broad_db, shape_db)
+    return np.interp(place, seen, shape_db), left_db2

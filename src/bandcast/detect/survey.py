@@ -15,6 +15,7 @@ from bandcast.detect.noise import Law
 _PASSES = 3
 _WIDEST_WINDOW_HZ = 200e6  # over more than this, antennas and tuners vary as much as signals do
 _LEAST_SPREAD_DB = 0.1  # no receiver's gain is steadier
+_FINE_ROUNDING_DB = 0.2  # finer steps are lost in the noise
 _CELLS_PER_DRIFT = 128
 _BRIEF_BLOCKS = 6  # a small lift of the whole band that lasts longer is a change of gain
 _CELLS_PER_SPREAD = 1000
@@ -31,7 +32,7 @@ class Survey:
     law: Law
     freedom: float  # how many cells stand behind the law
     rounding_db: float
-    clipping_db: float | None
+    clipping_db: float  # -inf if the log is not clipped
 
     def margin_db(self, pfa: np.ndarray) -> np.ndarray:
         """How far above `level_db` the threshold lies, for one rate or one per bin."""
@@ -43,11 +44,8 @@ class Survey:
         over_db = (law.exceeded_db(rates) - law.median_db) * caution ** (1 - max(law.skew, 0) / 2)
         margin_db = self.scale * (over_db[rate_of] + law.median_db - law.mean_power_db)
         # A rounded level may stand for one half a step lower, and noise flickers by a whole step.
-        return (
-            np.maximum(margin_db, self.rounding_db) + self.rounding_db / 2
-            if self.rounding_db > 0.2
-            else margin_db
-        )
+        step_db = self.rounding_db if self.rounding_db > _FINE_ROUNDING_DB else 0
+        return np.maximum(margin_db, step_db) + step_db / 2 if step_db else margin_db
 
 
 def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) -> Survey:
@@ -59,10 +57,10 @@ def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) ->
     if not written_db.size:
         nothing_db = np.full(n_bins, np.nan)
         return Survey(
-            nothing_db, np.zeros(n_sweeps), nothing_db > 0, np.ones(n_bins), Law.averaged(0, 0), 1, 0, None
+            nothing_db, np.zeros(n_sweeps), nothing_db > 0, np.ones(n_bins), Law.averaged(0, 0), 1, 0, -np.inf
         )
     rounding_db, clipping_db = quiet.rounding_db(written_db), quiet.clipping_db(written_db)
-    clipped = None if clipping_db is None else cells_db == clipping_db
+    clipped = cells_db == clipping_db
 
     def unrounded(levels_db: np.ndarray) -> np.ndarray:
         # Dither, so that medians move smoothly and a spread under one step is not taken for none.
@@ -70,14 +68,16 @@ def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) ->
 
     cells_db = unrounded(cells_db)
     place = None if hop is None else sag.places(hop)
-    unclipped_db = cells_db if clipped is None or rounding_db > 0.2 else np.where(clipped, np.nan, cells_db)
-    law, scale = quiet.rough_law(unclipped_db[:: 1 + cells_db.size // _MOST_FITTED]), np.ones(n_bins)
-    drift_db, steady = np.zeros(n_sweeps, np.float32), None
-    for _ in range(_PASSES):
+    varying_db = cells_db if rounding_db > _FINE_ROUNDING_DB else np.where(clipped, np.nan, cells_db)
+    law = quiet.rough_law(varying_db[:: 1 + cells_db.size // _MOST_FITTED])
+    if np.mean(written_db == clipping_db) > 0.5:  # the floor is out of sight, and only the noise's top shows
+        law = noise.fit(_sample_of(cells_db, rng) - clipping_db, law, clipped_at_db=rounding_db / 2 + 1e-3)
+    scale, drift_db, steady = np.ones(n_bins), np.zeros(n_sweeps, np.float32), np.zeros(n_bins, bool)
+    for turn in range(_PASSES):
         own = quiet.lowest_mode((cells_db - drift_db[sweeps, None]).T.copy(), law, scale)
-        level_db, steady = _level(own, law, scale, place, bin_width_hz, steady)
+        level_db, steady = _level(own, law, scale, place, bin_width_hz, steady if turn else None)
         free = np.flatnonzero(~steady & (own.count > 0))
-        if clipping_db is None:
+        if clipping_db == -np.inf:
             scale = _scale(own, free)
         watched = free[_sample(len(free), max(_MOST_CELLS // n_sweeps, _CELLS_PER_DRIFT), rng)]
         drift_db = _drift(unrounded(power_db[:, watched]) - level_db[watched].astype(np.float32), law)
@@ -85,7 +85,7 @@ def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) ->
         residual_db = (cells_db - drift_db[sweeps, None] - level_db.astype(np.float32))[:, free]
         residual_db /= scale[free].astype(np.float32)
         censored_db = None
-        if clipped is not None and (at_limit := clipped[:, free]).any():
+        if (at_limit := clipped[:, free]).any():
             censored_db = float(np.quantile(residual_db[at_limit], 0.99)) + 1e-3
         fitted_db = _sample_of(residual_db, rng)
         law = noise.fit(fitted_db, law, clipped_at_db=censored_db)
