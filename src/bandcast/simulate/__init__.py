@@ -1,5 +1,6 @@
 """Scenes with known truth."""
 
+from bandcast.simulate.hopper import hopping
 from bandcast.simulate.sweeps import band
 
-__all__ = ["band"]
+__all__ = ["band", "hopping"]
