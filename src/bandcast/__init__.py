@@ -13,6 +13,7 @@ from bandcast.errors import BandcastWarning as BandcastWarning
 if TYPE_CHECKING:
     from bandcast.advise.recommend import recommend as recommend
     from bandcast.detect.activity import busy as busy
+    from bandcast.detect.bursts import bursts as bursts
     from bandcast.detect.cfar import cfar as cfar
     from bandcast.detect.floor import noise_floor as noise_floor
     from bandcast.detect.occupancy import occupancy as occupancy
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "backtest": "forecast.backtest",
+    "bursts": "detect.bursts",
     "busy": "detect.activity",
     "cfar": "detect.cfar",
     "convert": "io.writer",

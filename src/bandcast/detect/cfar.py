@@ -55,6 +55,7 @@ class Window:
     guard: int
     pfa: float
     averages: float = 1
+    trained: float | None = None  # the averages that a training cell is worth, if its neighbours overlap it
 
     def __post_init__(self) -> None:
         if self.method not in (*_BY_MEANS, "os"):
@@ -127,21 +128,20 @@ class Window:
     def _solve(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weights for so many training cells on each side. Nothing exceeds a threshold of NaN."""
         blind, n = left + right == 0, np.maximum(left + right, 1)
+        noise = self.pfa, self.averages, self.trained
         if self.method == "os":
             n, where = np.unique(n, return_inverse=True)
             rank = np.ceil(_OS_QUANTILE * n)
-            return 1 / cfar_scale.ranked_scale(n, rank, self.pfa, self.averages)[where], rank[where]
+            return 1 / cfar_scale.ranked_scale(n, rank, *noise)[where], rank[where]
         if self.method == "ca":
-            weight = np.where(blind, np.nan, cfar_scale.mean_scale(n, self.pfa, self.averages) / n)
+            weight = np.where(blind, np.nan, cfar_scale.mean_scale(n, *noise) / n)
             return weight, weight
         # The mean of a few cells scatters so much that it would cost more sensitivity than it gives.
         use_left, use_right = 2 * left >= right, 2 * right >= left
         left, right, both = np.maximum(left, 1), np.maximum(right, 1), use_left & use_right
-        scale = cfar_scale.mean_scale(np.maximum(left, right), self.pfa, self.averages)
+        scale = cfar_scale.mean_scale(np.maximum(left, right), *noise)
         greatest = self.method == "go"
-        scale[both] = cfar_scale.sided_scale(
-            left[both], right[both], self.pfa, self.averages, greatest=greatest
-        )
+        scale[both] = cfar_scale.sided_scale(left[both], right[both], *noise, greatest=greatest)
         scale[blind] = np.nan
         unused = 0 if greatest else np.nan
         return np.where(use_left, scale / left, unused), np.where(use_right, scale / right, unused)

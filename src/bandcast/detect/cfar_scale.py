@@ -2,6 +2,7 @@
 
 Noise cells are independent and gamma distributed, each the mean of `averages` exponential powers. A cell
 alarms when it exceeds the multiplier times a statistic Z of its training cells. All counts may be arrays.
+Training cells that overlap each other are worth only `trained` averages each.
 """
 
 from collections.abc import Callable
@@ -17,47 +18,73 @@ _QUANTILES = special.ndtr(_SCORES)
 _WEIGHTS = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 
 
-def mean_scale(n: np.ndarray, pfa: float, averages: float = 1) -> np.ndarray:
+def mean_scale(n: np.ndarray, pfa: float, averages: float = 1, trained: float | None = None) -> np.ndarray:
     """CA: Z is the mean of n cells. The ratio is F distributed; for exponential cells n (pfa^(-1/n) - 1)."""
-    return n * (1 / special.betaincinv(n * averages, averages, pfa) - 1)
+    worth = n * (trained or averages)
+    return worth / averages * (1 / special.betaincinv(worth, averages, pfa) - 1)
 
 
 def sided_scale(
-    n1: np.ndarray, n2: np.ndarray, pfa: float, averages: float = 1, *, greatest: bool
+    n1: np.ndarray,
+    n2: np.ndarray,
+    pfa: float,
+    averages: float = 1,
+    trained: float | None = None,
+    *,
+    greatest: bool,
 ) -> np.ndarray:
     """GO and SO: Z is the greater or the smaller of the means of n1 and of n2 cells."""
+    trained = trained or averages
 
     def chosen(own: np.ndarray, other: np.ndarray) -> Rate:
         """The rate of alarms in which the side of `own` cells sets the threshold."""
-        if averages == 1:
+        if averages == trained == 1:
             beats = special.betainc if greatest else special.betaincc
             return lambda scale: (1 + scale / own) ** -own * beats(other, own, other / (own + other + scale))
-        z = special.gammaincinv(own[:, None] * averages, _QUANTILES) / own[:, None]
+        counts, where = np.unique(own, return_inverse=True)
+        z = special.gammaincinv(counts[:, None] * trained, _QUANTILES)[where] / own[:, None]
         beats = special.gammainc if greatest else special.gammaincc
-        return _expected(z, averages, beats(other[:, None] * averages, other[:, None] * z))
+        return _expected(z / trained, averages, beats(other[:, None] * trained, other[:, None] * z))
 
     left, right = chosen(n1, n2), chosen(n2, n1)
     return _solve(lambda scale: left(scale) + right(scale), pfa, len(n1))
 
 
-def ranked_scale(n: np.ndarray, rank: np.ndarray, pfa: float, averages: float = 1) -> np.ndarray:
+def ranked_scale(
+    n: np.ndarray, rank: np.ndarray, pfa: float, averages: float = 1, trained: float | None = None
+) -> np.ndarray:
     """OS: Z is the `rank`-th smallest of n cells."""
-    rest = n - rank + 1
-    if averages == 1:  # the product of (n - i) / (n - i + scale) over i < rank
+    rest, trained = n - rank + 1, trained or averages
+    if averages == trained == 1:  # the product of (n - i) / (n - i + scale) over i < rank
         return _solve(
             lambda a: np.exp(special.betaln(rest + a, rank) - special.betaln(rest, rank)), pfa, len(n)
         )
-    z = special.gammaincinv(averages, special.betaincinv(rank[:, None], rest[:, None], _QUANTILES))
-    return _solve(_expected(np.nan_to_num(z), averages, 1.0), pfa, len(n))
+    z = special.gammaincinv(trained, special.betaincinv(rank[:, None], rest[:, None], _QUANTILES))
+    return _solve(_expected(np.nan_to_num(z) / trained, averages, 1.0), pfa, len(n))
 
 
 def _expected(z: np.ndarray, averages: float, share: np.ndarray | float) -> Rate:
-    return lambda scale: (special.gammaincc(averages, scale[:, None] * z) * share * _WEIGHTS).sum(1)
+    return lambda scale: (special.gammaincc(averages, averages * scale[:, None] * z) * share * _WEIGHTS).sum(
+        1
+    )
 
 
 def _solve(rate: Rate, pfa: float, size: int) -> np.ndarray:
-    """Bisect the logarithm of every multiplier at once; the rate falls as the multiplier grows."""
-    log_scale = np.zeros(size)
-    for step in 40 * 0.5 ** np.arange(40):
-        log_scale += np.where(rate(np.exp(log_scale)) > pfa, step, -step)
-    return np.exp(log_scale)
+    """Every multiplier at once: bisect its logarithm, then interpolate where the rate's is nearly straight."""
+
+    def miss(log_scale: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(rate(np.exp(log_scale)), 1e-300) / pfa)
+
+    middle, step = np.zeros(size), 40.0
+    while step > 0.004:
+        middle += np.where(miss(middle) > 0, step, -step)
+        step /= 2
+    ends = np.array([middle - 2 * step, middle + 2 * step])
+    misses = np.array([miss(end) for end in ends])
+    for _ in range(3):
+        share = np.clip(misses[0] / np.maximum(misses[0] - misses[1], 1e-300), 0, 1)
+        middle = ends[0] + share * (ends[1] - ends[0])
+        missed = miss(middle)
+        replaced = [missed > 0, missed <= 0]
+        ends, misses = np.where(replaced, middle, ends), np.where(replaced, missed, misses)
+    return np.exp(middle)

@@ -1,0 +1,283 @@
+"""Boxes around the bursts in a (frame, bin) spectrogram, grown from CFAR alarms, the strongest first.
+
+A box is first frame, end frame, first bin, end bin. Cells that a box has claimed are negated: later boxes
+neither gain nor lose by them, and their values can still be read.
+"""
+
+import numpy as np
+from numba import njit, uint64
+
+START, STOP, LOW, HIGH, CENTER, WIDTH, ENERGY, TILT = range(8)  # of a measured box, in frames and bins
+
+_EVIDENCE = 30  # log likelihood ratio; the best box in a minute of noise at 2 MS/s reaches about 22
+_kernel = njit(nogil=True, cache=True, fastmath={"reassoc", "nsz"}, error_model="numpy")
+_part = njit(fastmath={"reassoc", "nsz"}, error_model="numpy", no_cpython_wrapper=True)
+Box = tuple[int, int, int, int]
+
+
+@_part
+def _profile(x: np.ndarray, box: Box, over_time: bool, claimed: float, out: np.ndarray) -> float:
+    """Put each frame's or bin's mean in its place in `out`, and return the box's.
+
+    Claimed cells count as `claimed`, or as themselves if that is negative.
+    """
+    t0, t1, f0, f1 = box
+    low, n, fill, keep = uint64(f0), uint64(f1 - f0), np.float32(max(claimed, 0)), np.float32(claimed < 0)
+    total = 0.0
+    if over_time:
+        for t in range(t0, t1):
+            row = np.float32(0)
+            for i in range(n):
+                value = x[t, low + i]
+                row += value if value >= 0 else fill - keep * value
+            out[t] = row / (f1 - f0)
+            total += row
+    else:
+        for i in range(n):
+            out[low + i] = 0
+        share = np.float32(1 / (t1 - t0))
+        for t in range(t0, t1):
+            for i in range(n):
+                value = x[t, low + i]
+                out[low + i] += share * (value if value >= 0 else fill - keep * value)
+        for i in range(n):
+            total += out[low + i] * (t1 - t0)
+    return total / ((t1 - t0) * (f1 - f0))
+
+
+@_part
+def _mean(x: np.ndarray, box: Box, claimed: float, spare: np.ndarray) -> float:
+    """The mean of the part of a box that lies inside the spectrogram, or NaN."""
+    inside = max(box[0], 0), min(box[1], x.shape[0]), max(box[2], 0), min(box[3], x.shape[1])
+    if inside[0] >= inside[1] or inside[2] >= inside[3]:
+        return np.nan
+    return _profile(x, inside, inside[3] - inside[2] < 1 << 30, claimed, spare)
+
+
+@_part
+def _best_run(
+    profile: np.ndarray, begin: int, end: int, low: int, high: int, level: float, slack: float
+) -> tuple[int, int]:
+    """The run that meets low:high and gains most above `level` without ever falling back by `slack`."""
+    best, first, last = 0.0, low, high
+    start, gained, peak = begin, 0.0, 0.0
+    for i in range(begin, end):
+        gained += profile[i] - level
+        if gained <= 1e-4 * level or gained < peak - slack:
+            start, gained, peak = i + 1, 0.0, 0.0
+            if start >= high:
+                break
+        elif gained > peak + 1e-4 * level:
+            peak = gained
+            if i >= low and gained > best:
+                best, first, last = gained, start, i + 1
+    return first, last
+
+
+@_part
+def _fit(x: np.ndarray, box: Box, excess: float, noise: float, spare: np.ndarray) -> tuple[Box, float]:
+    """Move the edges in time and in frequency by turns. Return the box and its mean above the noise."""
+    t0, t1, f0, f1 = box
+    for turn in range(24):
+        before = t0, t1, f0, f1
+        for over_time in (t1 - t0 < 8 * (f1 - f0), t1 - t0 >= 8 * (f1 - f0)):
+            snr = excess / noise
+            likely = (1 + snr) * np.log1p(snr) / snr - 1  # as likely to be noise as signal
+            share = 0.15 if turn == 0 else 0.35 if over_time else 0.25
+            level = noise + max(share * excess, likely * noise)
+            if over_time:
+                low, high, n, across = t0, t1, x.shape[0], f1 - f0
+            else:
+                low, high, n, across = f0, f1, x.shape[1], t1 - t0
+            reach = min(max(high - low, 12), 12 << turn)
+            begin, end = max(low - reach, 0), min(high + reach, n)
+            rim = 1 if t1 - t0 >= 6 else 0  # the first and last frames hold clicks and the neighbouring hops
+            view = (begin, end, f0, f1) if over_time else (t0 + rim, t1 - rim, begin, end)
+            _profile(x, view, over_time, level, spare)
+            # Noise-like signals fade, the more so the fewer cells are averaged.
+            slack = (2.5 if over_time else 1.5) * (level - noise) + 4 * level**2 / (excess * across)
+            low, high = _best_run(spare, begin, end, low, high, level, slack)
+            if over_time:
+                t0, t1 = low, high
+            else:
+                f0, f1 = low, high
+            excess = _mean(x, (t0, t1, f0, f1), noise + 0.5 * excess, spare) - noise
+            if not excess > 0.3 * noise:
+                return (t0, t1, f0, f1), 0.0
+        if turn and before == (t0, t1, f0, f1):
+            break
+    return (t0, t1, f0, f1), excess
+
+
+@_part
+def _stands_out(x: np.ndarray, box: Box, noise: float, spare: np.ndarray) -> bool:
+    """Whether chance cannot explain the box, even if the noise has risen on both sides of it."""
+    t0, t1, f0, f1 = box
+    side = max(f1 - f0, 8)
+    below = _mean(x, (t0, t1, f0 - 2 - side, f0 - 2), noise, spare)
+    above = _mean(x, (t0, t1, f1 + 2, f1 + 2 + side), noise, spare)
+    around = below if below < above or np.isnan(above) else above
+    ratio = _mean(x, box, noise, spare) / (around if around > noise else noise)
+    cells = (t1 - t0) * (f1 - f0 + 1) / 2.1
+    return ratio > 1.5 and cells * (ratio - 1 - np.log(ratio)) > _EVIDENCE
+
+
+@_part
+def _take_turns(x: np.ndarray, one: Box, other: Box, spare: np.ndarray) -> bool:
+    """Whether one band is weak whenever the other is strong, as the two tones of FSK are."""
+    t0, t1 = max(one[0], other[0]) + 2, min(one[1], other[1]) - 2
+    if t1 - t0 < 8:
+        return False
+    first, second, together = spare[: len(spare) // 2], spare[len(spare) // 2 :], 0.0
+    mean_one = _mean(x, (t0, t1, one[2] - 2, one[3] + 2), -1.0, first)
+    mean_other = _mean(x, (t0, t1, other[2] - 2, other[3] + 2), -1.0, second)
+    spread_one, spread_other = 0.0, 0.0
+    for t in range(t0, t1):
+        a, b = first[t] - mean_one, second[t] - mean_other
+        together, spread_one, spread_other = together + a * b, spread_one + a * a, spread_other + b * b
+    return together < -np.tanh(0.1 + 3.5 / np.sqrt(t1 - t0)) * np.sqrt(spread_one * spread_other)
+
+
+_APART, _LEAKED, _PART = range(3)
+
+
+@_part
+def _relation(
+    x: np.ndarray,
+    spurs: np.ndarray,
+    weak: Box,
+    excess: float,
+    strong: Box,
+    level: float,
+    noise: float,
+    spare: np.ndarray,
+) -> int:
+    """What a new box is to an earlier one of the given `level` that was on at the same time."""
+    t0, t1, f0, f1 = weak
+    s0, s1, g0, g1 = strong
+    frames, shared = t1 - t0, min(t1, s1 + 2) - max(t0, s0 - 2)
+    gap = max(f0 - g1, g0 - f1)
+    if excess < 1e-3 * level and f1 - f0 > 4 * (g1 - g0) + 8 and 4 * shared > min(frames, 3 * (s1 - s0)):
+        return _LEAKED  # the sender's own noise
+    # Switching on or off spreads a click that falls with the square of the distance.
+    click = level * (g1 - g0) / ((max(gap, 0) + 1) * (max(gap, 0) + g1 - g0))
+    if excess * frames < 1.5 * click and shared >= frames - 1 and excess < 0.4 * level:
+        return _LEAKED
+    if gap < 0 and f0 >= g0 - 2 and f1 <= g1 + 2 and t0 >= s0 - 1 and t1 <= s1 + 1:
+        return _LEAKED
+    if excess > 0.1 * level and _take_turns(x, weak, strong, spare):
+        return _PART
+    if shared < 0.8 * frames:
+        return _APART
+    lasting = _mean(x, (s0, s1, f0, f1), -1.0, spare) - noise
+    if 4 * frames < 3 * (s1 - s0) and lasting * (s1 - s0) - excess * frames < 0.15 * excess * (
+        s1 - s0 - frames
+    ):
+        return _APART  # its band is empty for the rest of the earlier one's time
+    if excess < 0.01 * level:
+        return _LEAKED  # a side lobe, image or harmonic
+    low, high, empty = min(f1, g1), max(f0, g0), 0
+    if gap > 0:
+        _profile(x, (s0, s1, low, high), gap < 0, -1.0, spare)
+        for f in range(low, high):
+            empty += spare[f] * spurs[f] - noise < max(0.05 * lasting, 0.3 * noise)
+    if excess < 0.1 * level:
+        return _APART if empty > 0.3 * max(gap, 0) else _LEAKED  # side lobes have nulls between them
+    return _APART if empty > max(gap, 0) * (0.1 + 1 / (s1 - s0)) else _PART
+
+
+@_part
+def _measure(x: np.ndarray, box: Box, noise: float, spare: np.ndarray, out: np.ndarray) -> None:
+    t0, t1, f0, f1 = box
+    rim = 1 if t1 - t0 >= 6 else 0
+    low, high = max(f0 - 1, 0), min(f1 + 1, x.shape[1])
+    _profile(x, (t0 + rim, t1 - rim, low, high), rim < 0, -1.0, spare)
+    total, moment = 1e-9 * noise, 0.0
+    for f in range(low, high):
+        spare[f] = max(spare[f] - noise, 0)
+        total, moment = total + spare[f], moment + spare[f] * (f - low)
+    lower, upper, below = float(low), float(low), 0.0
+    for f in range(low, high):  # the edges that hold the middle 90% of the power
+        lower += min(max((0.05 * total - below) / (spare[f] + 1e-12 * noise), 0), 1)
+        upper += min(max((0.95 * total - below) / (spare[f] + 1e-12 * noise), 0), 1)
+        below += spare[f]
+    width = np.sqrt(max(((upper - lower) / 0.9) ** 2 - 7, 1.0))  # less the window's own
+    wide = min(max(width / 8 - 1, 0), 1)  # a wide burst's centre should not follow its data
+    out[CENTER] = wide * (lower + upper - 1) / 2 + (1 - wide) * (low + moment / total)
+    out[LOW], out[HIGH], out[WIDTH] = f0, f1, width
+
+    begin, end = max(t0 - 1, 0), min(t1 + 1, x.shape[0])
+    level = _mean(x, (t0 + rim, t1 - rim, f0, f1), -1.0, spare) - noise
+    _mean(x, (begin, end, f0, f1), -1.0, spare)
+    start, stop = t0 + 1.0, t1 - 1.0
+    for t in range(begin, end):  # frames at the edges count by how full they are
+        full = min(max((spare[t] - noise) / level, 0), 1)
+        start, stop = start - full * (t <= t0), stop + full * (t >= t1 - 1)
+    out[START], out[STOP] = start, max(stop, start + 0.5)
+    out[ENERGY] = total / noise * (t1 - t0)
+
+    corners = 0.0  # power on the rising diagonal less that on the falling one
+    half_t, half_f = (t1 - t0) // 2, (f1 - f0) // 2
+    for t, f, sign in (
+        (t0, f0, 1),
+        (t1 - half_t, f1 - half_f, 1),
+        (t0, f1 - half_f, -1),
+        (t1 - half_t, f0, -1),
+    ):
+        corners += sign * _mean(x, (t, t + half_t, f, f + half_f), -1.0, spare)
+    out[TILT] = corners / (4 * level) if half_t and half_f else 0.0
+
+
+@_kernel
+def find(
+    x: np.ndarray,
+    seeds: np.ndarray,
+    noise: float,
+    spurs: np.ndarray,
+    spare: np.ndarray,
+    boxes: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """Measure the bursts into rows of `out`, and count them. `boxes` has four integers for each seed.
+
+    `x` is relative to the steady floor, which `spurs` times its smooth part make, and the noise in it has the
+    mean `noise`. `spare` is twice as long as either of its sides.
+    """
+    n = 0
+    for s in range(len(seeds)):
+        t, f = int(seeds[s, 0]), int(seeds[s, 2])
+        box = t, t + int(seeds[s, 1]), f, f + int(seeds[s, 3])
+        if x[(box[0] + box[1]) // 2, (box[2] + box[3]) // 2] < 0:
+            continue
+        excess = _mean(x, box, noise, spare) - noise
+        if excess < max(0.6 * (seeds[s, 4] - noise), 0.3 * noise):
+            continue
+        box, excess = _fit(x, box, excess, noise, spare)
+        if not excess:
+            continue
+        t0, t1, f0, f1 = box
+        if _stands_out(x, box, noise, spare):
+            # A rise of the whole band is the receiver's doing, unless it is brief and strong.
+            alone = f1 - f0 < 0.9 * x.shape[1] or (excess > 3 * noise and t1 - t0 <= 64)
+            for k in range(n):
+                if not alone or t0 > boxes[k, 1] + 1 or t1 < boxes[k, 0] - 1:
+                    continue
+                other = boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3]
+                relation = _relation(x, spurs, box, excess, other, out[k, ENERGY], noise, spare)
+                alone = relation == _APART
+                if relation == _PART:
+                    boxes[k, 0], boxes[k, 1] = min(t0, other[0]), max(t1, other[1])
+                    boxes[k, 2], boxes[k, 3] = min(f0, other[2]), max(f1, other[3])
+            if alone:
+                boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3] = box
+                out[n, ENERGY] = excess
+                n += 1
+        elif (t1 - t0) * (f1 - f0) < 64:  # a better start may yet find a burst here
+            continue
+        low = uint64(max(f0 - 1, 0))
+        for t in range(t0, t1):
+            for i in range(uint64(min(f1 + 1, x.shape[1])) - low):
+                x[t, low + i] = -abs(x[t, low + i])
+    for k in range(n):
+        _measure(x, (boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3]), noise, spare, out[k])
+    return n

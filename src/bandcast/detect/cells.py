@@ -1,0 +1,146 @@
+"""CFAR on a spectrogram whose cells are pooled into many shapes, so that one of them fits any burst."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numba import njit
+from scipy import special
+
+from bandcast import stft
+from bandcast.detect.cfar import Window
+from bandcast.errors import BandcastError
+
+_AXES = "frequency", "time", "both"
+_POOLS = {2: (1, 4, 16, 64, 256, 1024), 8: (1, 4, 16, 64, 256), 32: (1, 4, 16), 128: (1, 4)}  # frames: bins
+
+
+@dataclass(frozen=True)
+class CellTest:
+    """A CFAR test on frames from `stft.power`. Each pooled noise cell alarms at `pfa` on each axis."""
+
+    method: str = "go"
+    along: str = "both"
+    pfa: float = 1e-6
+
+    def __post_init__(self) -> None:
+        Window(self.method, 1, 0, self.pfa)
+        if self.along not in _AXES:
+            raise BandcastError(f"CFAR runs along frequency, time or both, not '{self.along}'.")
+
+    def hits(self, pooled: np.ndarray, frames: int = 1, bins: int = 1, *, along: str) -> np.ndarray:
+        """Test float32 (time, frequency) cells, each the mean of `frames` by `bins`, along one axis."""
+        window = _window(self.method, self.pfa, frames, bins, along)
+        if along == "frequency":
+            return window.detect(pooled)
+        return window.detect(np.ascontiguousarray(pooled.T)).T
+
+    def seeds(self, pools: dict[tuple[int, int], np.ndarray], floor: float, size: int) -> np.ndarray:
+        """The alarms as rows of first frame, frames, first bin, bins and level, the most telling first."""
+        found = [np.empty((0, 5))]
+        for (frames, bins), pooled in pools.items():
+            cells, alarms = frames * bins, []
+            if self.along != "time":
+                alarms.append(self.hits(pooled, frames, bins, along="frequency"))
+            if self.along == "time" or (self.along == "both" and cells >= 64):
+                alarms.append(self.hits(pooled, frames, bins, along="time"))
+            if self.along != "frequency" and cells >= 128:  # longer and wider than any window
+                alarms.append(pooled > floor * (2 if 16 * bins >= size and cells >= 512 else 4))
+            where = np.flatnonzero(alarms[0] if len(alarms) == 1 else np.logical_or.reduce(alarms))
+            if len(where):
+                rows = np.empty((len(where), 5))
+                row, column = np.divmod(where, pooled.shape[1])
+                rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3] = row * frames, frames, column * bins, bins
+                rows[:, 4] = pooled.reshape(-1)[where]
+                found.append(rows)
+        seeds = np.concatenate(found)
+        weight = (seeds[:, 4] - floor) * np.sqrt(np.sqrt(np.minimum(seeds[:, 1] * seeds[:, 3], 256)))
+        return seeds[np.argsort(-weight)]
+
+
+def pool(power: np.ndarray, room: np.ndarray) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
+    """Each (frames, bins) and its means. They are kept in `room`, which is flat and as large as `power`."""
+    narrow, pooled_frames = power, 1
+    for frames, widths in _POOLS.items():
+        if frames > len(power):
+            return
+        for bins in widths:
+            if 8 * bins > power.shape[1]:
+                break
+            shape = len(power) // frames, power.shape[1] // bins
+            out, room = room[: shape[0] * shape[1]].reshape(shape), room[shape[0] * shape[1] :]
+            if bins == 1:
+                _mean_of_rows(narrow, frames // pooled_frames, out)
+                narrow = last = out
+            else:
+                _mean_of_fours(last.reshape(-1), out.reshape(-1))
+                last = out
+            yield (frames, bins), out
+        pooled_frames = frames
+
+
+@njit(nogil=True, cache=True)
+def _mean_of_rows(rows: np.ndarray, count: int, out: np.ndarray) -> None:
+    """`count` is 2 or 4."""
+    for row in range(len(out)):
+        a, b, c, d = count * row, count * row + 1, count * row + count - 2, count * row + count - 1
+        for i in range(out.shape[1]):
+            out[row, i] = ((rows[a, i] + rows[b, i]) + (rows[c, i] + rows[d, i])) * np.float32(0.25)
+
+
+@njit(nogil=True, cache=True)
+def _mean_of_fours(cells: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = (cells[4 * i] + cells[4 * i + 1] + cells[4 * i + 2] + cells[4 * i + 3]) * np.float32(0.25)
+
+
+@lru_cache(maxsize=256)
+def _window(method: str, pfa: float, frames: int, bins: int, along: str) -> Window:
+    """The window overlaps its neighbours in time and frequency, so a pool is worth fewer cells than it holds."""
+    train = 32 if frames * bins <= 2 else 16 if frames * bins <= 8 else 4
+    run = (frames, bins * train) if along == "frequency" else (frames * train, bins)
+    # Ranks see each cell's own spread, means that of the whole side.
+    trained = _worth(*run) / train if method != "os" else np.sqrt(_worth(*run) / train * _worth(frames, bins))
+    return Window(method, train, 2, pfa, _tail_worth(frames, bins, pfa), trained)
+
+
+def _coupling(frames: int, bins: int) -> np.ndarray:
+    """The correlation of the complex cells of a small pool."""
+    size = 4 * bins + 12
+    basis = np.zeros((frames, bins, (frames + 1) * size // 2), complex)
+    waves = stft.window(size) * np.exp(2j * np.pi * np.outer(np.arange(bins), np.arange(size)) / size)
+    for frame in range(frames):
+        basis[frame, :, frame * size // 2 :][:, :size] = waves / np.linalg.norm(waves[0])
+    rows = basis.reshape(frames * bins, -1)
+    return rows @ rows.conj().T
+
+
+@lru_cache(maxsize=256)
+def _worth(frames: int, bins: int) -> float:
+    """How many independent cells have a mean that scatters as much as this pool's."""
+    near = abs(_coupling(2, 4)[0].reshape(2, 4)) ** 2
+    rows, columns = (
+        np.maximum(n - np.arange(k), 0) * np.r_[1, [2] * (k - 1)] for n, k in [(frames, 2), (bins, 4)]
+    )
+    return float((frames * bins) ** 2 / (rows @ near @ columns))
+
+
+@lru_cache(maxsize=256)
+def _tail_worth(frames: int, bins: int, pfa: float) -> float:
+    """The same for the rare high values that raise alarms, which are heavier than the scatter suggests."""
+    if frames * bins == 1:
+        return 1
+    small = min(frames, 8), min(bins, 8)  # a larger pool behaves like copies of this one
+    copies = _worth(frames, bins) / _worth(*small)
+    shares = np.linalg.eigvalsh(_coupling(*small)) / (small[0] * small[1] * copies)
+    # The saddle-point approximation to the tail of a weighted sum of exponentials.
+    tilt = np.linspace(0.01, 0.99, 400)[:, None] / shares.max()
+    tilted = shares / (1 - tilt * shares)
+    level = copies * tilted.sum(1)
+    w = np.sqrt(2 * (tilt[:, 0] * level + copies * np.log1p(-tilt * shares).sum(1)))
+    u = tilt[:, 0] * np.sqrt(copies * (tilted**2).sum(1))
+    rare = min(pfa, 0.05)
+    threshold = np.interp(-special.ndtri(rare), w + np.log(u / w) / w, level)
+    worth = _worth(frames, bins) * np.linspace(1.1, 0.4, 30)
+    return max(float(np.interp(threshold, special.gammainccinv(worth, rare) / worth, worth)), 1)
