@@ -18,8 +18,10 @@ _BUILT_IN = {
         "markov": "bandcast.forecast.markov:Markov",
         "lstm": "bandcast.forecast.lstm:Lstm",
         "auto": "bandcast.forecast.auto:Auto",
+        "hmm": "bandcast.forecast.hmm:Hmm",
     }
 }
+_ON_REQUEST = {"forecast": {"hmm", "mlp", "lstm-2d"}}  # slow, so they run only where they are named
 
 
 @cache
@@ -34,8 +36,14 @@ def names(*, kind: str = "forecast") -> list[str]:
     return list(_models(kind))
 
 
+def usual(*, kind: str = "forecast") -> list[str]:
+    """The models that are compared when none is named."""
+    return [name for name in _models(kind) if name not in _ON_REQUEST.get(kind, ())]
+
+
 def built_in(*, kind: str = "forecast") -> list[str]:
-    return list(_BUILT_IN[kind])
+    """The usual models, less those that a user added."""
+    return [name for name in usual(kind=kind) if name in _BUILT_IN[kind]]
 
 
 def register(name: str, model: type | str, *, kind: str = "forecast") -> None:

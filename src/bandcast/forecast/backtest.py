@@ -17,6 +17,7 @@ from bandcast.forecast.evaluate import Outcome, blocks
 from bandcast.forecast.interface import Examples, Forecast, Training
 from bandcast.forecast.joint import Joint
 from bandcast.forecast.model import Model, checked, fit_family, one_blas_thread, pace, threshold_for
+from bandcast.forecast.settings import shared_out
 from bandcast.forecast.slots import Slots, seconds
 from bandcast.learn import scores
 
@@ -46,13 +47,17 @@ def backtest(
     *,
     pfa: float = 1e-3,
     seed: int = 0,
+    **settings: float | str,
 ) -> pd.DataFrame:
-    """Score models, by name or already fitted, on sweeps that they have not seen. The default is all of them.
+    """Score models, by name or already fitted, on sweeps that they have not seen.
+
+    The default is all but `hmm`, `mlp` and `lstm-2d`. Each of the `settings` goes to the models that have it.
 
     Returns a row for each; docs/forecasting.md explains the columns. `attrs` holds `verdict`, `best_naive`,
     `calibration` and the size of the test. A model that fails has its reason in `failure` and no scores.
     """
     log, entries = spectrum.check(log), _entries(models)
+    values = shared_out([model for model in entries.values() if isinstance(model, str)], settings)
     fitted = [model for model in entries.values() if isinstance(model, Model)]
     n_sweeps = log.sizes["time"]
     n_train = int(TRAINING_SHARE * n_sweeps)
@@ -73,7 +78,7 @@ def backtest(
 
     def forecast(model: str | Model) -> tuple[str, Forecast]:
         if isinstance(model, str):
-            name, forecaster = fit_family(model, training)
+            name, forecaster = fit_family(model, training, **values.get(model, {}))
             return name, training.once(Joint.fit).forecast(forecaster, examples.past)
         _check_fair(model, log, everything, n_train)
         channel = sample.slots.bins[examples.past.channel]
@@ -137,7 +142,7 @@ def _entries(models: Iterable[str | Model] | str | Model | None) -> dict[str, st
     if isinstance(models, str | Model):
         models = [models]
     entries: dict[str, str | Model] = {}
-    for model in registry.names() if models is None else models:
+    for model in registry.usual() if models is None else models:
         if isinstance(model, Model):
             alike = sum(isinstance(other, Model) and other.name == model.name for other in entries.values())
             entries[f"{model.name} (fitted{f', {alike + 1}' if alike else ''})"] = model

@@ -88,6 +88,11 @@ class Past:
         bins = (self._slots.bins[self.channel] + offset).clip(0, self._slots.sweeps_db.shape[1] - 1)
         return take(self._slots.sweeps_db, self._sweep[:, -n_slots:], bins)
 
+    def channels_db(self, n_slots: int) -> tuple[np.ndarray, np.ndarray]:
+        """(origin, n_slots, channel): all channels up to each distinct origin; and each example's origin."""
+        distinct, which = np.unique(self._origin, return_inverse=True)
+        return take(self._slots.level_db, self._slots.around(distinct, np.arange(1 - n_slots, 1))), which
+
     def band_db(self, n_slots: int) -> np.ndarray:
         """(example, n_slots): the mean level across the band."""
         return take(self._slots.band_db, self._sweep[:, -n_slots:])

@@ -1,6 +1,6 @@
 """Fit a forecaster to a spectrum, forecast with it, save it and load it."""
 
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from bandcast.forecast import horizon as horizons
 from bandcast.forecast.horizon import TooShort as TooShort
 from bandcast.forecast.interface import Forecast, Forecaster, Past, Training
 from bandcast.forecast.joint import Joint
+from bandcast.forecast.settings import shared_out
 from bandcast.forecast.slots import CONTEXT, Slots, find_step_s, intervals_s
 from bandcast.learn import saving
 from bandcast.learn.scores import DECILES
@@ -130,20 +131,23 @@ def fit(
     *,
     pfa: float = 1e-3,
     seed: int = 0,
+    **settings: float | str,
 ) -> Model:
     """Fit the named model to forecast `horizon`: a number of slots, or a time such as "2h".
 
     Busy means above `threshold_db`, one level or one for each bin. Without it, the threshold is set from
-    this log's noise for the false-alarm rate `pfa`, and stays fixed.
+    this log's noise for the false-alarm rate `pfa`, and stays fixed. `settings` are the model's own,
+    such as `order=2`.
     """
     log, model = spectrum.check(log), registry.check(model)
+    values = shared_out([model], settings)[model]
     step_s, n_slots = pace(log, horizon)
     horizons.require(log, horizons.sweeps_to_fit(n_slots), f"A forecast of {n_slots:,} slots")
     training = Training(
         Slots.of(log, step_s, n_slots), threshold_for(log, threshold_db, pfa), n_slots, checked(seed)
     )
     with progress.task(f"Fitting {model}"), one_blas_thread():
-        name, forecaster = fit_family(model, training)
+        name, forecaster = fit_family(model, training, **values)
         joint = training.once(Joint.fit)
     until_s, freq_hz = float(training.slots.time_s[-1]), log["freq"].to_numpy().astype(float)
     return Model(name, n_slots, step_s, int(seed), until_s, freq_hz, training.threshold_db, forecaster, joint)
@@ -177,11 +181,14 @@ def named_or_saved(model: str) -> str | Model:
     return registry.check(model)
 
 
-def fit_family(name: str, training: Training) -> tuple[str, Forecaster]:
+def fit_family(name: str, training: Training, recent: float = 1, **values: float) -> tuple[str, Forecaster]:
     family = registry.get(name)
+    if recent < 1:
+        n_sweeps = max(round(recent * len(training.slots)), horizons.sweeps_to_fit(training.horizon))
+        training = replace(training, slots=training.slots.last(n_sweeps))
     if hasattr(family, "choose"):
         return fit_family(training.once(family.choose), training)
-    return name, training.once(family.fit)
+    return name, family.fit(training, **values) if values else training.once(family.fit)
 
 
 def pace(log: xr.DataArray, horizon: int | str) -> tuple[float, int]:

@@ -84,7 +84,12 @@ class Slots:
         return len(self.slot)
 
     def first(self, n_sweeps: int) -> "Slots":
-        part = slice(n_sweeps)
+        return self._part(slice(n_sweeps))
+
+    def last(self, n_sweeps: int) -> "Slots":
+        return self._part(slice(-n_sweeps, None))
+
+    def _part(self, part: slice) -> "Slots":
         return replace(self, sweeps_db=self.sweeps_db[part], time_s=self.time_s[part], slot=self.slot[part])
 
     @cached_property

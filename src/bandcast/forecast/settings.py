@@ -1,0 +1,26 @@
+"""The settings of forecasters: each family's own, and one that they all have."""
+
+from collections.abc import Iterable, Mapping
+
+from bandcast import registry
+from bandcast.learn import settings
+from bandcast.learn.settings import Setting
+
+_RECENT = Setting(1.0, 0.1, 1.0, least=0.001)  # the share of the sweeps to learn from, the latest
+
+
+def of(name: str) -> dict[str, Setting]:
+    return {**getattr(registry.get(name), "SETTINGS", {}), "recent": _RECENT}
+
+
+def shared_out(names: Iterable[str], given: Mapping[str, object]) -> dict[str, dict[str, float]]:
+    """For each model, those of the settings that it has. One that none has is an error."""
+    if not given:
+        return {name: {} for name in names}
+    known = {name: of(name) for name in names}
+    every = {key: None for own in known.values() for key in own}
+    settings.check_names(" or ".join(known) or "a fitted model", every, given)
+    return {
+        name: {key: own[key].check(key, value) for key, value in given.items() if key in own}
+        for name, own in known.items()
+    }
