@@ -22,12 +22,14 @@ if TYPE_CHECKING:
     from bandcast.forecast.model import fit as fit
     from bandcast.forecast.model import load as load
     from bandcast.io.describe import info as info
+    from bandcast.io.iq.sigmf_writer import annotate as annotate
     from bandcast.io.reader import read as read
     from bandcast.io.recordings import open_recording as open_recording
     from bandcast.io.writer import convert as convert
     from bandcast.io.writer import write as write
 
 _HOMES = {
+    "annotate": "io.iq.sigmf_writer",
     "backtest": "forecast.backtest",
     "bursts": "detect.bursts",
     "busy": "detect.activity",

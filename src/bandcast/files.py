@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from bandcast.errors import BandcastError
 
 PathLike = str | os.PathLike[str]
+_SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")  # naming either reads both
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -19,7 +20,9 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise BandcastError(f"{path}: this is a folder; name a file to write.")
     if not path.parent.is_dir():
         raise BandcastError(f"{path}: the folder {path.parent} does not exist.")
-    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+    sources = [Path(source) for source in inputs]
+    sources += [s.with_suffix(half) for s in sources if s.suffix in _SIGMF_PAIR for half in _SIGMF_PAIR]
+    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
         raise BandcastError(f"{path}: this is also an input, and writing would destroy it.")
 
 

@@ -1,11 +1,17 @@
 """Arguments and options that several commands share. The library parses the quantities."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Sweep logs, read as one.", show_default=False)]
+Logs = Annotated[
+    list[Path],
+    Argument(metavar="LOG...", help="Sweep logs or IQ recordings, read as one.", show_default=False),
+]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write the result to this file.")
 ]
@@ -31,3 +37,33 @@ Timezone = Annotated[
     str | None,
     Option(metavar="ZONE", help="The zone of the receiver's clock, such as Europe/Berlin. Times become UTC."),
 ]
+
+Reading = dict[str, Any]
+_READING = {
+    "timezone": Timezone,
+    "rate_hz": Annotated[
+        str | None, Option("--rate", metavar="HZ", help="IQ: the sample rate, such as 2.4M.")
+    ],
+    "center_hz": Annotated[str | None, Option("--center", metavar="HZ", help="IQ: the centre frequency.")],
+    "start": Annotated[str | None, Option(metavar="TIME", help="IQ: the start, such as 2025-06-01T12:00Z.")],
+    "datatype": Annotated[str | None, Option(metavar="TYPE", help="Raw IQ: cu8, cs8, cs16, cf32 and so on.")],
+    "channel": Annotated[int | None, Option(metavar="N", help="IQ: which of several channels, from 0.")],
+}
+
+
+def reads(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `bandcast.read`. Its parameter `reading` gets those that were typed."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        reading = {name: value for name in _READING if (value := given.pop(name)) is not None}
+        command(**given, reading=reading)
+
+    kind = inspect.Parameter.KEYWORD_ONLY
+    shared = [inspect.Parameter(name, kind, default=None, annotation=hint) for name, hint in _READING.items()]
+    own = [
+        p.replace(kind=kind) for p in inspect.signature(command).parameters.values() if p.name != "reading"
+    ]
+    run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
+    return run

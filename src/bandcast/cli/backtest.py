@@ -26,8 +26,10 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
+@_options.reads
 def backtest(
     logs: _options.Logs,
+    reading: _options.Reading,
     models: Annotated[
         list[str] | None,
         Option("--model", "--models", metavar="NAME|FILE", help="A model to score, or a,b,c. Default: all."),
@@ -37,7 +39,6 @@ def backtest(
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
     seed: _options.Seed = 0,
-    timezone: _options.Timezone = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:
@@ -54,7 +55,7 @@ def backtest(
     if output:
         saved = [item for item, model in zip(typed, chosen, strict=True) if not isinstance(model, str)]
         files.check_output(output, [*logs, *saved])
-    log = spectrum.within(bandcast.read(logs, timezone=timezone), band)
+    log = spectrum.within(bandcast.read(logs, **reading), band)
     table = bandcast.backtest(log, chosen or None, horizon, threshold, pfa=pfa, seed=seed)
     test = table.attrs
     lines = [

@@ -10,14 +10,15 @@ import bandcast
 from bandcast.cli import _options
 
 
+@_options.reads
 def convert(
     logs: _options.Logs,
+    reading: _options.Reading,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="A wide table (.csv, .csv.gz) or NetCDF (.nc).")
     ],
     band: _options.Band = None,
-    timezone: _options.Timezone = None,
 ) -> None:
     """Save one or more logs as one wide table or NetCDF file."""
-    sweeps, bins = bandcast.convert(logs, output, timezone=timezone, band_hz=band).shape
+    sweeps, bins = bandcast.convert(logs, output, band_hz=band, **reading).shape
     print(f"Wrote {output}: {sweeps:,} by {bins:,} (sweeps by bins).", file=sys.stderr)

@@ -10,8 +10,10 @@ from bandcast.cli import _options, _output
 _SHOWN = 15
 
 
+@_options.reads
 def forecast(
     logs: _options.Logs,
+    reading: _options.Reading,
     model: _options.Model = "auto",
     horizon: Annotated[
         str | None,
@@ -22,7 +24,6 @@ def forecast(
     threshold: _options.Threshold = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the fitted model, for --model.")] = None,
     seed: _options.Seed = 0,
-    timezone: _options.Timezone = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:
@@ -37,7 +38,7 @@ def forecast(
         files.check_output(target, inputs)
     if output and save and output.resolve() == save.resolve():
         raise bandcast.BandcastError(f"{output}: the forecast and the model need a file each.")
-    log = spectrum.within(bandcast.read(logs, timezone=timezone), band)
+    log = spectrum.within(bandcast.read(logs, **reading), band)
     if isinstance(chosen, str):
         chosen = bandcast.fit(log, chosen, horizon or 12, threshold, pfa=pfa, seed=seed)
     elif threshold is not None or pfa != 1e-3:

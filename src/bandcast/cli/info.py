@@ -8,21 +8,22 @@ from bandcast.cli import _options, _output
 from bandcast.units import format_hz, format_s
 
 
+@_options.reads
 def info(
     logs: _options.Logs,
-    timezone: _options.Timezone = None,
+    reading: _options.Reading,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:
-    """Say what a log holds: its times, frequencies and levels."""
+    """Say what a log or a recording holds: its times, frequencies and levels."""
     if output:
         files.check_output(output, logs)
-    facts = bandcast.info(logs, timezone=timezone)
+    facts = bandcast.info(logs, **reading)
     _output.emit(_text(facts), facts, as_json=as_json, output=output)
 
 
 def _text(facts: dict[str, Any]) -> str:
-    start, stop = (facts[end][:19].replace("T", " ") for end in ("start", "stop"))
+    start, stop = ((facts[end] or "")[:19].replace("T", " ") for end in ("start", "stop"))
     sweeps, bins, levels = f"{facts['sweeps']:,}", f"{facts['bins']:,}", "none observed"
     if facts["revisit_s"]:
         sweeps += f" in {format_s(facts['duration_s'])}, one every {format_s(facts['revisit_s'])}"
@@ -36,13 +37,15 @@ def _text(facts: dict[str, Any]) -> str:
         levels += f", median {facts['median_db']:.1f}"
     lines = {
         "Source": facts["source"],
-        "Format": facts["format"],
-        "Time": f"{start} to {stop} ({facts['timezone']})",
+        "Format": facts["format"]
+        + (f", sampled at {format_hz(facts['rate_hz'])}" if facts["rate_hz"] else ""),
+        "Time": f"{start} to {stop} ({facts['timezone']})" if start else "unknown (--start sets it)",
         "Sweeps": sweeps,
         "Gaps": f"{facts['gaps']:,}, the longest {format_s(facts['longest_gap_s'])}"
         if facts["gaps"]
         else "none",
-        "Frequency": f"{format_hz(facts['low_hz'])} to {format_hz(facts['high_hz'])}",
+        "Frequency": f"{format_hz(facts['low_hz'])} to {format_hz(facts['high_hz'])}"
+        + " around an unknown centre (--center sets it)" * facts["baseband"],
         "Bins": bins,
         "Levels": levels,
         "Missing": f"{100 * facts['missing']:.3g}% of cells" if facts["missing"] else "none",

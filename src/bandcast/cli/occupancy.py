@@ -19,15 +19,16 @@ By = Annotated[
 ]
 
 
+@opt.reads
 def occupancy(
     logs: opt.Logs,
+    reading: opt.Reading,
     by: By = None,
     bandwidth: opt.Bandwidth = None,
     band: opt.Band = None,
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
-    timezone: opt.Timezone = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
@@ -38,7 +39,7 @@ def occupancy(
         raise BandcastError(f"--by is channel, band, hour or signal, not '{by}'.")
     if output:
         files.check_output(output, logs)
-    log = bandcast.read(logs, timezone=timezone)
+    log = bandcast.read(logs, **reading)
     options: dict[str, Any] = {"band_hz": band, "pfa": pfa, "threshold_db": threshold}
     options["noise"] = bandcast.noise_floor(log, floor_db=floor)
     tables = {

@@ -6,8 +6,10 @@ from bandcast.cli import _options as opt
 from bandcast.cli import _output
 
 
+@opt.reads
 def recommend(
     logs: opt.Logs,
+    reading: opt.Reading,
     bandwidth: opt.Bandwidth = None,
     count: opt.Count = 4,
     horizon: opt.Horizon = "12",
@@ -18,7 +20,6 @@ def recommend(
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
     seed: opt.Seed = 0,
-    timezone: opt.Timezone = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
@@ -28,7 +29,7 @@ def recommend(
     if output:
         files.check_output(output, [*logs, model])
     picks = bandcast.recommend(
-        bandcast.read(logs, timezone=timezone),
+        bandcast.read(logs, **reading),
         bandwidth,
         count,
         horizon,

@@ -11,8 +11,10 @@ Page = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="The
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
+@_options.reads
 def report(
     logs: _options.Logs,
+    reading: _options.Reading,
     output: Page = None,
     bandwidth: _options.Bandwidth = None,
     count: _options.Count = 4,
@@ -24,7 +26,6 @@ def report(
     threshold: _options.Threshold = None,
     floor: _options.Floor = None,
     seed: _options.Seed = 0,
-    timezone: _options.Timezone = None,
     as_json: _options.Json = False,
 ) -> None:
     """Write one page: what was on the air, what comes next, which channels to use.
@@ -45,7 +46,7 @@ def report(
         threshold_db=threshold,
         floor_db=floor,
         seed=seed,
-        timezone=timezone,
+        **reading,
     )
     show(said, as_json)
 

@@ -1,6 +1,6 @@
 """What a log holds, in brief."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -8,31 +8,36 @@ import xarray as xr
 
 from bandcast import spectrum
 from bandcast.io.reader import Paths, read
+from bandcast.io.recordings import Reading
 
 _GAP_REVISITS = 3
 _MEDIAN_CELLS = 4_000_000
 
 
-def info(log: Paths | xr.DataArray | xr.Dataset, *, timezone: str | None = None) -> dict[str, Any]:
+def info(log: Paths | xr.DataArray | xr.Dataset, **reading: Unpack[Reading]) -> dict[str, Any]:
     """The extent of a spectrum, or of the logs at these paths, as plain values. None means unknown.
 
     `low_hz` and `high_hz` are the outermost bin centres. A gap is a wait of over three revisit times.
     `missing` is the share of cells that were not observed. In a large log, `median_db` comes from evenly
-    spaced sweeps.
+    spaced sweeps. A recording has a `rate_hz`, and is `baseband` if its frequencies are only offsets.
     """
-    log = spectrum.check(log) if isinstance(log, xr.DataArray | xr.Dataset) else read(log, timezone=timezone)
+    log = spectrum.check(log) if isinstance(log, xr.DataArray | xr.Dataset) else read(log, **reading)
     levels, freq_hz, elapsed_s = spectrum.levels_db(log), log["freq"].to_numpy(), spectrum.elapsed_s(log)
     revisit_s, waits_s = spectrum.revisit_s(log), np.diff(elapsed_s)
     gaps_s = waits_s[waits_s > _GAP_REVISITS * revisit_s]
     some = levels[:: -(-levels.size // _MEDIAN_CELLS)]
     some = some[~np.isnan(some)]
     zone = log.attrs.get("timezone", "local")
+    undated = "rate_hz" in log.attrs and log["time"].values[0] == np.datetime64(0, "ns")
     start, stop = (
-        pd.Timestamp(time).isoformat() + "Z" * (zone == "UTC") for time in log["time"].values[[0, -1]]
+        None if undated else pd.Timestamp(time).isoformat() + "Z" * (zone == "UTC")
+        for time in log["time"].values[[0, -1]]
     )
     return {
         "source": log.attrs.get("source"),
         "format": log.attrs.get("format"),
+        "rate_hz": log.attrs.get("rate_hz"),
+        "baseband": bool(log.attrs.get("baseband")),
         "sweeps": log.sizes["time"],
         "start": start,
         "stop": stop,

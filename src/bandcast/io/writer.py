@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Unpack
 
 import xarray as xr
 
@@ -10,6 +11,7 @@ from bandcast.errors import BandcastError
 from bandcast.files import PathLike
 from bandcast.io import netcdf, wide
 from bandcast.io.reader import Paths, listed, read
+from bandcast.io.recordings import Reading
 
 _WRITERS = {".csv": wide.write, ".csv.gz": wide.write, ".nc": netcdf.write}
 
@@ -25,14 +27,14 @@ def convert(
     paths: Paths,
     output: PathLike,
     *,
-    timezone: str | None = None,
     band_hz: str | tuple[float, float] | None = None,
+    **reading: Unpack[Reading],
 ) -> xr.DataArray:
     """Read logs as one spectrum, write it to `output`, and return it."""
     inputs = listed(paths)
     files.check_output(output, inputs)
     _writer(output)
-    log = spectrum.within(read(inputs, timezone=timezone), band_hz)
+    log = spectrum.within(read(inputs, **reading), band_hz)
     write(log, output)
     return log
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
@@ -14,6 +14,7 @@ from bandcast import files, progress, spectrum
 from bandcast.errors import BandcastError, BandcastWarning
 from bandcast.files import PathLike
 from bandcast.io.reader import Paths, listed, read
+from bandcast.io.recordings import Reading
 from bandcast.report import axes, figures, page, tables, waterfall, wording
 from bandcast.report.analysis import Findings, analyse
 
@@ -34,21 +35,19 @@ def write(
     threshold_db: float | None = None,
     floor_db: float | None = None,
     seed: int = 0,
-    timezone: str | None = None,
     title: str | None = None,
+    **reading: Unpack[Reading],
 ) -> dict[str, Any]:
     """Write one self-contained page on a spectrum, or on one or more log files, and return what it says.
 
-    `band_hz` crops the whole report, and `timezone` goes to `bandcast.read`.
+    `band_hz` crops the whole report, and `reading` goes to `bandcast.read`.
     The other options are those of `bandcast.recommend`.
     """
     paths = [] if isinstance(log, xr.DataArray | xr.Dataset) else listed(log)
     inputs = [*paths, model] if isinstance(model, str | os.PathLike) else paths
     files.check_output(output, inputs)
     with _noting_warnings() as warned:
-        whole = spectrum.check(
-            log if isinstance(log, xr.DataArray | xr.Dataset) else read(paths, timezone=timezone)
-        )
+        whole = spectrum.check(log if isinstance(log, xr.DataArray | xr.Dataset) else read(paths, **reading))
         part = spectrum.within(whole, band_hz).assign_attrs(source="")  # or messages would quote the path
         if not np.isfinite(part.to_numpy()).any():
             raise BandcastError("The log holds no observed level, so there is nothing to report.")

@@ -1,4 +1,4 @@
-"""Clutter: Gaussian noise whose power, the texture, changes from one patch of time and frequency to the next."""
+"""Clutter: Gaussian noise whose power, the texture, differs between patches of time and frequency."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,7 @@ def gaussian(rng: np.random.Generator, *size: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Clutter:
-    """`power` is per Hz, over the noise's. It covers a `share` of the band, and is on for `on_samples` at a time."""
+    """`power` is per Hz, over that of the noise. It is on and off in turn, each for `on_samples`."""
 
     law: str
     shape: float

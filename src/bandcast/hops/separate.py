@@ -1,0 +1,182 @@
+"""Which bursts belong to one hopper.
+
+Bursts of like length and width are its first members. One radio sends one burst at a time, so they must keep
+to a slot clock, follow each other back to back, or at least take turns on a grid of many channels.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bandcast.hops import clock, grid
+from bandcast.hops.clock import Clock
+from bandcast.hops.grid import Grid
+
+_LEAST_HOPS, _LEAST_CHANNELS = 4, 3
+_LEAST_LOOSE_HOPS, _LEAST_LOOSE_CHANNELS = 16, 5
+_MOST_TRIES = 24
+_MOST_STAY = 8  # slots on one channel
+_LIKE_LENGTH, _LIKE_WIDTH = 0.2, 1.8
+
+
+class Bursts(NamedTuple):
+    """Columns of a burst table, in order of start. `row` is each burst's place in that table."""
+
+    row: np.ndarray
+    start_s: np.ndarray
+    stop_s: np.ndarray
+    freq_hz: np.ndarray
+    bandwidth_hz: np.ndarray
+
+    @property
+    def length_s(self) -> np.ndarray:
+        return self.stop_s - self.start_s
+
+    def take(self, keep: np.ndarray) -> "Bursts":
+        return Bursts(*(column[keep] for column in self))
+
+
+class Members(NamedTuple):
+    """One hopper: each burst starts in `slot` and holds its channel for `stay` slots."""
+
+    bursts: Bursts
+    slot: np.ndarray
+    stay: np.ndarray
+    grid: Grid | None
+    slot_s: float | None
+
+
+def hoppers(bursts: Bursts) -> Iterator[Members]:
+    untried = np.ones(len(bursts.row), bool)
+    for _ in range(_MOST_TRIES):
+        if untried.sum() < 2:
+            return
+        dwell_s, width_hz = _commonest_shape(bursts.take(untried))
+        like_width = np.abs(np.log(bursts.bandwidth_hz / width_hz)) <= np.log(_LIKE_WIDTH)
+        like = like_width & _near(bursts.length_s, dwell_s)
+        untried &= ~like
+        if found := _hopper(bursts.take(like_width), bursts.take(like), dwell_s, width_hz):
+            yield found
+            left = ~np.isin(bursts.row, found.bursts.row)
+            bursts, untried = bursts.take(left), untried[left]
+
+
+def _near(length_s: np.ndarray, dwell_s: float) -> np.ndarray:
+    return np.abs(length_s - dwell_s) <= _LIKE_LENGTH * dwell_s
+
+
+def _commonest_shape(bursts: Bursts) -> tuple[float, float]:
+    dwell_s = clock.commonest(bursts.length_s, 0.1)
+    like = _near(bursts.length_s, dwell_s)
+    if (half := _near(bursts.length_s, dwell_s / 2)).sum() >= max(0.15 * like.sum(), _LEAST_HOPS):
+        dwell_s, like = float(np.median(bursts.length_s[half])), half  # the longer may be two slots each
+    return dwell_s, clock.commonest(bursts.bandwidth_hz[like], 0.25)
+
+
+def _hopper(pool: Bursts, like: Bursts, dwell_s: float, width_hz: float) -> Members | None:
+    core = like.take(~_crowded(like.freq_hz, width_hz))
+    timed = None
+    if _moves(core, width_hz) and (ticking := clock.fit(core.start_s, dwell_s)):
+        timed = _on_clock(pool, core, ticking, dwell_s, width_hz)
+    chained = _chained(pool, width_hz)
+    if chained is not None and (timed is None or _has_two_dwells(chained, timed)):
+        return _in_order(chained, grid.fit(chained.freq_hz, width_hz))
+    return timed or _taking_turns(core, width_hz)
+
+
+def _crowded(freq_hz: np.ndarray, width_hz: float) -> np.ndarray:
+    """Bursts on a frequency that is used far more than the others, as a fixed transmitter's would be."""
+    rising = np.sort(freq_hz)
+    count = np.searchsorted(rising, freq_hz + width_hz / 2) - np.searchsorted(rising, freq_hz - width_hz / 2)
+    _, one_each = np.unique(grid.groups(freq_hz, width_hz), return_index=True)
+    usual = np.median(count[one_each])
+    return count > 2 * usual + 4 * np.sqrt(usual)
+
+
+def _moves(bursts: Bursts, width_hz: float, channels: int = _LEAST_CHANNELS) -> bool:
+    return (
+        len(bursts.row) >= _LEAST_HOPS
+        and grid.groups(bursts.freq_hz, width_hz).max() + 1 >= channels
+        and np.mean(np.abs(np.diff(bursts.freq_hz)) > width_hz / 2) >= 0.25
+    )
+
+
+def _overlapping(bursts: Bursts) -> float:
+    """The share of bursts that start well before an earlier one ends."""
+    early_s = np.maximum.accumulate(bursts.stop_s)[:-1] - bursts.start_s[1:]
+    return float(np.mean(early_s > 0.3 * bursts.length_s[1:]))
+
+
+def _on_clock(pool: Bursts, core: Bursts, ticking: Clock, dwell_s: float, width_hz: float) -> Members | None:
+    """Fill the slots, the likeliest bursts first. A burst may hold its channel for several."""
+    lattice = grid.fit(core.freq_hz[np.isin(core.start_s, ticking.ticks_s)], width_hz)
+    late_s = np.abs(ticking.late_s(pool.start_s))
+    fits = late_s <= ticking.reach_s
+    if lattice:
+        fits &= np.abs(lattice.miss_hz(pool.freq_hz)) <= lattice.reach_hz
+    if not fits.any():
+        return None
+    pool, late_s = pool.take(fits), late_s[fits]
+    slot = ticking.slots(pool.start_s)
+    stay = 1 + np.rint((pool.length_s - dwell_s) / ticking.slot_s).clip(0, _MOST_STAY - 1).astype(int)
+    misfit_s = np.abs(pool.length_s - dwell_s - (stay - 1) * ticking.slot_s)
+    whole = misfit_s <= _LIKE_LENGTH * dwell_s * np.where(stay > 1, 1.5, 1)
+    first = np.isin(pool.row, core.row)
+    holder: dict[int, int] = {}
+    odd = ~whole & (pool.length_s > 0.4 * dwell_s)
+    for kind in (first, ~first & whole & (stay == 1), whole & (stay > 1), odd):
+        order = np.flatnonzero(kind)[np.argsort((late_s + misfit_s)[kind])]
+        won: dict[int, int] = {}
+        for index, at, count in zip(order.tolist(), slot[order].tolist(), stay[order].tolist(), strict=True):
+            if not any(s in holder or s in won for s in range(at, at + count)):
+                won.update(dict.fromkeys(range(at, at + count), index))
+        # Another radio's bursts fall into holes too, but only by chance.
+        by_chance = len(order) * (1 - len(holder) / (slot[-1] + stay[-1]))
+        if kind is first or len(set(won.values())) >= min(0.9 * len(order), by_chance + 3 * by_chance**0.5):
+            holder |= won
+    kept = np.unique(np.fromiter(holder.values(), int))
+    if not _moves(pool.take(kept), width_hz):
+        return None
+    return Members(pool.take(kept), slot[kept] - slot[kept[0]], stay[kept], lattice, ticking.slot_s)
+
+
+def _chained(pool: Bursts, width_hz: float) -> Bursts | None:
+    """Runs of bursts that each start, on another frequency, as the one before stops."""
+    after = np.searchsorted(pool.start_s, pool.stop_s)[:, None] + np.array([-1, 0])
+    after = after.clip(0, len(pool.row) - 1)
+    wait_s = np.abs(pool.start_s[after] - pool.stop_s[:, None])
+    after, wait_s = after[np.arange(len(after)), wait_s.argmin(axis=1)], wait_s.min(axis=1)
+    linked = wait_s <= 0.25 * np.minimum(pool.length_s, pool.length_s[after])
+    linked &= np.abs(pool.freq_hz[after] - pool.freq_hz) > width_hz / 2
+    middle = np.intersect1d(np.flatnonzero(linked), after[linked])
+    before = np.flatnonzero(linked & np.isin(after, middle))
+    chained = pool.take(np.unique(np.r_[before, middle, after[middle]]))
+    if not _moves(chained, width_hz) or _overlapping(chained) > 0.05:
+        return None
+    # Unrelated bursts meet end to end too, now and then.
+    return chained if len(chained.row) >= 0.7 * np.sum(~_crowded(pool.freq_hz, width_hz)) else None
+
+
+def _has_two_dwells(chained: Bursts, timed: Members) -> bool:
+    """Whether the chain holds runs of equal hops that the clock cannot place, as LR-FHSS headers are."""
+    whole = _near(timed.bursts.length_s / timed.stay, float(np.median(timed.bursts.length_s / timed.stay)))
+    turns = chained.length_s / timed.slot_s
+    extra = ~np.isin(chained.row, timed.bursts.row[whole]) | (np.abs(turns - np.rint(turns)) > 0.2)
+    pairs = extra[1:] & extra[:-1] & (np.abs(np.diff(np.log(chained.length_s))) < 0.1)
+    return bool(pairs.sum() >= max(0.3 * extra.sum(), 0.02 * len(extra), 1)) and extra.mean() < 0.8
+
+
+def _taking_turns(core: Bursts, width_hz: float) -> Members | None:
+    if len(core.row) < _LEAST_LOOSE_HOPS or not _moves(core, width_hz, _LEAST_LOOSE_CHANNELS):
+        return None
+    lattice = grid.fit(core.freq_hz, width_hz, chance=1e-6) if _overlapping(core) <= 0.01 else None
+    return (
+        _in_order(core.take(np.abs(lattice.miss_hz(core.freq_hz)) <= lattice.reach_hz), lattice)
+        if lattice
+        else None
+    )
+
+
+def _in_order(bursts: Bursts, lattice: Grid | None) -> Members:
+    return Members(bursts, np.arange(len(bursts.row)), np.ones(len(bursts.row), int), lattice, None)
