@@ -20,7 +20,7 @@ def bursts(
     hops: Annotated[bool, Option("--hops", help="Give the hop sequences, with missed slots marked.")] = False,
     method: Annotated[str | None, Option(metavar="go|ca|so|os", help="The CFAR test. Default: go.")] = None,
     along: Annotated[
-        str | None, Option(metavar="freq|time|both", help="Where it looks for the noise.")
+        str | None, Option(metavar="frequency|time|both", help="Where it looks for the noise.")
     ] = None,
     pfa: Annotated[float | None, Option(help="False-alarm rate of each cell.")] = None,
     output: _options.Output = None,

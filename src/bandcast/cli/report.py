@@ -18,7 +18,10 @@ def report(
     output: Page = None,
     bandwidth: _options.Bandwidth = None,
     count: _options.Count = 4,
-    horizon: _options.Horizon = "12",
+    horizon: Annotated[
+        str | None,
+        Option(metavar="SLOTS|TIME", help="How far ahead: sweeps (12, the default) or a time (2h)."),
+    ] = None,
     band: _options.Band = None,
     ignore: _options.Ignore = None,
     model: _options.Model = "auto",
@@ -30,6 +33,7 @@ def report(
 ) -> None:
     """Write one page: what was on the air, what comes next, which channels to use.
 
+    For an IQ recording, also its bursts and hops.
     Without -o, scan.csv gives scan-report.html in the working directory.
     """
     log = logs[0].with_suffix("") if logs[0].suffix.lower() in _PACKED else logs[0]

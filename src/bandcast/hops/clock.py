@@ -25,15 +25,14 @@ class Clock:
 
     def late_s(self, start_s: np.ndarray) -> np.ndarray:
         """How late each start is, by the ticks before it or by those after it, whichever say less."""
-        steps, ticks, late = np.arange(_NEIGHBOURS), self.ticks_s, []
-        for index in (
-            np.searchsorted(ticks, start_s, "left")[:, None] - 1 - steps,
-            np.searchsorted(ticks, start_s, "right")[:, None] + steps,
-        ):
-            there = (index >= 0) & (index < len(ticks))
-            turns = (start_s[:, None] - ticks[index.clip(0, len(ticks) - 1)]) / self.slot_s
-            mean = (np.exp(2j * np.pi * turns) * there).sum(axis=1)
-            late.append(np.where(there[:, 0], np.angle(mean), np.pi) * self.slot_s / (2 * np.pi))
+        total = np.r_[0, np.cumsum(np.exp(-2j * np.pi * self.ticks_s / self.slot_s))]
+        before, after = (np.searchsorted(self.ticks_s, start_s, side) for side in ("left", "right"))
+        sides = (
+            total[before] - total[np.maximum(before - _NEIGHBOURS, 0)],
+            total[np.minimum(after + _NEIGHBOURS, len(self.ticks_s))] - total[after],
+        )
+        own = np.exp(2j * np.pi * start_s / self.slot_s)
+        late = [np.where(side, np.angle(own * side), np.pi) * self.slot_s / (2 * np.pi) for side in sides]
         return np.where(np.abs(late[0]) < np.abs(late[1]), *late)
 
     def slots(self, start_s: np.ndarray) -> np.ndarray:
@@ -49,7 +48,9 @@ def fit(start_s: np.ndarray, dwell_s: float) -> Clock | None:
         return None
     common_s = commonest(waits_s, 0.06)
     slots_s = [
-        _refined(waits_s, common_s / k) for k in range(1, _MOST_DIVISOR + 1) if common_s / k > 0.6 * dwell_s
+        _refined(waits_s, common_s / k)
+        for k in range(1, _MOST_DIVISOR + 1)
+        if k == 1 or common_s / k > 0.8 * dwell_s
     ]
     coherence = np.array([np.cos(2 * np.pi * waits_s / slot_s).mean() for slot_s in slots_s])
     best = int(np.argmax(coherence >= coherence.max() - 0.03 * abs(coherence.max())))

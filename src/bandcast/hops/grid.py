@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
+_MOST_CENTRES = 4000
 _MOST_CELLS = 2**20
 _MOST_CANDIDATES = 64
 _LEAST_FIT = 0.7
@@ -26,6 +27,8 @@ class Grid(NamedTuple):
 
 def fit(freq_hz: np.ndarray, bandwidth_hz: float, *, chance: float = 0.05) -> Grid | None:
     """The grid that the centres fit most closely. None if scattered channels would, with this `chance`."""
+    if len(freq_hz) > _MOST_CENTRES:  # not every n-th, which a periodic sequence could fall in step with
+        freq_hz = np.random.default_rng(0).choice(freq_hz, _MOST_CENTRES, replace=False)
     if len(np.unique(groups(freq_hz, bandwidth_hz))) < 3:
         return None
     grids = [_refined(freq_hz, spacing_hz, bandwidth_hz) for spacing_hz in _spacings(freq_hz, bandwidth_hz)]

@@ -14,7 +14,7 @@ from bandcast.hops.clock import Clock
 from bandcast.hops.grid import Grid
 
 _LEAST_HOPS, _LEAST_CHANNELS = 4, 3
-_LEAST_LOOSE_HOPS, _LEAST_LOOSE_CHANNELS = 16, 5
+_LEAST_LOOSE_HOPS, _LEAST_LOOSE_CHANNELS = 30, 5
 _MOST_TRIES = 24
 _MOST_STAY = 8  # slots on one channel
 _LIKE_LENGTH, _LIKE_WIDTH = 0.2, 1.8
@@ -170,6 +170,10 @@ def _has_two_dwells(chained: Bursts, timed: Members) -> bool:
 def _taking_turns(core: Bursts, width_hz: float) -> Members | None:
     if len(core.row) < _LEAST_LOOSE_HOPS or not _moves(core, width_hz, _LEAST_LOOSE_CHANNELS):
         return None
+    own = grid.groups(core.freq_hz, width_hz)
+    waits_s = [np.diff(core.start_s[own == channel]) for channel in np.flatnonzero(np.bincount(own) > 3)[:20]]
+    if waits_s and np.median([wait_s.std() / wait_s.mean() for wait_s in waits_s]) < 0.05:
+        return None  # a beacon on each channel
     lattice = grid.fit(core.freq_hz, width_hz, chance=1e-6) if _overlapping(core) <= 0.01 else None
     return (
         _in_order(core.take(np.abs(lattice.miss_hz(core.freq_hz)) <= lattice.reach_hz), lattice)

@@ -11,7 +11,7 @@ NOTHING = "Nothing was seen to hop."
 def frequency(freq_hz: float, width_hz: float, *, offset: bool) -> str:
     """Exact to about a hundredth of `width_hz`. An offset from an unknown centre has a sign."""
     freq_hz = round(freq_hz, 2 - int(np.floor(np.log10(width_hz))))
-    return "+" * (offset and freq_hz > 0) + format_hz(freq_hz + 0.0, 12)
+    return ("+" if offset and freq_hz > 0 else "") + format_hz(freq_hz + 0.0, 12)
 
 
 def describe(hopper: Hopper, *, offset: bool) -> str:

@@ -14,20 +14,21 @@ from bandcast import files, progress, spectrum
 from bandcast.errors import BandcastError, BandcastWarning
 from bandcast.files import PathLike
 from bandcast.io.reader import Paths, listed, read
-from bandcast.io.recordings import Reading
-from bandcast.report import axes, figures, page, tables, waterfall, wording
+from bandcast.io.recordings import Reading, is_recording, open_recording
+from bandcast.recording import Recording
+from bandcast.report import axes, figures, page, recording, tables, waterfall, wording
 from bandcast.report.analysis import Findings, analyse
 
 _MOST_WARNINGS = 20
 
 
 def write(
-    log: xr.DataArray | xr.Dataset | Paths,
+    log: xr.DataArray | xr.Dataset | Recording | Paths,
     output: PathLike,
     *,
     bandwidth_hz: str | float | None = None,
     count: int = 4,
-    horizon: int | str = 12,
+    horizon: int | str | None = None,
     band_hz: str | tuple[float, float] | None = None,
     ignore_hz: Sequence[Any] = (),
     model: Any = "auto",
@@ -38,19 +39,29 @@ def write(
     title: str | None = None,
     **reading: Unpack[Reading],
 ) -> dict[str, Any]:
-    """Write one self-contained page on a spectrum, or on one or more log files, and return what it says.
+    """Write one self-contained page on a spectrum, a recording, or one or more logs, and return what it says.
 
     `band_hz` crops the whole report, and `reading` goes to `bandcast.read`.
-    The other options are those of `bandcast.recommend`.
+    The other options are those of `bandcast.recommend`. Without a `horizon`, it is 12 sweeps, and a brief
+    recording gets no forecast.
     """
-    paths = [] if isinstance(log, xr.DataArray | xr.Dataset) else listed(log)
+    paths = [] if isinstance(log, xr.DataArray | xr.Dataset | Recording) else listed(log)
     inputs = [*paths, model] if isinstance(model, str | os.PathLike) else paths
     files.check_output(output, inputs)
     with _noting_warnings() as warned:
+        heard, source = None, paths[0] if len(paths) == 1 else log
+        if is_recording(source) or (len(paths) == 1 and reading.get("datatype")):
+            opened = open_recording(source, **reading)  # type: ignore[arg-type]
+            files.check_output(output, opened.paths)
+            heard, paths = recording.listen(opened, band_hz), paths or [Path(opened.name)]
+            log, inputs = heard.log, [*inputs, *paths]
         whole = spectrum.check(log if isinstance(log, xr.DataArray | xr.Dataset) else read(paths, **reading))
         part = spectrum.within(whole, band_hz).assign_attrs(source="")  # or messages would quote the path
         if not np.isfinite(part.to_numpy()).any():
             raise BandcastError("The log holds no observed level, so there is nothing to report.")
+        brief = heard if heard and heard.brief and horizon is None else None
+        if horizon is None:
+            horizon = len(part) // 2 + 1 if brief else 12  # nothing can be fitted to over half of a log
         found = analyse(
             part,
             bandwidth_hz=bandwidth_hz,
@@ -63,11 +74,12 @@ def write(
             floor_db=floor_db,
             seed=seed,
         )
+    found = brief.without_forecast(found) if brief else found
     shown = [_without_folders(text, inputs) for text in warned[:_MOST_WARNINGS]]
     if len(warned) > _MOST_WARNINGS:
         shown.append(f"And {len(warned) - _MOST_WARNINGS:,} more.")
     with progress.task("Drawing the report"):
-        answer = _draw(found, output, title or _title(paths), shown)
+        answer = _draw(found, output, title or _title(paths), shown, heard)
     return {
         "output": str(output),
         "answer": answer,
@@ -81,10 +93,13 @@ def write(
         "model": found.model_name,
         "backtest": found.scores,
         "warnings": warned,
+        **(heard.said() if heard else {}),
     }
 
 
-def _draw(found: Findings, output: PathLike, title: str, warned: list[str]) -> dict[str, str]:
+def _draw(
+    found: Findings, output: PathLike, title: str, warned: list[str], heard: recording.Heard | None
+) -> dict[str, str]:
     frame = axes.of(found.log)
     drawn = {"waterfall": waterfall.build(found.log, found.excess_db, found.ahead, found.picks, frame)}
     if found.log.sizes["freq"] == 1:
@@ -98,9 +113,14 @@ def _draw(found: Findings, output: PathLike, title: str, warned: list[str]) -> d
     if len(found.calibration):
         drawn["calibration"] = figures.calibration(found.calibration)
     answer = wording.answer(found, frame)
+    if heard:
+        answer, drawn = heard.answer(answer), drawn | heard.figures()
+        if found.ahead is None:
+            del drawn["waterfall"]
     page.save(
         output,
-        "sweeps.html",
+        "recording.html" if heard else "sweeps.html",
+        heard=heard,
         figures=drawn,
         title=title,
         warnings=warned,

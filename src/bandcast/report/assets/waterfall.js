@@ -113,7 +113,7 @@ page.drawers.waterfall = async (element, figure) => {
     legend();
     await Plotly.react(
       element,
-      panels.map((panel) => heatmap(panel, across)),
+      [...panels.map((panel) => heatmap(panel, across)), ...(figure.overlays ?? [])],
       { ...element.layout, annotations: badges() },
     );
   }
