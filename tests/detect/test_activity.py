@@ -55,7 +55,7 @@ def test_noise_alarms_at_the_stated_rate_per_bin_and_per_channel(averages, sag_d
 
 
 @pytest.mark.parametrize("averages", [1, 10, 1000])
-@pytest.mark.parametrize("spoil", ["round", 0.3, 0.9, 0.995])
+@pytest.mark.parametrize("spoil", ["round", 0.1, 0.3, 0.6, 0.9, 0.995])
 def test_rounding_and_clipping_do_not_raise_the_rate(averages, spoil):
     power_db = noise_db((400, 400), averages, 6)
     log = as_log(power_db.round() if spoil == "round" else power_db.clip(np.quantile(power_db, spoil)))

@@ -66,12 +66,6 @@ def fit(residual_db: np.ndarray, start: Law, *, clipped_at_db: float | None = No
     if residual_db.size < _LEAST_CELLS:
         return start
     ordered_db, law = np.sort(residual_db), start
-    if clipped_at_db is not None and np.median(ordered_db) <= clipped_at_db:
-        over_db = ordered_db[ordered_db > clipped_at_db] - clipped_at_db
-        if not _thins_out(over_db):
-            return Law.averaged(clipped_at_db, 0)
-        reach_db = min(np.median(over_db[:200]), DB_PER_NEPER)
-        law = Law.averaged(law.centre_db, max(law.scale_db, reach_db))
     for _ in range(8):
         low_db = float(law.exceeded_db(0.98)) if clipped_at_db is None else clipped_at_db
         high_db = max(float(law.exceeded_db(1 - _FITTED_SHARE)), low_db + law.scale_db)
@@ -83,13 +77,22 @@ def fit(residual_db: np.ndarray, start: Law, *, clipped_at_db: float | None = No
     return law
 
 
+def fit_top(over_db: np.ndarray, start: Law) -> Law | None:
+    """The law of noise that is mostly clipped, from heights over the clipping level. None if no noise shows."""
+    shown_db = np.sort(over_db[over_db > 0])
+    if not _thins_out(shown_db):
+        return None
+    scale_db = max(start.scale_db, min(np.median(shown_db[:200]), DB_PER_NEPER))
+    return fit(over_db, Law.averaged(0, scale_db), clipped_at_db=0)
+
+
 def _thins_out(over_db: np.ndarray) -> bool:
     """Whether sorted levels above a clipping level are the top of the noise. Signals grow denser instead."""
     counts = np.unique(np.geomspace(1, max(len(over_db), 1), 24).astype(int))[: len(over_db)]
-    in_lower_half = np.searchsorted(over_db, over_db[counts - 1] / 2)
-    evidence = (in_lower_half - (counts - 1) / 2) / np.sqrt(counts / 4)
-    clear = np.flatnonzero(np.abs(evidence) > 3)
-    return bool(evidence[clear[0]] > 0 if clear.size else len(over_db) and evidence[-1] > -1)
+    in_lower_half = np.searchsorted(over_db, over_db[counts - 1] / 2) / counts
+    doubt = 1.25 / np.sqrt(counts)
+    thinning, thickening = in_lower_half - doubt > 0.5, in_lower_half + doubt < 0.42
+    return bool(thinning[np.argmax(thinning | thickening)] if thickening.any() else len(over_db))
 
 
 def _most_likely(edges_db: np.ndarray, counts: np.ndarray, start: Law) -> Law:

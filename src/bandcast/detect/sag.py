@@ -42,7 +42,8 @@ def shared_db(profile_db: np.ndarray, place: np.ndarray | None) -> np.ndarray:
     and the rows of hackrf_sweep are parts of a wider tuning.
     """
     best_db, least_db2 = np.zeros(len(profile_db)), np.inf
-    periods = {_period(profile_db, min(int(len(profile_db) / hops), _LONGEST_PERIOD)) for hops in _LEAST_HOPS}
+    n_known = np.count_nonzero(~np.isnan(profile_db))
+    periods = {_period(profile_db, min(int(n_known / hops), _LONGEST_PERIOD)) for hops in _LEAST_HOPS}
     for candidate in [place, *(np.arange(len(profile_db)) % period for period in sorted(periods - {0}))]:
         if (
             candidate is not None
@@ -93,10 +94,9 @@ def _fold(profile_db: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, float]
     left_db2 = float(np.sum((rest_db - shape_db[place[known]]) ** 2) / freedom)
     if count @ shape_db**2 / length < left_db2 * (1 + 4 * np.sqrt(2 / length + 2 / freedom) + 8 / length):
         return None
-    shape_db = smooth.denoise(np.where(count > 0, shape_db, np.nan), np.sqrt(left_db2 / np.maximum(count, 1)))
-    seen = np.flatnonzero(count)
-    shape_db = shape_db[seen]
     # Evenly spaced carriers repeat too, but a receiver's response has no narrow peaks.
-    broad_db = ndimage.median_filter(shape_db, max(length // 4, 5) | 1, mode="wrap")
-    shape_db = np.where(shape_db > broad_db + ABOVE_MEDIAN_DB, broad_db, shape_db)
-    return np.interp(place, seen, shape_db), left_db2
+    seen = np.flatnonzero(count > np.median(count) / 2)
+    broad_db = ndimage.median_filter(shape_db[seen], max(length // 4, 5) | 1, mode="wrap")
+    error_db = np.sqrt(left_db2 / count[seen])
+    plain = shape_db[seen] <= broad_db + ABOVE_MEDIAN_DB + error_db
+    return np.interp(place, seen[plain], smooth.denoise(shape_db[seen][plain], error_db[plain])), left_db2

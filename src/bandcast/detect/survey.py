@@ -70,25 +70,31 @@ def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) ->
     place = None if hop is None else sag.places(hop)
     varying_db = cells_db if rounding_db > _FINE_ROUNDING_DB else np.where(clipped, np.nan, cells_db)
     law = quiet.rough_law(varying_db[:: 1 + cells_db.size // _MOST_FITTED])
-    if np.mean(written_db == clipping_db) > 0.5:  # the floor is out of sight, and only the noise's top shows
-        law = noise.fit(_sample_of(cells_db, rng) - clipping_db, law, clipped_at_db=rounding_db / 2 + 1e-3)
-    scale, drift_db, steady = np.ones(n_bins), np.zeros(n_sweeps, np.float32), np.zeros(n_bins, bool)
-    for turn in range(_PASSES):
+    only_signals = False
+    if np.mean(written_db == clipping_db) > 0.5:
+        top = noise.fit_top(_sample_of(cells_db, rng) - (clipping_db + 0.51 * rounding_db + 1e-4), law)
+        law, only_signals = top or Law.averaged(0, 0), top is None
+    scale, drift_db, profile = np.ones(n_bins), np.zeros(n_sweeps, np.float32), None
+    for _ in range(_PASSES):
         own = quiet.lowest_mode((cells_db - drift_db[sweeps, None]).T.copy(), law, scale)
-        level_db, steady = _level(own, law, scale, place, bin_width_hz, steady if turn else None)
+        profile = _profile(own, law, scale, place, bin_width_hz, profile)
+        level_db, steady = profile.level_db, profile.steady
         free = np.flatnonzero(~steady & (own.count > 0))
         if clipping_db == -np.inf:
             scale = _scale(own, free)
-        watched = free[_sample(len(free), max(_MOST_CELLS // n_sweeps, _CELLS_PER_DRIFT), rng)]
-        drift_db = _drift(unrounded(power_db[:, watched]) - level_db[watched].astype(np.float32), law)
+        watched = free[own.count[free] >= np.quantile(own.count[free], 0.75) / 2]  # those most often quiet
+        watched = watched[_sample(len(watched), max(_MOST_CELLS // n_sweeps, _CELLS_PER_DRIFT), rng)]
+        drift_db, burst = _drift(unrounded(power_db[:, watched]) - level_db[watched].astype(np.float32), law)
 
-        residual_db = (cells_db - drift_db[sweeps, None] - level_db.astype(np.float32))[:, free]
+        calm = np.ix_(~burst[sweeps], free)
+        residual_db = (cells_db - drift_db[sweeps, None] - level_db.astype(np.float32))[calm]
         residual_db /= scale[free].astype(np.float32)
         censored_db = None
-        if (at_limit := clipped[:, free]).any():
+        if (at_limit := clipped[calm]).any():
             censored_db = float(np.quantile(residual_db[at_limit], 0.99)) + 1e-3
         fitted_db = _sample_of(residual_db, rng)
-        law = noise.fit(fitted_db, law, clipped_at_db=censored_db)
+        if not only_signals or np.quantile(clipped[calm].mean(axis=0), 0.1) < 0.5:  # some bins show noise
+            law = noise.fit(fitted_db, law, clipped_at_db=censored_db)
 
     if steady.any():
         rows_db = (cells_db[:, steady] - drift_db[sweeps, None]).T
@@ -119,25 +125,35 @@ def _search(own: quiet.Quiet, law: Law, *, narrow: float, widest: float = np.inf
     return raised.Search(error_db, min(3.7 * error_db, law.exceeded_db(1e-4) - law.median_db), narrow, widest)
 
 
-def _level(
+@dataclass(frozen=True)
+class _Profile:
+    level_db: np.ndarray
+    shared_db: np.ndarray  # the part of it that repeats at every hop
+    steady: np.ndarray
+
+
+def _profile(
     own: quiet.Quiet,
     law: Law,
     scale: np.ndarray,
     place: np.ndarray | None,
     bin_width_hz: float,
-    steady: np.ndarray | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each bin's floor, and whether a steady signal covers it. `steady` is the last pass's answer."""
+    before: _Profile | None,
+) -> _Profile:
+    """Each bin's floor, and whether a steady signal covers it, refined from the pass `before`."""
     widest = max(_WIDEST_WINDOW_HZ / max(bin_width_hz, 1), 9)
     narrow = min(len(own.count) / 20, widest / 10, np.inf if place is None else max(place.max() / 8, 2))
     search = _search(own, law, narrow=narrow, widest=widest)
-    if steady is None:
+    if before is None:
+        shared_db = np.zeros(len(scale))
         steady = raised.find(own.level_db - sag.roll_off_db(own.level_db, place), search, strong_only=True)
-    shared_db = sag.shared_db(np.where(steady, np.nan, own.level_db), place)
+    else:
+        shared_db, steady = before.shared_db, before.steady
+    shared_db = shared_db + sag.shared_db(np.where(steady, np.nan, own.level_db - shared_db), place)
     steady = raised.find(own.level_db - shared_db, search)
     error_db = scale * np.sqrt(own.variance_db2 / np.maximum(own.count, 1))
     rest_db = smooth.denoise(np.where(steady, np.nan, own.level_db - shared_db), error_db)
-    return shared_db + smooth.bridge(rest_db), steady
+    return _Profile(shared_db + smooth.bridge(rest_db), shared_db, steady)
 
 
 def _floor_in_pauses(rows_db: np.ndarray, law: Law, bridged_db: np.ndarray, on_db: np.ndarray) -> np.ndarray:
@@ -163,17 +179,17 @@ def _scale(own: quiet.Quiet, free: np.ndarray) -> np.ndarray:
     return np.exp(smooth.bridge(every))
 
 
-def _drift(residual_db: np.ndarray, law: Law) -> np.ndarray:
-    """How the floor moves over time, bridged across bursts that fill the band."""
+def _drift(residual_db: np.ndarray, law: Law) -> tuple[np.ndarray, np.ndarray]:
+    """How the floor moves over time, and the sweeps where a burst fills the band and hides it."""
     n_sweeps, n_bins = residual_db.shape
     per_block = -(-_CELLS_PER_DRIFT // n_bins)
     n_blocks = -(-n_sweeps // per_block)
     if n_blocks == 1:
-        return np.zeros(n_sweeps, np.float32)
+        return np.zeros(n_sweeps, np.float32), np.zeros(n_sweeps, bool)
     padded_db = np.pad(residual_db, [(0, n_blocks * per_block - n_sweeps), (0, 0)], constant_values=np.nan)
     own = quiet.lowest_mode(padded_db.reshape(n_blocks, -1), law)
     burst = raised.find(own.level_db, _search(own, law, narrow=_BRIEF_BLOCKS))
     error_db = np.sqrt(own.variance_db2 / np.maximum(own.count, 1))
     drift_db = smooth.bridge(smooth.denoise(np.where(burst, np.nan, own.level_db), error_db))
     drift_db = np.interp(np.arange(n_sweeps), (np.arange(n_blocks) + 0.5) * per_block - 0.5, drift_db)
-    return (drift_db - np.median(drift_db)).astype(np.float32)
+    return (drift_db - np.median(drift_db)).astype(np.float32), np.repeat(burst, per_block)[:n_sweeps]
