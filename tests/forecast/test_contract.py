@@ -128,7 +128,7 @@ def test_the_tails_are_right_on_noise(name, as_log):
     assert ahead.p_clear[-1].mean() == pytest.approx(0.995**12, abs=0.025)
 
 
-@pytest.mark.parametrize("family", [name for name in registry.built_in() if name != "auto"])
+@pytest.mark.parametrize("family", sorted({*registry.built_in(), "lstm"} - {"auto"}))
 def test_models_saved_by_the_first_release_still_forecast_the_same(family, as_log):
     folder = Path(__file__).with_name("saved")
     expected = np.load(folder / "expected.npz")

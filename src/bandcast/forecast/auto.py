@@ -16,11 +16,11 @@ from bandcast.learn import scores
 # wins near ties with the rest, because it alone adapts when the band changes.
 _HANDICAPS = {
     "climatology": 0,
-    "markov": 0.02,
-    "persistence": 0.02,
-    "smoothing": 0.02,
-    "seasonal": 0.02,
-    "lstm": 0.01,
+    "markov": 0.03,
+    "persistence": 0.03,
+    "smoothing": 0.03,
+    "seasonal": 0.03,
+    "pretrained": 0.005,
 }
 _LEAST_EVENTS = 10  # keeps a handful of busy cells from deciding
 

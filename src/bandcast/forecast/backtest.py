@@ -51,7 +51,7 @@ def backtest(
 ) -> pd.DataFrame:
     """Score models, by name or already fitted, on sweeps that they have not seen.
 
-    The default is all but `hmm`, `mlp` and `lstm-2d`. Each of the `settings` goes to the models that have it.
+    The default is all but `lstm`, `hmm`, `mlp` and `lstm-2d`. `settings` go to the models that have them.
 
     Returns a row for each; docs/forecasting.md explains the columns. `attrs` holds `verdict`, `best_naive`,
     `calibration` and the size of the test. A model that fails has its reason in `failure` and no scores.

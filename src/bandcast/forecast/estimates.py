@@ -35,6 +35,25 @@ def rates(events: np.ndarray, trials: np.ndarray) -> np.ndarray:
     return (likelihood @ (prior * _RATES) / (likelihood @ prior))[inverse].astype(np.float32)
 
 
+def ratio(total: np.ndarray, count: np.ndarray) -> np.ndarray:
+    return total / np.maximum(count, np.float32(1e-20))
+
+
+def runs(busy: np.ndarray, seen: np.ndarray, count: int) -> np.ndarray:
+    """The lengths of the latest runs of one state, newest first. A gap does not end a run."""
+    n_slots, state = busy.shape[1], busy[:, ::-1].ravel()
+    if seen.all():
+        before = np.flatnonzero(state[1:] != state[:-1])
+        after = before + 1
+    else:
+        cell = np.flatnonzero(seen[:, ::-1])
+        change = np.flatnonzero(np.diff(state[cell]))
+        before, after = cell[change], cell[change + 1]
+    first = n_slots * np.arange(len(busy))[:, None]
+    ends = np.r_[after, state.size].take(np.searchsorted(before, first) + np.arange(count), mode="clip")
+    return np.diff((ends - first).clip(max=n_slots), prepend=0).astype(np.float32)
+
+
 def leads(horizon: int) -> np.ndarray:
     """The steps ahead at which a model is fitted: all, or a dozen that thin out towards a far horizon."""
     every = np.arange(1, min(horizon, N_LEADS) + 1)

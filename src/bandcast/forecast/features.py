@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from bandcast.forecast import estimates
+from bandcast.forecast.estimates import ratio
 from bandcast.forecast.interface import Past
 from bandcast.forecast.slots import CONTEXT
 from bandcast.learn.scores import DECILES
@@ -33,29 +34,12 @@ class Features(NamedTuple):
     scale_db: np.ndarray
 
 
-def _ratio(total: np.ndarray, count: np.ndarray) -> np.ndarray:
-    return total / np.maximum(count, np.float32(1e-20))
-
-
 def _block_means(level_db: np.ndarray) -> np.ndarray:
     """Each block's mean, less the mean of all."""
     seen = ~np.isnan(level_db)
     level_db, weight = np.where(seen, level_db, 0), seen.astype(np.float32)
-    centre_db = _ratio(level_db.sum(1), weight.sum(1))[:, None]
-    return _ratio((level_db - centre_db) * weight @ _BLOCKS, weight @ _BLOCKS)
-
-
-def _runs(busy: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """The lengths of the latest runs of one state, newest first. A gap does not end a run."""
-    busy, seen = busy[:, ::-1].copy(), seen[:, ::-1].copy()
-    state, age, lengths = busy[np.arange(len(busy)), seen.argmax(1), None], np.zeros(len(busy), np.int16), []
-    for _ in range(_N_RUNS):
-        other = (busy != state) & seen & (np.arange(CONTEXT, dtype=np.int16) >= age[:, None])
-        end = other.argmax(1).astype(np.int16)
-        end[~other[np.arange(len(end)), end]] = CONTEXT
-        lengths.append(end - age)
-        state, age = ~state, end
-    return np.stack(lengths, 1).astype(np.float32)
+    centre_db = ratio(level_db.sum(1), weight.sum(1))[:, None]
+    return ratio((level_db - centre_db) * weight @ _BLOCKS, weight @ _BLOCKS)
 
 
 def of(past: Past) -> Features:
@@ -73,12 +57,12 @@ def _of_piece(past: Past) -> Features:
 
     weight, on = seen.astype(np.float32), busy.astype(np.float32)
     count, n_busy, total = weight @ _FADING, on @ _FADING, level @ _FADING
-    means, duty = _ratio(total, count), _ratio(n_busy, count)
+    means, duty = ratio(total, count), ratio(n_busy, count)
     square = level * level
     total_square = square @ _FADING
-    spread = np.sqrt((_ratio(total_square, count) - means**2).clip(0))
+    spread = np.sqrt((ratio(total_square, count) - means**2).clip(0))
     pairs = weight[:, 1:] * weight[:, :-1]
-    jitter = _ratio(np.abs(np.diff(level)) * pairs @ _FADING[1:], pairs @ _FADING[1:])
+    jitter = ratio(np.abs(np.diff(level)) * pairs @ _FADING[1:], pairs @ _FADING[1:])
     scale = (0.4 * spread[:, -1] + 0.4 * spread[:, 3] + 0.2 * jitter[:, 3] + 0.01)[:, None]
     fine = 0.1 * scale + jitter[:, 4:5]
 
@@ -86,29 +70,32 @@ def _of_piece(past: Past) -> Features:
     on_sums = np.stack([n_busy[:, -2], level * on @ _FADING[:, -2], square * on @ _FADING[:, -2]])
     off_sums = np.stack([count[:, -2], total[:, -2], total_square[:, -2]]) - on_sums
     n, first, second = np.stack([off_sums, on_sums], -1)
-    state_mean = np.where(n > 1e-3, _ratio(first, n), threshold)
-    state_spread = np.where(n > 1e-3, np.sqrt((_ratio(second, n) - state_mean**2).clip(0)), 0)
+    state_mean = np.where(n > 1e-3, ratio(first, n), threshold)
+    state_spread = np.where(n > 1e-3, np.sqrt((ratio(second, n) - state_mean**2).clip(0)), 0)
 
     n_seen, n_on = weight.sum(1), on.sum(1)
     n_starts = (busy[:, 1:] & ~busy[:, :-1] & seen[:, :-1]).sum(1, dtype=np.float32)
     odds = np.log(
         np.stack([(n_on + 0.3) / (n_seen - n_on + 0.3), (n_starts + 0.3) / (n_seen - n_on + 0.3)], 1)
     )
-    runs, now = _runs(busy, seen), np.where(past.last_db > past.threshold_db, 1, -1)[:, None]
+    runs, now = (
+        estimates.runs(busy, seen, _N_RUNS),
+        np.where(past.last_db > past.threshold_db, 1, -1)[:, None],
+    )
     # A user who keeps time will end this run when it is as long as the last of its kind.
     due = np.arcsinh((runs[:, 2::2] - runs[:, :1]) / 3) * (runs[:, 2::2] > 0) / 2
 
     centre = means[:, 1:2]
     recent = slice(-_N_RECENT, None)
     n_block = weight[:, recent] @ _BLOCKS
-    blocks = _ratio(level[:, recent] @ _BLOCKS, n_block)
+    blocks = ratio(level[:, recent] @ _BLOCKS, n_block)
     beside = [_block_means(past.neighbour_db(k, _N_RECENT)) for k in (-1, 1, -3, 3)]
     sequence = (
         np.stack(
             [
                 np.arcsinh((blocks - centre) / fine),
                 np.arcsinh((blocks - threshold) / scale) / 2,
-                _ratio(on[:, recent] @ _BLOCKS, n_block),
+                ratio(on[:, recent] @ _BLOCKS, n_block),
                 n_block / _BLOCKS.sum(0),
                 *(np.arcsinh(other / scale) for other in (*beside[:2], (beside[2] + beside[3]) / 2)),
                 np.arcsinh(_block_means(past.band_db(_N_RECENT)) / scale),

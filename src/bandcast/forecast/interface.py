@@ -14,7 +14,7 @@ from bandcast.forecast.slots import CONTEXT, Slots, take
 T = TypeVar("T")
 _MOST_CHANNELS = 384  # in validation and backtests
 _EARLIER = 0.8
-_PIECE = 384
+_PIECE = 512
 
 
 class Forecast(NamedTuple):
@@ -55,17 +55,26 @@ class Past:
             piece._origin, piece.channel = self._origin[part], self.channel[part]
             piece.threshold_db, piece._results = self.threshold_db[part], {}
             for name in ("_sweep", "level_db", "age", "last_db"):
-                piece.__dict__[name] = getattr(self, name)[part]
+                if name in self.__dict__:
+                    piece.__dict__[name] = self.__dict__[name][part]
             yield piece
 
     @cached_property
     def _sweep(self) -> np.ndarray:
         return self._slots.around(self._origin, np.arange(1 - CONTEXT, 1))
 
+    def _latest_db(self, bins: np.ndarray, n_slots: int) -> np.ndarray:
+        """(example, n_slots), in one bin for each example."""
+        if not len(self) or (self._origin != self._origin[0]).any():
+            return take(self._slots.sweeps_db, self._sweep[:, -n_slots:], bins)
+        # The examples of a forecast share their sweeps, and whole rows are much quicker to copy.
+        sweep = self._slots.around(self._origin[:1], np.arange(1 - n_slots, 1))[0]
+        return take(self._slots.sweeps_db[:, bins.min() : bins.max() + 1], sweep).T[bins - bins.min()]
+
     @cached_property
     def level_db(self) -> np.ndarray:
         """(example, CONTEXT): oldest slot first, NaN where nothing was observed."""
-        return take(self._slots.level_db, self._sweep, self.channel)
+        return self._latest_db(self._slots.bins[self.channel], CONTEXT)
 
     @cached_property
     def age(self) -> np.ndarray:
@@ -86,7 +95,7 @@ class Past:
     def neighbour_db(self, offset: int, n_slots: int) -> np.ndarray:
         """(example, n_slots): the bin `offset` bins away, or the outermost one."""
         bins = (self._slots.bins[self.channel] + offset).clip(0, self._slots.sweeps_db.shape[1] - 1)
-        return take(self._slots.sweeps_db, self._sweep[:, -n_slots:], bins)
+        return self._latest_db(bins, n_slots)
 
     def channels_db(self, n_slots: int) -> tuple[np.ndarray, np.ndarray]:
         """(origin, n_slots, channel): all channels up to each distinct origin; and each example's origin."""
@@ -95,7 +104,7 @@ class Past:
 
     def band_db(self, n_slots: int) -> np.ndarray:
         """(example, n_slots): the mean level across the band."""
-        return take(self._slots.band_db, self._sweep[:, -n_slots:])
+        return take(self._slots.band_db, self._slots.around(self._origin, np.arange(1 - n_slots, 1)))
 
 
 class Examples(NamedTuple):

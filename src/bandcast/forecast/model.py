@@ -1,12 +1,14 @@
 """Fit a forecaster to a spectrum, forecast with it, save it and load it."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from bandcast import files, progress, registry, spectrum, units
 from bandcast.detect.floor import noise_floor, per_bin_db
@@ -21,6 +23,7 @@ from bandcast.learn import saving
 from bandcast.learn.scores import DECILES
 
 _MOST_PATH_CELLS = 250_000_000
+_thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small forecast
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +120,8 @@ class Model:
         past = Past(
             slots, np.full(len(slots.bins), len(slots) - 1), slots.bins, self.threshold_db, self.horizon
         )
-        return self.joint.forecast(self.forecaster, past)
+        with one_blas_thread():
+            return self.joint.forecast(self.forecaster, past)
 
 
 _HEADER = "name", "horizon", "step_s", "seed", "fitted_until_s"
@@ -208,9 +212,9 @@ def threshold_for(log: xr.DataArray, threshold_db: ArrayLike | None, pfa: float)
     return per_bin_db("threshold_db", threshold_db, log.sizes["freq"]).astype(np.float32)
 
 
-def one_blas_thread() -> threadpool_limits:
-    """The products here are small, and idle BLAS threads spin on the cores that JAX needs."""
-    return threadpool_limits(1, "blas")
+def one_blas_thread() -> AbstractContextManager:
+    """The products here are small, and idle BLAS threads spin on cores that other work needs."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def checked(seed: int) -> int:
