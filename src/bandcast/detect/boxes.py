@@ -7,11 +7,13 @@ neither gain nor lose by them, and their values can still be read.
 import numpy as np
 from numba import njit, uint64
 
-START, STOP, LOW, HIGH, CENTER, WIDTH, ENERGY, TILT = range(8)  # of a measured box, in frames and bins
+FIELDS = 11  # of a measured box, which is in frames and bins
+START, STOP, LOW, HIGH, CENTER, WIDTH, ENERGY, TILT, HOLES, LEVEL, PIECES = range(FIELDS)
 
 _EVIDENCE = 30  # log likelihood ratio; the best box in a minute of noise at 2 MS/s reaches about 22
 _kernel = njit(nogil=True, cache=True, fastmath={"reassoc", "nsz"}, error_model="numpy")
 _part = njit(fastmath={"reassoc", "nsz"}, error_model="numpy", no_cpython_wrapper=True)
+_YES, _NO = np.True_, np.False_  # a function would be compiled once more for each literal
 Box = tuple[int, int, int, int]
 
 
@@ -51,7 +53,7 @@ def _mean(x: np.ndarray, box: Box, claimed: float, spare: np.ndarray) -> float:
     inside = max(box[0], 0), min(box[1], x.shape[0]), max(box[2], 0), min(box[3], x.shape[1])
     if inside[0] >= inside[1] or inside[2] >= inside[3]:
         return np.nan
-    return _profile(x, inside, inside[3] - inside[2] < 1 << 30, claimed, spare)
+    return _profile(x, inside, _YES, claimed, spare)
 
 
 @_part
@@ -75,15 +77,18 @@ def _best_run(
 
 
 @_part
-def _fit(x: np.ndarray, box: Box, excess: float, noise: float, spare: np.ndarray) -> tuple[Box, float]:
+def _fit(
+    x: np.ndarray, box: Box, excess: float, noise: float, rough: bool, spare: np.ndarray
+) -> tuple[Box, float]:
     """Move the edges in time and in frequency by turns. Return the box and its mean above the noise."""
     t0, t1, f0, f1 = box
     for turn in range(24):
         before = t0, t1, f0, f1
-        for over_time in (t1 - t0 < 8 * (f1 - f0), t1 - t0 >= 8 * (f1 - f0)):
+        time_first = rough and t1 - t0 < 8 * (f1 - f0)
+        for over_time in (time_first, not time_first):
             snr = excess / noise
             likely = (1 + snr) * np.log1p(snr) / snr - 1  # as likely to be noise as signal
-            share = 0.15 if turn == 0 else 0.35 if over_time else 0.25
+            share = 0.15 if rough and turn == 0 else 0.35 if over_time else 0.25
             level = noise + max(share * excess, likely * noise)
             if over_time:
                 low, high, n, across = t0, t1, x.shape[0], f1 - f0
@@ -92,7 +97,10 @@ def _fit(x: np.ndarray, box: Box, excess: float, noise: float, spare: np.ndarray
             reach = min(max(high - low, 12), 12 << turn)
             begin, end = max(low - reach, 0), min(high + reach, n)
             rim = 1 if t1 - t0 >= 6 else 0  # the first and last frames hold clicks and the neighbouring hops
-            view = (begin, end, f0, f1) if over_time else (t0 + rim, t1 - rim, begin, end)
+            trim = (
+                (f1 - f0) // 4 if f1 - f0 < 12 and (turn or not rough) else 0
+            )  # and the outer bins, the next channels
+            view = (begin, end, f0 + trim, f1 - trim) if over_time else (t0 + rim, t1 - rim, begin, end)
             _profile(x, view, over_time, level, spare)
             # Noise-like signals fade, the more so the fewer cells are averaged.
             slack = (2.5 if over_time else 1.5) * (level - noise) + 4 * level**2 / (excess * across)
@@ -107,6 +115,28 @@ def _fit(x: np.ndarray, box: Box, excess: float, noise: float, spare: np.ndarray
         if turn and before == (t0, t1, f0, f1):
             break
     return (t0, t1, f0, f1), excess
+
+
+@_part
+def _first_hop(x: np.ndarray, box: Box, noise: float, spare: np.ndarray) -> Box:
+    """The box, or the stronger part of it if its power steps from one half of its band to the other."""
+    t0, t1, f0, f1 = box
+    half = (f1 - f0) // 2
+    if t1 - t0 < 7 or half < 2:
+        return box
+    lower, upper = spare[: len(spare) // 2], spare[len(spare) // 2 :]
+    low = (_mean(x, (t0, t1, f0, f0 + half), noise, lower) - noise) * (t1 - t0)
+    high = (_mean(x, (t0, t1, f1 - half, f1), noise, upper) - noise) * (t1 - t0)
+    best, part, lean, gathered = 0.06, box, 0.0, 0.0
+    for t in range(t0, t1 - 3):
+        lean, gathered = lean + upper[t] - lower[t], gathered + upper[t] + lower[t] - 2 * noise
+        share = gathered / (low + high)
+        if t >= t0 + 2 and 0.1 < share < 0.9:
+            step = lean / gathered - (high - low - lean) / (low + high - gathered)
+            if step**2 * share * (1 - share) > best:
+                best = step**2 * share * (1 - share)
+                part = (t0, t + 1, f0, f1) if share > 0.5 else (t + 1, t1, f0, f1)
+    return part
 
 
 @_part
@@ -138,7 +168,7 @@ def _take_turns(x: np.ndarray, one: Box, other: Box, spare: np.ndarray) -> bool:
     return together < -np.tanh(0.1 + 3.5 / np.sqrt(t1 - t0)) * np.sqrt(spread_one * spread_other)
 
 
-_APART, _LEAKED, _PART = range(3)
+_APART, _SKIRT, _LEAKED, _PART = range(4)
 
 
 @_part
@@ -167,18 +197,18 @@ def _relation(
         return _LEAKED
     if excess > 0.1 * level and _take_turns(x, weak, strong, spare):
         return _PART
-    if shared < 0.8 * frames:
-        return _APART
-    lasting = _mean(x, (s0, s1, f0, f1), -1.0, spare) - noise
-    if 4 * frames < 3 * (s1 - s0) and lasting * (s1 - s0) - excess * frames < 0.15 * excess * (
-        s1 - s0 - frames
-    ):
+    lasting = _mean(x, (max(s0, t0 - 256), min(s1, t1 + 256), f0, f1), -1.0, spare) - noise
+    rest = min(s1, t1 + 256) - max(s0, t0 - 256) - frames
+    if rest > 4 + frames / 10 and lasting * (rest + frames) - excess * frames < 0.15 * excess * rest:
         return _APART  # its band is empty for the rest of the earlier one's time
-    if excess < 0.01 * level:
+    during = _mean(x, (max(t0, s0), min(t1, s1), f0, f1), -1.0, spare) - noise
+    if shared < 0.9 * frames - 1 and not (excess < 3 * noise and during * shared > 0.8 * excess * frames):
+        return _SKIRT if excess < 0.3 * level / (1 + 2 * max(gap, 0) / (g1 - g0)) ** 2 else _APART
+    if excess < max(0.003, 0.22 / (1 + 2 * max(gap, 0) / (g1 - g0)) ** 2) * level:
         return _LEAKED  # a side lobe, image or harmonic
     low, high, empty = min(f1, g1), max(f0, g0), 0
     if gap > 0:
-        _profile(x, (s0, s1, low, high), gap < 0, -1.0, spare)
+        _profile(x, (max(s0, t0 - 256), min(s1, t1 + 256), low, high), _NO, -1.0, spare)
         for f in range(low, high):
             empty += spare[f] * spurs[f] - noise < max(0.05 * lasting, 0.3 * noise)
     if excess < 0.1 * level:
@@ -187,11 +217,13 @@ def _relation(
 
 
 @_part
-def _measure(x: np.ndarray, box: Box, noise: float, spare: np.ndarray, out: np.ndarray) -> None:
+def _measure(
+    x: np.ndarray, box: Box, claimed: float, noise: float, spare: np.ndarray, out: np.ndarray
+) -> None:
     t0, t1, f0, f1 = box
     rim = 1 if t1 - t0 >= 6 else 0
     low, high = max(f0 - 1, 0), min(f1 + 1, x.shape[1])
-    _profile(x, (t0 + rim, t1 - rim, low, high), rim < 0, -1.0, spare)
+    _profile(x, (t0 + rim, t1 - rim, low, high), _NO, claimed, spare)
     total, moment = 1e-9 * noise, 0.0
     for f in range(low, high):
         spare[f] = max(spare[f] - noise, 0)
@@ -207,13 +239,14 @@ def _measure(x: np.ndarray, box: Box, noise: float, spare: np.ndarray, out: np.n
     out[LOW], out[HIGH], out[WIDTH] = f0, f1, width
 
     begin, end = max(t0 - 1, 0), min(t1 + 1, x.shape[0])
-    level = _mean(x, (t0 + rim, t1 - rim, f0, f1), -1.0, spare) - noise
-    _mean(x, (begin, end, f0, f1), -1.0, spare)
-    start, stop = t0 + 1.0, t1 - 1.0
+    level = _mean(x, (t0 + rim, t1 - rim, f0, f1), claimed, spare) - noise
+    _mean(x, (begin, end, f0, f1), claimed, spare)
+    start, stop, holes = t0 + 1.0, t1 - 1.0, 0
     for t in range(begin, end):  # frames at the edges count by how full they are
         full = min(max((spare[t] - noise) / level, 0), 1)
         start, stop = start - full * (t <= t0), stop + full * (t >= t1 - 1)
-    out[START], out[STOP] = start, max(stop, start + 0.5)
+        holes += t0 < t < t1 - 1 and full < 0.3
+    out[START], out[STOP], out[HOLES] = start, max(stop, start + 0.5), holes / (t1 - t0)
     out[ENERGY] = total / noise * (t1 - t0)
 
     corners = 0.0  # power on the rising diagonal less that on the falling one
@@ -224,7 +257,7 @@ def _measure(x: np.ndarray, box: Box, noise: float, spare: np.ndarray, out: np.n
         (t0, f1 - half_f, -1),
         (t1 - half_t, f0, -1),
     ):
-        corners += sign * _mean(x, (t, t + half_t, f, f + half_f), -1.0, spare)
+        corners += sign * _mean(x, (t, t + half_t, f, f + half_f), claimed, spare)
     out[TILT] = corners / (4 * level) if half_t and half_f else 0.0
 
 
@@ -252,25 +285,35 @@ def find(
         excess = _mean(x, box, noise, spare) - noise
         if excess < max(0.6 * (seeds[s, 4] - noise), 0.3 * noise):
             continue
-        box, excess = _fit(x, box, excess, noise, spare)
+        box, excess = _fit(x, box, excess, noise, _YES, spare)
+        part = _first_hop(x, box, noise, spare) if excess else box
+        if part[1] - part[0] < box[1] - box[0]:
+            box, excess = _fit(x, part, excess, noise, _NO, spare)
         if not excess:
             continue
         t0, t1, f0, f1 = box
         if _stands_out(x, box, noise, spare):
             # A rise of the whole band is the receiver's doing, unless it is brief and strong.
             alone = f1 - f0 < 0.9 * x.shape[1] or (excess > 3 * noise and t1 - t0 <= 64)
+            skirted = 0  # frames in the skirts of stronger boxes
             for k in range(n):
                 if not alone or t0 > boxes[k, 1] + 1 or t1 < boxes[k, 0] - 1:
                     continue
                 other = boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3]
-                relation = _relation(x, spurs, box, excess, other, out[k, ENERGY], noise, spare)
-                alone = relation == _APART
+                relation = _relation(x, spurs, box, excess, other, out[k, LEVEL], noise, spare)
+                skirted += (relation == _SKIRT) * (min(t1, other[1] + 1) - max(t0, other[0] - 1))
+                alone = relation <= _SKIRT and skirted < 0.85 * (t1 - t0)
                 if relation == _PART:
+                    out[k, PIECES] += 1
                     boxes[k, 0], boxes[k, 1] = min(t0, other[0]), max(t1, other[1])
                     boxes[k, 2], boxes[k, 3] = min(f0, other[2]), max(f1, other[3])
+                    _measure(
+                        x, (boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3]), -1.0, noise, spare, out[k]
+                    )
             if alone:
                 boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3] = box
-                out[n, ENERGY] = excess
+                _measure(x, box, noise + excess / 2, noise, spare, out[n])
+                out[n, LEVEL], out[n, PIECES] = excess, 1 + 2 * (out[n, HOLES] > 0.08)
                 n += 1
         elif (t1 - t0) * (f1 - f0) < 64:  # a better start may yet find a burst here
             continue
@@ -278,6 +321,4 @@ def find(
         for t in range(t0, t1):
             for i in range(uint64(min(f1 + 1, x.shape[1])) - low):
                 x[t, low + i] = -abs(x[t, low + i])
-    for k in range(n):
-        _measure(x, (boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3]), noise, spare, out[k])
     return n

@@ -101,7 +101,7 @@ def _window(method: str, pfa: float, frames: int, bins: int, along: str) -> Wind
     train = 32 if frames * bins <= 2 else 16 if frames * bins <= 8 else 4
     run = (frames, bins * train) if along == "frequency" else (frames * train, bins)
     # Ranks see each cell's own spread, means that of the whole side.
-    trained = _worth(*run) / train if method != "os" else np.sqrt(_worth(*run) / train * _worth(frames, bins))
+    trained = worth(*run) / train if method != "os" else np.sqrt(worth(*run) / train * worth(frames, bins))
     return Window(method, train, 2, pfa, _tail_worth(frames, bins, pfa), trained)
 
 
@@ -117,7 +117,7 @@ def _coupling(frames: int, bins: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=256)
-def _worth(frames: int, bins: int) -> float:
+def worth(frames: int, bins: int) -> float:
     """How many independent cells have a mean that scatters as much as this pool's."""
     near = abs(_coupling(2, 4)[0].reshape(2, 4)) ** 2
     rows, columns = (
@@ -132,7 +132,7 @@ def _tail_worth(frames: int, bins: int, pfa: float) -> float:
     if frames * bins == 1:
         return 1
     small = min(frames, 8), min(bins, 8)  # a larger pool behaves like copies of this one
-    copies = _worth(frames, bins) / _worth(*small)
+    copies = worth(frames, bins) / worth(*small)
     shares = np.linalg.eigvalsh(_coupling(*small)) / (small[0] * small[1] * copies)
     # The saddle-point approximation to the tail of a weighted sum of exponentials.
     tilt = np.linspace(0.01, 0.99, 400)[:, None] / shares.max()
@@ -142,5 +142,5 @@ def _tail_worth(frames: int, bins: int, pfa: float) -> float:
     u = tilt[:, 0] * np.sqrt(copies * (tilted**2).sum(1))
     rare = min(pfa, 0.05)
     threshold = np.interp(-special.ndtri(rare), w + np.log(u / w) / w, level)
-    worth = _worth(frames, bins) * np.linspace(1.1, 0.4, 30)
-    return max(float(np.interp(threshold, special.gammainccinv(worth, rare) / worth, worth)), 1)
+    tried = worth(frames, bins) * np.linspace(1.1, 0.4, 30)
+    return max(float(np.interp(threshold, special.gammainccinv(tried, rare) / tried, tried)), 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandcast.detect.boxes import CENTER, ENERGY, HIGH, LOW, START, STOP, TILT, WIDTH
+from bandcast.detect.boxes import CENTER, ENERGY, HIGH, HOLES, LOW, PIECES, START, STOP, TILT, WIDTH
 
 _PULSE_S = 5e-3  # keyed packets have pulses no longer than this
 _PAUSE_S = 4.5e-3, 20e-3  # and pauses of up to ten pulses, within these limits
@@ -11,11 +11,14 @@ _NEIGHBOURS = 12  # boxes are compared with so many of those that start next
 
 def join(boxes: np.ndarray, frame_s: float) -> np.ndarray:
     """One measured box for each transmission, in order of start."""
+    if len(boxes) < 2:
+        return boxes
     boxes = boxes[np.argsort(boxes[:, START], kind="stable")]
     boxes = _merge(boxes, *_keyed(boxes, frame_s), *_swept(boxes))
-    while len(merged := _merge(boxes, *_continued(boxes))) < len(boxes):
-        boxes = merged
-    return boxes
+    for pause in (0, max(_PAUSE_S[1] / 2 / frame_s, 8)):  # one tone of FSK has holes that the other fills
+        while len(merged := _merge(boxes, *_continued(boxes, pause))) < len(boxes):
+            boxes = merged
+    return np.delete(boxes, _leftovers(boxes), 0)
 
 
 def _following(boxes: np.ndarray, times: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -40,20 +43,47 @@ def _alike(a: np.ndarray, b: np.ndarray, factor: float) -> np.ndarray:
     return (a < factor * b) & (b < factor * a)
 
 
-def _continued(boxes: np.ndarray) -> list[np.ndarray]:
-    """Links to a box in the same band that starts as this one stops, or that lies inside it."""
+def _continued(boxes: np.ndarray, pause: float) -> list[np.ndarray]:
+    """Links to a box in the same band that starts about as this one stops, or that lies inside it."""
+    frames, level = boxes[:, STOP] - boxes[:, START], _level(boxes)
+    density = level / boxes[:, WIDTH]
+    # A box with holes in it is keyed or fading, so a gap beside it is one more hole.
+    bridge = np.where(boxes[:, HOLES] > 0.08, np.minimum(0.6 * frames, pause), 0)
+    bridge = np.maximum(bridge, np.clip(0.3 * frames * (density < 3), 2, 32))
     links = []
     for i, j in _following(boxes, boxes[:, STOP] - 3) + _following(boxes, boxes[:, START]):
+        near = boxes[j, START] - boxes[i, STOP] < np.maximum(bridge[i], bridge[j])
+        i, j = i[near], j[near]
         a, b = boxes[i], boxes[j]
-        alike = _alike(_level(a), _level(b), 8)
-        shorter = np.minimum(a[:, STOP] - a[:, START], b[:, STOP] - b[:, START])
-        gap = np.maximum(b[:, START] - a[:, STOP], a[:, START] - b[:, STOP])
-        weak = np.maximum(_level(a) / a[:, WIDTH], _level(b) / b[:, WIDTH]) < 5
-        touch = gap < np.where(weak, np.clip(0.3 * shorter, 2, 32), 2)
-        inside = (b[:, STOP] < a[:, STOP] + 2) & (b[:, CENTER] > a[:, LOW] - 1) & (b[:, CENTER] < a[:, HIGH])
-        same = _same_band(a, b) & _alike(a[:, WIDTH] + 2, b[:, WIDTH] + 2, 3)
-        links.append(np.c_[i, j][alike & touch & (same | inside & (b[:, START] >= a[:, START]))])
+        same = _same_band(a, b) & _alike(a[:, WIDTH] + 2, b[:, WIDTH] + 2, 3) & _alike(level[i], level[j], 8)
+        same &= a[:, START] - b[:, STOP] < 2
+        line = (abs(a[:, START] - b[:, START]) < 2) & (abs(a[:, STOP] - b[:, STOP]) < 2)  # of its spectrum
+        inside = _inside(b, a) & (line | (density[j] < 8 * density[i]))
+        inside |= _inside(a, b) & (line | (density[i] < 8 * density[j]))
+        # One tone of FSK, beside a box that holds both.
+        tone = (abs(a[:, LOW] - b[:, LOW]) < 3) | (abs(a[:, HIGH] - b[:, HIGH]) < 3)
+        tone &= ~_alike(a[:, WIDTH] + 2, b[:, WIDTH] + 2, 3) & _alike(level[i], level[j], 4)
+        links.append(np.c_[i, j][same | inside | tone & (a[:, START] < b[:, STOP] + 2)])
     return links
+
+
+def _inside(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    during = (part[:, START] > whole[:, START] - 2) & (part[:, STOP] < whole[:, STOP] + 2)
+    middle = (part[:, START] + part[:, STOP]) / 2
+    during &= (middle > whole[:, START]) & (middle < whole[:, STOP])
+    return during & (part[:, LOW] >= whole[:, LOW] - 2) & (part[:, HIGH] <= whole[:, HIGH] + 2)
+
+
+def _leftovers(boxes: np.ndarray) -> np.ndarray:
+    """Boxes that are clicks or stray pieces of a keyed or swept burst, which no one box could explain."""
+    level, found = _level(boxes), [np.empty(0, int)]
+    for i, j in _following(boxes, boxes[:, START] - 2):
+        a, b = boxes[i], boxes[j]
+        during = (b[:, STOP] < a[:, STOP] + 2) & (b[:, ENERGY] < 0.1 * a[:, ENERGY])
+        gap = np.maximum(b[:, LOW] - a[:, HIGH], a[:, LOW] - b[:, HIGH])
+        click = (level[j] < 0.2 * level[i] / (1 + np.maximum(gap, 0) / 2)) & (b[:, WIDTH] > gap / 3)
+        found.append(j[during & (a[:, PIECES] > 2) & (click | (gap <= 0) & (level[j] < 3 * level[i]))])
+    return np.concatenate(found)
 
 
 def _keyed(boxes: np.ndarray, frame_s: float) -> list[np.ndarray]:
@@ -91,6 +121,7 @@ def _keyed(boxes: np.ndarray, frame_s: float) -> list[np.ndarray]:
     few_bands = (other_hz[1] - other_hz[0] < 1.5 + pulses[:, WIDTH] / 2) | (count > 2 * others)
     keyed = few_bands & (count >= 2) & (shortest * frame_s <= _PULSE_S)
     pause = np.clip(10 * shortest * frame_s, *_PAUSE_S) / frame_s
+    pause[count <= 2 * others] = 2  # two tones leave no silence
     return [
         np.c_[index, index[j]][(keyed | keyed[j]) & (same & (gap < pause) | keyed & keyed[j] & handover)]
         for j, gap, same, handover in near
@@ -98,13 +129,21 @@ def _keyed(boxes: np.ndarray, frame_s: float) -> list[np.ndarray]:
 
 
 def _swept(boxes: np.ndarray) -> list[np.ndarray]:
-    """Links between the touching steps of a chirp."""
-    index = np.flatnonzero(abs(boxes[:, TILT]) > 0.4)
-    tilted, links = boxes[index], []
-    for i, j in _following(tilted, tilted[:, START]):
-        a, b = tilted[i], tilted[j]
-        touch = (b[:, START] < a[:, STOP] + 3) & (b[:, LOW] <= a[:, HIGH] + 2) & (a[:, LOW] <= b[:, HIGH] + 2)
-        links.append(index[np.c_[i, j][touch & _alike(_level(a), _level(b), 4)]])
+    """Links between the steps of a chirp, and between the chirps of a train, which may jump in frequency."""
+    tilt, level = np.clip(boxes[:, TILT], -1, 1), _level(boxes)
+    sums, own = np.r_[0, np.cumsum(abs(tilt))], np.arange(len(boxes))
+    low, high = np.maximum(own - 6, 0), np.minimum(own + 7, len(boxes))
+    train = (sums[high] - sums[low]) > 0.45 * (high - low) + 0.7  # any one box may lean by chance
+    train[1:-1] |= np.convolve(train, np.ones(9), "full")[5:-5] > 2
+    index = np.flatnonzero(train | (abs(tilt) > 0.3))
+    links = []
+    for i, j in _following(boxes[index], boxes[index, START]):
+        i, j = index[i], index[j]
+        a, b = boxes[i], boxes[j]
+        follows = (b[:, START] < a[:, STOP] + 3) & _alike(level[i], level[j], 5)
+        touch = (b[:, LOW] <= a[:, HIGH] + 2) & (a[:, LOW] <= b[:, HIGH] + 2)
+        leans = np.sign(b[:, CENTER] - a[:, CENTER]) * (tilt[i] + tilt[j]) > 1.1
+        links.append(np.c_[i, j][follows & (touch & (leans | train[i] | train[j]) | train[i] & train[j])])
     return links
 
 
@@ -133,4 +172,7 @@ def _merge(boxes: np.ndarray, *links: np.ndarray) -> np.ndarray:
     # Steps across a band, unlike pieces of one signal, are centred between the outermost.
     center = np.where(spread > mean(boxes[:, WIDTH] ** 2), (merged[:, LOW] + merged[:, HIGH] - 1) / 2, center)
     merged[:, CENTER], merged[:, WIDTH], merged[:, ENERGY] = center, width, energy
+    merged[:, PIECES] = np.add.reduceat(boxes[:, PIECES], firsts)
+    filled = np.add.reduceat((boxes[:, STOP] - boxes[:, START]) * (1 - boxes[:, HOLES]), firsts)
+    merged[:, HOLES] = np.maximum(1 - filled / (merged[:, STOP] - merged[:, START]), 0)
     return merged
