@@ -81,6 +81,17 @@ def test_reducing_over_channels_matches_a_loop(seed, width_hz, step_hz):
     np.testing.assert_array_equal(found.reduce(np.fmax, values), np.transpose(expected))
 
 
+@given(st.integers(0, 99), st.integers(1, 300), st.sampled_from([(500,), (200, 500)]))
+def test_reducing_over_channels_of_mixed_widths_matches_a_loop(seed, count, shape):
+    rng = np.random.default_rng(seed)
+    values, first = rng.normal(size=shape), np.sort(rng.integers(0, 480, count))
+    stop = first + rng.choice(rng.integers(1, 22, 3), count)
+    found = channels.Channels(first, stop - first, first, stop)
+    expected = np.stack([values[..., a:b].sum(-1) for a, b in zip(first, stop, strict=True)], -1)
+    np.testing.assert_allclose(found.reduce(np.add, values), expected, atol=1e-9)
+    assert found[:0].reduce(np.add, values).shape == (*shape[:-1], 0)
+
+
 def test_an_array_that_a_user_built_is_a_spectrum():
     time = pd.date_range("2024-01-01", periods=2, freq="min", tz="UTC")
     log = spectrum.check(

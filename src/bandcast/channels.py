@@ -10,6 +10,9 @@ from bandcast.errors import BandcastError
 
 # Logs round their bin steps, so edges that should meet miss by a sliver of a bin.
 _SLACK_BINS = 0.02
+# Reducing one channel on its own costs about as much as sliding a window over this many bins.
+_BINS_PER_CALL = 32
+_CACHED_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,31 @@ class Channels:
 
     def reduce(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
         """Combine each channel's bins along the last axis, as in `reduce(np.fmax, power_db)`."""
-        padded = np.concatenate([values, values[..., :1]], axis=-1)  # lets `stop` be one past the end
-        return combine.reduceat(padded, np.column_stack([self.first, self.stop]).ravel(), axis=-1)[..., ::2]
+        widths = np.unique(self.n_bins)
+        if len(self) * _BINS_PER_CALL <= len(widths) * values.shape[-1] or values.dtype == bool:
+            padded = np.concatenate([values, values[..., :1]], axis=-1)  # lets `stop` be one past the end
+            edges = np.column_stack([self.first, self.stop]).ravel()
+            return combine.reduceat(padded, edges, axis=-1)[..., ::2]
+        rows = values.reshape(-1, values.shape[-1])
+        combined = np.empty((len(rows), len(self)), values.dtype)
+        batch = max(_CACHED_CELLS // rows.shape[1], 1)
+        # Each channel's place among the windows of every width, laid end to end.
+        counts = rows.shape[1] - widths + 1
+        place = (np.cumsum(counts) - counts)[np.searchsorted(widths, self.n_bins)] + self.first
+        for start in range(0, len(rows), batch):
+            windows = np.hstack([_windows(combine, rows[start : start + batch], n) for n in widths.tolist()])
+            windows.take(place, axis=1, out=combined[start : start + batch], mode="clip")
+        return combined.reshape(*values.shape[:-1], len(self))
+
+
+def _windows(combine: np.ufunc, rows: np.ndarray, n_bins: int) -> np.ndarray:
+    """Every run of `n_bins` neighbours combined, from runs of half that length."""
+    if n_bins == 1:
+        return rows
+    half = n_bins // 2
+    halves = _windows(combine, rows, half)
+    pairs = combine(halves[:, :-half], halves[:, half:])
+    return combine(pairs[:, :-1], rows[:, n_bins - 1 :]) if n_bins % 2 else pairs
 
 
 def bins(bin_hz: ArrayLike) -> Channels:
