@@ -135,6 +135,7 @@ def test_barely_observed_channels_are_never_picked():
         ({"bandwidth_hz": 0}, "above zero"),
         ({"ignore_hz": (99e6, 200e6)}, "ignored"),
         ({"band_hz": "1G:2G"}, "inside the band"),
+        ({"ignore_hz": "100.1:100.3"}, "100.1M:100.3M"),
         ({"count": 0}, "count"),
         ({"horizon": "soon"}, "duration"),
         ({"model": "oracle"}, "oracle"),

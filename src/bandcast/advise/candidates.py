@@ -33,6 +33,12 @@ def slide(
     """Overlapping channels that the log covers, wholly inside the band and outside every ignored range."""
     band = (-np.inf, np.inf) if band_hz is None else units.parse_range_hz(band_hz)
     ignored = np.reshape([units.parse_range_hz(part) for part in ignore_hz], (-1, 2))
+    for start_hz, stop_hz in ignored:
+        if stop_hz * 1e3 < bin_hz[0] < stop_hz * 1e6 and start_hz * 1e6 < bin_hz[-1]:
+            raise BandcastError(
+                f"The ignored range {start_hz:g} Hz to {stop_hz:g} Hz lies far below the log; "
+                f"give it a unit, as in {start_hz:g}M:{stop_hz:g}M."
+            )
     own = channels.bins(bin_hz)
     centres_hz = bin_hz
     if len(own) > 1 and bandwidth_hz > own.bandwidth_hz.min() * 1.02:  # logs round their bin steps
