@@ -156,3 +156,11 @@ def test_command(cli):
     assert [pick["freq_hz"] > 100.3e6 and pick["p_clear"] > 0.9 for pick in data["channels"]] == [True] * 2
     assert "permitted" in cli("recommend", "scan.nc", "--model", "markov", "-o", "picks.csv").err
     assert len(pd.read_csv("picks.csv")) == 4
+
+
+@pytest.mark.parametrize(("fitted", "history"), [(False, 320), (True, 320), (True, 10)])
+@pytest.mark.parametrize("family", ["markov", "climatology"])
+def test_a_channel_that_was_just_taken_is_not_called_clear(family, fitted, history):
+    log = scene((320, 40), (slice(312 if history > 10 else 300, None), ALWAYS, 20))
+    picks = recommend(log[-history:], model=bandcast.fit(log[:300], family) if fitted else family)
+    assert (picks.p_clear < 0.2).all()

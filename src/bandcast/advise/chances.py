@@ -10,6 +10,8 @@ from bandcast.detect.floor import per_bin_db
 from bandcast.errors import BandcastError
 from bandcast.forecast.model import Model
 
+_LEAST_SPELL = 3  # sweeps; false alarms make shorter ones
+
 
 def from_bins(
     model: Model,
@@ -33,7 +35,8 @@ def from_bins(
             raise BandcastError("The model was fitted for another threshold; fit it again, or name a model.")
     found, n_sweeps = evidence.channels, log.sizes["time"]
     hazard = (-np.log(p_clear.clip(1e-9)) - horizon * pfa).clip(0)
-    bin_rate, in_use = _starts(spectrum.levels_db(log) - model.threshold_db, pfa)
+    over_db = spectrum.levels_db(log) - model.threshold_db
+    bin_rate, in_use = _starts(over_db, pfa)
     # A bin that seemed empty counts once the model fears more than its estimate of false alarms could be.
     in_use |= hazard > min(horizon * (5 * np.sqrt(pfa / n_sweeps) + 3 / n_sweeps), 0.5)
     hazard, summed_rate = np.nan_to_num(hazard * in_use), found.reduce(np.add, bin_rate * in_use)
@@ -42,6 +45,7 @@ def from_bins(
     together = np.where(summed_rate > 0, distinct * found.reduce(np.add, hazard), horizon * rate * used)
     unseen = horizon * max(pfa, 0.5 / max(n_sweeps, horizon * 10))  # no log proves a channel empty
     chance = np.exp(-np.maximum(together, found.reduce(np.maximum, hazard)) - unseen)
+    chance = np.minimum(chance, found.reduce(np.minimum, most_after_new_spell(over_db)))
     known = found.reduce(np.add, np.isfinite(p_clear).astype(int)) >= 0.9 * found.n_bins
     return np.where(known, chance, np.nan)
 
@@ -51,3 +55,18 @@ def _starts(over_db: np.ndarray, pfa: float) -> tuple[np.ndarray, np.ndarray]:
     busy, free = over_db > 0, over_db <= 0
     rate = (busy[1:] & free[:-1]).sum(0) / np.maximum(free[:-1].sum(0), 1)
     return (rate - pfa).clip(0), beyond_false_alarms(busy.sum(0), len(busy), pfa) > (pfa > 0)
+
+
+def most_after_new_spell(over_db: np.ndarray) -> np.ndarray:
+    """A cap on each column's chance: 1 / (k + 1) if it ends in a spell of k sweeps, its longest yet.
+
+    No model has seen such a spell end, and one that never saw the column busy takes it for a false alarm.
+    """
+    cap = np.ones(over_db.shape[1])
+    ending = np.flatnonzero((over_db[-_LEAST_SPELL:] > 0).all(0)) if len(over_db) >= _LEAST_SPELL else []
+    for column in ending:
+        free = np.flatnonzero(~(over_db[:, column] > 0))
+        spells = np.diff(free, prepend=-1, append=len(over_db)) - 1
+        if spells[-1] > spells[:-1].max(initial=0):
+            cap[column] = 1 / (spells[-1] + 1)
+    return cap

@@ -79,6 +79,7 @@ def recommend(
             except TooShort as error:
                 too_short = str(error)
         if name:
+            p_clear = np.minimum(p_clear, chances.most_after_new_spell(evidence.excess_db.to_numpy()))
             chance = np.nan_to_num(p_clear[short])
             score[short] = ranking.merit(
                 chance, evidence.table.iloc[short], evidence.channels[short], looks, search.ceiling
