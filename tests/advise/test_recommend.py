@@ -164,3 +164,11 @@ def test_a_channel_that_was_just_taken_is_not_called_clear(family, fitted, histo
     log = scene((320, 40), (slice(312 if history > 10 else 300, None), ALWAYS, 20))
     picks = recommend(log[-history:], model=bandcast.fit(log[:300], family) if fitted else family)
     assert (picks.p_clear < 0.2).all()
+
+
+def test_chances_fall_down_the_list_and_small_ones_do_not_all_tie():
+    assert recommend(scene((400, 300)), count=12).p_clear.is_monotonic_decreasing
+    often = np.random.default_rng(0).random(600) < 0.24
+    often[-1] = False
+    log = scene((600, 64), (often, slice(16, 64), 10), (slice(570, None), slice(0, 16), 12))
+    assert recommend(log, "160k").freq_hz.iloc[-1] == 100.08e6

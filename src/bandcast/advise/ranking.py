@@ -28,7 +28,7 @@ def merit(
     tied, left = np.zeros(len(chance)), np.ones(len(chance), bool)
     while left.any():
         top = chance[left].max()
-        tie = left & (chance >= top - min(3 * np.sqrt(top * (1 - top) / looks), _WIDEST_TIE))
+        tie = left & (chance >= top - min(3 * np.sqrt(top * (1 - top) / looks), _WIDEST_TIE, top / 10))
         tied[tie], left = top, left & ~tie
 
     width_hz = max(found.bandwidth_hz[0], 1.0)

@@ -87,6 +87,8 @@ def recommend(
         chosen = short[ranking.best_apart(evidence.channels[short], score[short], count)]
 
     picks = _table(evidence, chosen, p_clear)
+    # A pick with a higher chance than one before it is tied with that one, or too deaf to prove it.
+    picks["p_clear"] = picks["p_clear"].cummin()
     picks["reason"] = [wording.reason(pick, search.false_alarms) for pick in picks.itertuples()]
     picks.attrs = {
         "notice": wording.NOTICE,
