@@ -172,3 +172,11 @@ def test_chances_fall_down_the_list_and_small_ones_do_not_all_tie():
     often[-1] = False
     log = scene((600, 64), (often, slice(16, 64), 10), (slice(570, None), slice(0, 16), 12))
     assert recommend(log, "160k").freq_hz.iloc[-1] == 100.08e6
+
+
+def test_a_pick_that_was_not_heard_lately_says_so():
+    log = scene((300, 20))
+    log[-60:, :10] = np.nan
+    picks = recommend(log, count=2).sort_values("freq_hz")
+    assert picks.unheard_s.tolist() == [600, 0]
+    assert ["not observed in the last 10 min" in reason for reason in picks.reason] == [True, False]

@@ -169,9 +169,11 @@ def _candidates(
 
 def _table(evidence: Evidence, chosen: np.ndarray, p_clear: np.ndarray) -> pd.DataFrame:
     over_db = evidence.excess_db.to_numpy()[:, chosen]
-    span_s, _ = watch.spans_s(spectrum.elapsed_s(evidence.excess_db))
+    elapsed_s = spectrum.elapsed_s(evidence.excess_db)
+    span_s, _ = watch.spans_s(elapsed_s)
     share = busy_share(np.where(np.isnan(over_db), np.nan, over_db > 0), span_s)
     free_since = (over_db <= 0) & ~np.logical_or.accumulate(over_db[::-1] > 0)[::-1]
+    last_heard_s = elapsed_s[::-1][np.isnan(over_db[::-1]).argmin(0)]
     return pd.DataFrame({
         "freq_hz": evidence.channels.freq_hz[chosen],
         "bandwidth_hz": evidence.channels.bandwidth_hz[chosen],
@@ -180,5 +182,6 @@ def _table(evidence: Evidence, chosen: np.ndarray, p_clear: np.ndarray) -> pd.Da
         "occupancy_high": share["high"],
         "sweeps": share["sweeps"],
         "free_s": span_s @ free_since if len(span_s) > 1 else np.nan,
+        "unheard_s": elapsed_s[-1] - last_heard_s,
         **{name: evidence.table[name].to_numpy()[chosen] for name in ("level_db", "sag_db", "distance_hz")},
     })  # fmt: skip

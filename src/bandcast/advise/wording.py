@@ -36,6 +36,8 @@ def reason(pick: Any, pfa: float) -> str:
     else:
         now = f"free for the last {units.format_s(pick.free_s)}" if pick.free_s else "busy when last heard"
         parts = [f"Busy {percent(pick.occupancy)} of the time, {now}"]
+    if pick.unheard_s:
+        parts.append(f"not observed in the last {units.format_s(pick.unheard_s)} of the log")
     parts.append("at the noise floor" if pick.level_db < 0.5 else f"{pick.level_db:.1f} dB above the floor")
     if pick.distance_hz > 0 and np.isfinite(pick.distance_hz):
         parts.append(f"{units.format_hz(float(f'{pick.distance_hz:.2g}'))} from the nearest strong signal")
