@@ -1,48 +1,78 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import bandcast
 from bandcast import files, progress
-from bandcast.cli import _options
+from bandcast.cli import _options, _output
 
 
 class Scene(StrEnum):
     BAND = "band"
+    HOPPING = "hopping"
 
 
 def simulate(
-    scene: Annotated[Scene, Argument(help="band: a sweep log of a shared band.", show_default=False)],
+    scene: Annotated[Scene, Argument(help="band: a sweep log. hopping: IQ of a hopper.", show_default=False)],
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="The log to write: .csv, .csv.gz or .nc.")
+        Path,
+        Option("--output", "-o", metavar="FILE", help="band: .csv, .csv.gz or .nc. hopping: .sigmf-meta."),
     ],
-    truth: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the truth: 1 where a signal is on, else 0.")
-    ] = None,
+    truth: Annotated[Path | None, Option(metavar="FILE", help="Also write what was on the air.")] = None,
     seed: _options.Seed = 0,
-    sweeps: Annotated[int | None, Option(help="How many sweeps.")] = None,
-    revisit: Annotated[str | None, Option(metavar="TIME", help="Time between sweeps, such as 10s.")] = None,
-    band: Annotated[str | None, Option(metavar="LOW:HIGH", help="The range, such as 433M:435M.")] = None,
-    bins: Annotated[int | None, Option(help="Bins in a sweep.")] = None,
-    users: Annotated[int | None, Option(help="Transmitters that come and go.")] = None,
-    daily: Annotated[float | None, Option(help="Depth of their daily cycle, 0 to 1.")] = None,
-    beacons: Annotated[int | None, Option(help="Periodic transmitters.")] = None,
+    sweeps: Annotated[int | None, Option(help="band: how many sweeps.")] = None,
+    revisit: Annotated[
+        str | None, Option(metavar="TIME", help="band: time between sweeps, such as 10s.")
+    ] = None,
+    band: Annotated[
+        str | None, Option(metavar="LOW:HIGH", help="band: the range, such as 433M:435M.")
+    ] = None,
+    bins: Annotated[int | None, Option(help="band: bins in a sweep.")] = None,
+    users: Annotated[int | None, Option(help="band: transmitters that come and go.")] = None,
+    daily: Annotated[float | None, Option(help="band: depth of their daily cycle, 0 to 1.")] = None,
+    beacons: Annotated[int | None, Option(help="band: periodic transmitters.")] = None,
     carriers: Annotated[int | None, Option(help="Transmitters that never stop.")] = None,
-    bursts: Annotated[int | None, Option(help="Wideband bursts, one sweep long.")] = None,
-    averages: Annotated[int | None, Option(help="FFTs averaged into each value.")] = None,
-    drift: Annotated[float | None, Option(metavar="DB", help="Wander of the noise floor.")] = None,
-    sag: Annotated[float | None, Option(metavar="DB", help="Loss at each hop's edges.")] = None,
-    gaps: Annotated[int | None, Option(help="Outages of the receiver.")] = None,
+    bursts: Annotated[int | None, Option(help="band: wideband bursts, one sweep long.")] = None,
+    averages: Annotated[int | None, Option(help="band: FFTs averaged into each value.")] = None,
+    drift: Annotated[float | None, Option(metavar="DB", help="band: wander of the noise floor.")] = None,
+    sag: Annotated[float | None, Option(metavar="DB", help="band: loss at each hop's edges.")] = None,
+    gaps: Annotated[int | None, Option(help="band: outages of the receiver.")] = None,
+    sequence: Annotated[
+        str | None,
+        Option(metavar="LIST|FILE", help="hopping: channels such as 3,1,,4, or a file with one a line."),
+    ] = None,
+    hops: Annotated[
+        int | None, Option(min=1, max=10**7, help="hopping: how many. A sequence repeats to fill them.")
+    ] = None,
+    channels: Annotated[int | None, Option(min=1, help="hopping: how many channels.")] = None,
+    rate: Annotated[str | None, Option(metavar="HZ", help="hopping: the sample rate.")] = None,
+    center: Annotated[str | None, Option(metavar="HZ", help="hopping: the centre frequency.")] = None,
+    spacing: Annotated[str | None, Option(metavar="HZ", help="hopping: between channels.")] = None,
+    bandwidth: Annotated[str | None, Option(metavar="HZ", help="hopping: of the signal.")] = None,
+    dwell: Annotated[str | None, Option(metavar="TIME", help="hopping: on a channel, such as 5ms.")] = None,
+    gap: Annotated[str | None, Option(metavar="TIME", help="hopping: silence between hops.")] = None,
+    snr: Annotated[float | None, Option(metavar="DB", help="Signal over noise, in the channel.")] = None,
+    waveform: Annotated[str | None, Option(metavar="fsk|noise|tone", help="hopping: what is sent.")] = None,
+    clutter: Annotated[
+        str | None, Option(metavar="rayleigh|weibull|k", help="hopping: over half the band.")
+    ] = None,
+    clutter_db: Annotated[float | None, Option(metavar="DB", help="hopping: clutter over noise.")] = None,
+    clutter_time: Annotated[
+        str | None, Option(metavar="TIME", help="hopping: clutter comes and goes.")
+    ] = None,
+    interferers: Annotated[
+        int | None, Option(help="hopping: senders of packets on fixed frequencies.")
+    ] = None,
 ) -> None:
     """Write a seeded scene with known truth. Zero switches an ingredient off."""
     files.check_output(output)
     if truth:
         files.check_output(truth)
-        if truth.resolve() == output.resolve():
-            raise bandcast.BandcastError(f"{truth}: the log and the truth need a file each.")
-    asked = {
+        if truth.resolve() in (output.resolve(), output.with_suffix(".sigmf-data").resolve()):
+            raise bandcast.BandcastError(f"{truth}: the scene and the truth need a file each.")
+    of_band = {
         "sweeps": sweeps,
         "revisit_s": revisit,
         "band_hz": band,
@@ -50,16 +80,63 @@ def simulate(
         "users": users,
         "daily": daily,
         "beacons": beacons,
-        "carriers": carriers,
         "bursts": bursts,
         "averages": averages,
         "drift_db": drift,
         "sag_db": sag,
         "gaps": gaps,
     }
-    with progress.task(f"Simulating a {scene}"):
-        made = bandcast.simulate.band(seed, **{name: v for name, v in asked.items() if v is not None})
+    of_hopping = {
+        "sequence": sequence,
+        "hops": hops,
+        "channels": channels,
+        "rate_hz": rate,
+        "center_hz": center,
+        "spacing_hz": spacing,
+        "bandwidth_hz": bandwidth,
+        "dwell_s": dwell,
+        "gap_s": gap,
+        "waveform": waveform,
+        "clutter": clutter,
+        "clutter_db": clutter_db,
+        "clutter_s": clutter_time,
+        "interferers": interferers,
+    }
+    own, other, write = (
+        (of_band, of_hopping, _band) if scene is Scene.BAND else (of_hopping, of_band, _hopping)
+    )
+    if any(value is not None for value in other.values()):
+        raise bandcast.BandcastError(f"An option belongs to another scene than {scene}; --help says which.")
+    asked = own | {"carriers": carriers, "snr_db": snr}
+    write(output, truth, seed=seed, **{name: value for name, value in asked.items() if value is not None})
+
+
+def _band(output: Path, truth: Path | None, **asked: Any) -> None:
+    with progress.task("Simulating a band"):
+        made = bandcast.simulate.band(**asked)
     bandcast.write(made["power_db"], output)
     if truth:
         bandcast.write(made["busy"], truth)
     print(f"Wrote {made.sizes['time']:,} sweeps of {made.sizes['freq']:,} bins to {output}")
+
+
+def _hopping(
+    output: Path, truth: Path | None, sequence: str | None = None, hops: int | None = None, **asked: Any
+) -> None:
+    import numpy as np
+
+    from bandcast.io import numbers
+
+    if sequence is None:
+        values = np.random.default_rng(asked["seed"]).integers(
+            asked.setdefault("channels", 16), size=hops or 200
+        )
+    else:
+        if truth:
+            files.check_output(truth, [] if numbers.is_list(sequence) else [sequence])
+        values = numbers.read(sequence)
+    recording, sent = bandcast.simulate.hopping(np.resize(values, hops or len(values)), **asked)
+    bandcast.annotate(recording, None, output)
+    if truth:
+        _output.emit("", sent, table=sent, as_json=False, output=truth)
+    print(f"Wrote {recording.n_samples:,} samples with {(sent['kind'] == 'hop').sum():,} hops to {output}")

@@ -17,7 +17,9 @@ _LEAST_HOPS, _LEAST_CHANNELS = 4, 3
 _LEAST_LOOSE_HOPS, _LEAST_LOOSE_CHANNELS = 30, 5
 _MOST_TRIES = 24
 _MOST_STAY = 8  # slots on one channel
+_MOST_AWAY = 32  # slots from a doubtful hop to the nearest sure one
 _LIKE_LENGTH, _LIKE_WIDTH = 0.2, 1.8
+_WEAK_WIDTH = 6  # the factor by which a weak hop's width can be off
 
 
 class Bursts(NamedTuple):
@@ -53,10 +55,10 @@ def hoppers(bursts: Bursts) -> Iterator[Members]:
         if untried.sum() < 2:
             return
         dwell_s, width_hz = _commonest_shape(bursts.take(untried))
-        like_width = np.abs(np.log(bursts.bandwidth_hz / width_hz)) <= np.log(_LIKE_WIDTH)
-        like = like_width & _near(bursts.length_s, dwell_s)
+        like = _like_width(bursts, width_hz, _LIKE_WIDTH) & _near(bursts.length_s, dwell_s)
         untried &= ~like
-        if found := _hopper(bursts.take(like_width), bursts.take(like), dwell_s, width_hz):
+        pool = bursts.take(_like_width(bursts, width_hz, _WEAK_WIDTH))
+        if found := _hopper(pool, bursts.take(like), dwell_s, width_hz):
             yield found
             left = ~np.isin(bursts.row, found.bursts.row)
             bursts, untried = bursts.take(left), untried[left]
@@ -64,6 +66,10 @@ def hoppers(bursts: Bursts) -> Iterator[Members]:
 
 def _near(length_s: np.ndarray, dwell_s: float) -> np.ndarray:
     return np.abs(length_s - dwell_s) <= _LIKE_LENGTH * dwell_s
+
+
+def _like_width(bursts: Bursts, width_hz: float, factor: float) -> np.ndarray:
+    return np.abs(np.log(bursts.bandwidth_hz / width_hz)) <= np.log(factor)
 
 
 def _commonest_shape(bursts: Bursts) -> tuple[float, float]:
@@ -79,7 +85,7 @@ def _hopper(pool: Bursts, like: Bursts, dwell_s: float, width_hz: float) -> Memb
     timed = None
     if _moves(core, width_hz) and (ticking := clock.fit(core.start_s, dwell_s)):
         timed = _on_clock(pool, core, ticking, dwell_s, width_hz)
-    chained = _chained(pool, width_hz)
+    chained = _chained(pool.take(_like_width(pool, width_hz, _LIKE_WIDTH)), width_hz)
     if chained is not None and (timed is None or _has_two_dwells(chained, timed)):
         return _in_order(chained, grid.fit(chained.freq_hz, width_hz))
     return timed or _taking_turns(core, width_hz)
@@ -109,36 +115,53 @@ def _overlapping(bursts: Bursts) -> float:
 
 
 def _on_clock(pool: Bursts, core: Bursts, ticking: Clock, dwell_s: float, width_hz: float) -> Members | None:
-    """Fill the slots, the likeliest bursts first. A burst may hold its channel for several."""
+    """Fill the slots, the likeliest bursts first. A burst may span several, or be a piece of a weak hop."""
     lattice = grid.fit(core.freq_hz[np.isin(core.start_s, ticking.ticks_s)], width_hz)
-    late_s = np.abs(ticking.late_s(pool.start_s))
-    fits = late_s <= ticking.reach_s
+    stay = 1 + np.rint((pool.length_s - dwell_s) / ticking.slot_s).clip(0).astype(int)
+    extra_s = pool.length_s - dwell_s - (stay - 1) * ticking.slot_s
+    on_time = np.abs(ticking.late_s(pool.start_s)) <= ticking.reach_s
+    begin_s = pool.start_s + np.where(on_time, 0, extra_s / 2)
+    late_s = np.abs(ticking.late_s(begin_s))
+    fits = (stay <= _MOST_STAY) & (late_s <= ticking.reach_s + np.abs(extra_s) / 2)
     if lattice:
         fits &= np.abs(lattice.miss_hz(pool.freq_hz)) <= lattice.reach_hz
-    if not fits.any():
+    if not (first := fits & on_time & np.isin(pool.row, core.row)).any():
         return None
-    pool, late_s = pool.take(fits), late_s[fits]
-    slot = ticking.slots(pool.start_s)
-    stay = 1 + np.rint((pool.length_s - dwell_s) / ticking.slot_s).clip(0, _MOST_STAY - 1).astype(int)
-    misfit_s = np.abs(pool.length_s - dwell_s - (stay - 1) * ticking.slot_s)
-    whole = misfit_s <= _LIKE_LENGTH * dwell_s * np.where(stay > 1, 1.5, 1)
-    first = np.isin(pool.row, core.row)
-    holder: dict[int, int] = {}
-    odd = ~whole & (pool.length_s > 0.4 * dwell_s)
-    for kind in (first, ~first & whole & (stay == 1), whole & (stay > 1), odd):
-        order = np.flatnonzero(kind)[np.argsort((late_s + misfit_s)[kind])]
-        won: dict[int, int] = {}
-        for index, at, count in zip(order.tolist(), slot[order].tolist(), stay[order].tolist(), strict=True):
-            if not any(s in holder or s in won for s in range(at, at + count)):
-                won.update(dict.fromkeys(range(at, at + count), index))
-        # Another radio's bursts fall into holes too, but only by chance.
-        by_chance = len(order) * (1 - len(holder) / (slot[-1] + stay[-1]))
-        if kind is first or len(set(won.values())) >= min(0.9 * len(order), by_chance + 3 * by_chance**0.5):
-            holder |= won
-    kept = np.unique(np.fromiter(holder.values(), int))
+    slot, rising = np.zeros(len(stay), int), np.flatnonzero(fits)[np.argsort(begin_s[fits])]
+    slot[rising] = ticking.slots(begin_s[rising])
+
+    sure = np.r_[-np.inf, np.sort(slot[first]), np.inf]
+    after = np.searchsorted(sure, slot)
+    away = np.minimum(sure[after] - slot, slot - sure[after - 1])
+    rest = fits & ~first & (away <= _MOST_AWAY)
+    whole = rest & on_time & (np.abs(extra_s) <= 1.5 * _LIKE_LENGTH * dwell_s)
+    whole &= _like_width(pool, width_hz, _LIKE_WIDTH)
+    odd = rest & ~whole & (on_time | (away <= 2))
+    kinds = [first, whole & (stay == 1), whole & (stay > 1), odd & on_time, odd & ~on_time]
+    kept = _fill(kinds, slot, stay, late_s + np.abs(extra_s))
     if not _moves(pool.take(kept), width_hz):
         return None
     return Members(pool.take(kept), slot[kept] - slot[kept[0]], stay[kept], lattice, ticking.slot_s)
+
+
+def _fill(kinds: list[np.ndarray], slot: np.ndarray, stay: np.ndarray, misfit: np.ndarray) -> np.ndarray:
+    """One burst a slot, in order of slot. A later kind joins only if it finds more holes than luck would."""
+    holder: dict[int, int] = {}
+    for kind in kinds:
+        order = np.flatnonzero(kind)[np.argsort(misfit[kind])]
+        won: dict[int, int] = {}
+        clashes = 0
+        for index, at, count in zip(order.tolist(), slot[order].tolist(), stay[order].tolist(), strict=True):
+            wanted = range(at, at + count)
+            if not holder.keys().isdisjoint(wanted):
+                clashes += 1
+            elif won.keys().isdisjoint(wanted):
+                won.update(dict.fromkeys(wanted, index))
+        by_luck = len(order) * (1 - len(holder) / (slot + stay).max())
+        if len(order) - clashes >= min(0.8 * len(order), by_luck + 3 * by_luck**0.5):
+            holder |= won
+    kept = np.unique(np.fromiter(holder.values(), int))
+    return kept[np.argsort(slot[kept])]
 
 
 def _chained(pool: Bursts, width_hz: float) -> Bursts | None:

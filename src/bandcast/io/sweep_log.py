@@ -33,6 +33,14 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     elif not repeats.any() and all("." in text.plain(edge) for edge in first_fields[2:4]):
         name = "soapy_power"  # it alone writes the edges as floats, and its times in UTC
     sweep = sweeps.number(tunings, tuning, stamp, times.ns, one_stamp=name == "rtl_power")
+    if name == "rtl_power" and sweeps.scattered(sweep, tuning, stamp, times.ns):
+        steps_ns = np.diff(times.ns[stamp])
+        if steps_ns.min() < 0 < steps_ns.max():
+            first = line[1:][steps_ns < 0][0] + 1
+            warn(f"{source.name}: the rows are out of order from line {first}; sorted by time.")
+        by_time = np.lexsort((tuning, times.ns[stamp]))
+        line, stamp, offset, tuning = line[by_time], stamp[by_time], offset[by_time], tuning[by_time]
+        sweep = np.unique(times.ns[stamp], return_inverse=True)[1]
     first_rows = np.searchsorted(sweep, np.arange(sweep[-1] + 1))
     firsts = stamp[first_rows]
     utc = times.utc[firsts] | (name == "soapy_power")

@@ -78,3 +78,13 @@ def runs(tuning: np.ndarray, sweep: np.ndarray, n_tunings: int) -> np.ndarray:
         one, other = map(find, divmod(pair, n_tunings))
         root[max(one, other)] = min(one, other)
     return np.array([find(node) for node in range(n_tunings)])
+
+
+def scattered(sweep: np.ndarray, tuning: np.ndarray, stamp: np.ndarray, ns: np.ndarray) -> bool:
+    """Whether rows that share a stamp are one sweep that sorting tore apart, as a spreadsheet's does."""
+    n_sweeps = int(sweep[-1]) + 1
+    if n_sweeps < 1.2 * np.unique(ns[stamp[np.searchsorted(sweep, np.arange(n_sweeps))]]).size:
+        return False
+    # Quick sweeps share stamps too, but then a tuning recurs under one stamp.
+    instant = np.unique(ns, return_inverse=True)[1][stamp]
+    return np.unique(instant * (int(tuning.max()) + 1) + tuning).size == tuning.size

@@ -149,7 +149,9 @@ def write(log: xr.DataArray, path: Path) -> None:
 
     freq_hz, time, power_db = log["freq"].to_numpy(), log["time"].to_numpy(), spectrum.levels_db(log)
     if freq_hz[0] < 0:
-        raise BandcastError(f"{path.name}: a wide table cannot hold negative frequencies; write a .nc file.")
+        raise BandcastError(
+            f"{path.name}: a wide table cannot hold negative frequencies; give --center, or write .nc."
+        )
     level = " (dBm)" if spectrum.unit(log) == "dBm" else ""
     headings = (
         np.format_float_positional(hz, trim="-") + (" Hz" if hz < _BARE_FROM_HZ or level else "") + level

@@ -21,7 +21,8 @@ from bandcast.units import format_hz, format_s
 _FIRST_VIEW = 300  # more boxes than this would hide the waterfall
 _MOST_SWEEPS, _LEAST_SWEEPS = 4096, 200
 _LEAST_FORECAST_S = 30
-_BOX_COLOURS = ["#e8ebf0", "#22d3ee", "#4ade80", "#93c5fd", "#f9a8d4"]  # other bursts, then hoppers
+_MARGIN = 0.004  # of the band, between a burst and its outline
+_BOX_COLOURS = ["#22d3ee", "#4ade80", "#ffffff", "#60a5fa"]  # other bursts, then hoppers
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Heard:
 
     def without_forecast(self, found: Findings) -> Findings:
         why = f"That takes a recording of {_LEAST_FORECAST_S} s or more, or a --horizon of your own."
+        cautions = found.picks.attrs["cautions"]
+        cautions[:] = [text.replace(found.too_short or "", "").strip() for text in cautions]
         return replace(found, too_short=f"Nothing was forecast or tested. {why}")
 
     def answer(self, of_sweeps: dict[str, str]) -> dict[str, str]:
@@ -63,7 +66,8 @@ class Heard:
             "headline": headline,
             "advice": " ".join(told) or hop_wording.NOTHING,
             "past": self._past() or of_sweeps["past"],
-            "next": f"{of_sweeps['headline']}. {of_sweeps['advice']}",
+            "next": f"{of_sweeps['headline']}. {of_sweeps['advice']}"
+            + " Frequencies are offsets." * self.offset,
             "trust": of_sweeps["trust"],
         }
 
@@ -94,6 +98,8 @@ class Heard:
             for number, own in shown.groupby(shown["hopper"].fillna(0))
         ]
         drawn["pastPx"] = 560
+        if not drawn["stretches"]:  # with any silence at either end
+            drawn["yRange"] = [self.recording.duration_s, 0]
         if len(self.bursts) > _FIRST_VIEW:
             first_s, last_s = self.bursts["start_s"].iloc[[0, _FIRST_VIEW]] - late_s
             drawn["firstView"] = [max(last_s, first_s + 100 * spectrum.revisit_s(self.fine)), first_s]
@@ -162,7 +168,8 @@ def listen(recording: Recording, band_hz: str | tuple[float, float] | None) -> H
 
 
 def _boxes(bursts: pd.DataFrame, frame: axes.Axes, late_s: float, colour: str) -> dict[str, Any]:
-    low, high = np.array(frame.spans(bursts)).T
+    margin_hz = _MARGIN * np.sum(frame.bins.high - frame.bins.low)
+    low, high = (np.array(frame.spans(bursts)) + frame.x(np.array([-margin_hz, margin_hz]))).T
     start, stop = (bursts[end].to_numpy() - late_s for end in ("start_s", "stop_s"))
     lift = np.full(len(bursts), np.nan)
     return {

@@ -48,10 +48,10 @@ def check_new(path: files.PathLike) -> None:
             )
 
 
-def annotate(recording: Recording, bursts: pd.DataFrame, path: files.PathLike) -> None:
+def annotate(recording: Recording, bursts: pd.DataFrame | None, path: files.PathLike) -> None:
     """Write `path`, a new .sigmf-meta file, and its .sigmf-data. The recording's own annotations are kept.
 
-    `bursts` is a burst table; where it has a `channel`, the burst is labelled as a hop.
+    `bursts` is a burst table or None; where it has a `channel`, the burst is labelled as a hop.
     """
     check_new(path)
     dtype = recording.raw(0, 1).dtype
@@ -64,8 +64,14 @@ def annotate(recording: Recording, bursts: pd.DataFrame, path: files.PathLike) -
         "core:sample_rate": recording.rate_hz,
         "core:version": sigmf.__specification__,
     }
-    annotations = sorted([*_own_annotations(recording, old), *_annotations(recording, bursts)], key=_start)
-    metadata = {"global": about, "captures": _captures(recording), "annotations": annotations}
+    annotations = _own_annotations(recording, old) + (
+        [] if bursts is None else _annotations(recording, bursts)
+    )
+    metadata = {
+        "global": about,
+        "captures": _captures(recording),
+        "annotations": sorted(annotations, key=_start),
+    }
     with files.whole(path) as meta, files.whole(Path(path).with_suffix(DATA)) as data:
         meta.write_text(json.dumps(metadata, indent=2) + "\n", encoding="utf-8")
         if not (as_stored and _link(recording, data)):

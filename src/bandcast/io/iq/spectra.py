@@ -10,7 +10,7 @@ from bandcast.recording import Recording
 
 BINS = 1024
 MOST_SWEEPS = 4096
-_LEAST_BINS, _LEAST_SWEEPS, _LEAST_AVERAGES = 64, 256, 8
+_LEAST_BINS, _LEAST_SWEEPS, _LEAST_AVERAGES = 64, 100, 8
 
 
 def of(recording: Recording) -> xr.DataArray:
