@@ -180,3 +180,13 @@ def test_a_pick_that_was_not_heard_lately_says_so():
     picks = recommend(log, count=2).sort_values("freq_hz")
     assert picks.unheard_s.tolist() == [600, 0]
     assert ["not observed in the last 10 min" in reason for reason in picks.reason] == [True, False]
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+def test_an_empty_channel_stays_clear_over_a_long_horizon(fitted):
+    log = scene((3000, 20), (np.arange(3000) % 200 == 0, slice(0, 10), 10))
+    model = bandcast.fit(log, "markov", "1h") if fitted else "markov"
+    picks = recommend(log, count=2, horizon="1h", model=model)
+    assert picks.freq_hz.tolist() == [100.15e6, 100.05e6]
+    assert 0.9 < picks.p_clear[0] < 0.989
+    assert picks.p_clear[1] < 0.4

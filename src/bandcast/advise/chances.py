@@ -19,6 +19,7 @@ def from_bins(
     evidence: Evidence,
     horizon: int,
     pfa: float,
+    channel_pfa: float,
     threshold_db: ArrayLike | None,
 ) -> np.ndarray:
     """The chance for each candidate; NaN where the model knows too few of its bins.
@@ -30,7 +31,7 @@ def from_bins(
         raise BandcastError(f"The model forecasts {model.horizon} slots, and the horizon is {horizon}.")
     p_clear = model.predict(log)["p_clear"].to_numpy()[horizon - 1].astype(float)
     if threshold_db is not None:
-        pfa = 0.0
+        pfa = channel_pfa = 0.0
         if (abs(per_bin_db("threshold_db", threshold_db, len(p_clear)) - model.threshold_db) > 0.01).any():
             raise BandcastError("The model was fitted for another threshold; fit it again, or name a model.")
     found, n_sweeps = evidence.channels, log.sizes["time"]
@@ -40,10 +41,10 @@ def from_bins(
     # A bin that seemed empty counts once the model fears more than its estimate of false alarms could be.
     in_use |= hazard > min(horizon * (5 * np.sqrt(pfa / n_sweeps) + 3 / n_sweeps), 0.5)
     hazard, summed_rate = np.nan_to_num(hazard * in_use), found.reduce(np.add, bin_rate * in_use)
-    rate, used = _starts(evidence.excess_db.to_numpy(), pfa)
+    rate, used = _starts(evidence.excess_db.to_numpy(), channel_pfa)
     distinct = np.minimum(rate / summed_rate.clip(1e-12), 1)
     together = np.where(summed_rate > 0, distinct * found.reduce(np.add, hazard), horizon * rate * used)
-    unseen = horizon * max(pfa, 0.5 / max(n_sweeps, horizon * 10))  # no log proves a channel empty
+    unseen = horizon * max(channel_pfa, 0.5 / max(n_sweeps, horizon * 10))  # no log proves a channel empty
     chance = np.exp(-np.maximum(together, found.reduce(np.maximum, hazard)) - unseen)
     chance = np.minimum(chance, found.reduce(np.minimum, most_after_new_spell(over_db)))
     known = found.reduce(np.add, np.isfinite(p_clear).astype(int)) >= 0.9 * found.n_bins

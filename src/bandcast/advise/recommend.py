@@ -25,6 +25,8 @@ from bandcast.forecast.backtest import TRAINING_SHARE, backtest
 from bandcast.forecast.model import Model, TooShort, fit, named_or_saved, pace
 
 _MOST_CHANNELS = 1000
+# A longer horizon shares the false alarms of this many slots, or no empty channel would seem to stay clear.
+_SLOTS_AT_PFA = 12
 
 
 def recommend(
@@ -60,7 +62,8 @@ def recommend(
         step_s, n_slots = pace(log.isel(freq=[0]), horizon)
     else:  # a lone sweep has no pace, and the horizon is only checked
         n_slots = horizons.in_slots(horizon, np.nan_to_num(step_s, nan=86400))
-    search = _Search(found, count, n_slots, pfa, threshold_db)
+    rate = pfa * min(_SLOTS_AT_PFA / n_slots, 1)
+    search = _Search(found, count, n_slots, rate, threshold_db)
 
     with progress.task("Ranking channels"):
         noise = noise or noise_floor(log, floor_db=floor_db)
@@ -69,7 +72,7 @@ def recommend(
         p_clear, name = np.full(len(score), np.nan), None
         if isinstance(model, Model):
             short, name = np.arange(len(score)), model.name
-            p_clear = chances.from_bins(model, log, evidence, n_slots, pfa, threshold_db)
+            p_clear = chances.from_bins(model, log, evidence, n_slots, pfa, rate, threshold_db)
         else:
             series = evidence.excess_db.isel(freq=short)
             family, calibration = search.rehearse(log, model, floor_db, seed)
@@ -79,7 +82,8 @@ def recommend(
             except TooShort as error:
                 too_short = str(error)
         if name:
-            p_clear = np.minimum(p_clear, chances.most_after_new_spell(evidence.excess_db.to_numpy()))
+            most = chances.most_after_new_spell(evidence.excess_db.to_numpy())
+            p_clear = np.minimum(p_clear, most.clip(max=search.ceiling))
             chance = np.nan_to_num(p_clear[short])
             score[short] = ranking.merit(
                 chance, evidence.table.iloc[short], evidence.channels[short], looks, search.ceiling
