@@ -5,15 +5,16 @@ A tone of amplitude 1 at a bin's centre has power 1. Samples that are not finite
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
-from numba import njit, uint64
-from scipy import fft
 
+from bandcast import fft
+from bandcast.errors import BandcastError
+from bandcast.lanes import WIDTH
 from bandcast.recording import Recording, Segment
 
-CHUNK_SAMPLES = 1 << 17
-_CACHED_CELLS = 1 << 15  # transformed at once, so that they stay in the second-level cache
+CHUNK_SAMPLES = 1 << 18
 
 
 @lru_cache
@@ -39,20 +40,27 @@ def power(
     out: np.ndarray | None = None,
     chunk_samples: int = CHUNK_SAMPLES,
 ) -> np.ndarray:
-    """`count` frames of an even `size` from sample `first`, as float32 (frame, bin), times each bin's `gain`."""
-    hop, taper = size // 2, _taper(size, recording.scale)
-    out = np.empty((count, size), np.float32) if out is None else out[:count]
-    gain = np.ones(size, np.float32) if gain is None else gain
-    per_read, per_fft = max(chunk_samples // hop, 1), max(_CACHED_CELLS // size, 4)
-    frames = np.empty((min(per_fft, count), size), np.complex64)
-    for begin in range(0, count, per_read):
-        rows = out[begin : begin + per_read]
-        raw = recording.raw(first + begin * hop, (len(rows) + 1) * hop).reshape(-1)
+    """`count` frames from sample `first`, as float32 (frame, bin), times each bin's `gain`.
+
+    `size` is a power of two from 8. The frames must lie inside the recording.
+    """
+    if size < WIDTH or size & (size - 1):
+        raise BandcastError(f"The FFT size must be a power of two of at least {WIDTH}, not {size}.")
+    if count and first + (count + 1) * (size // 2) > recording.n_samples:
+        raise IndexError(f"{count} frames from sample {first} pass the end of the recording")
+    out = np.empty((count, size), np.float32) if out is None else out
+    gain = np.ones(size, np.float32) if gain is None else np.ascontiguousarray(gain, np.float32).reshape(size)
+    hop, taper, work = size // 2, _taper(size, recording.scale), fft.new_work(size)
+    per_read, whole = max(chunk_samples // hop // WIDTH, 1) * WIDTH, count - count % WIDTH
+    for begin, end in pairwise(sorted({*range(0, whole, per_read), whole, count})):
+        raw = recording.raw(first + begin * hop, (end - begin + 1) * hop).reshape(-1)
+        rows = out[begin:end].reshape((end - begin) * size)
+        if begin == whole:  # the last few frames are filled up to eight
+            raw, rows = np.resize(raw, (WIDTH + 1) * size), np.empty(WIDTH * size, np.float32)
         raw.flags.writeable = False  # read-only and writable arrays then share one compiled kernel
-        for at in range(0, len(rows), per_fft):
-            part = frames[: len(rows) - at]
-            _cut(raw[at * size :], np.float32(recording.zero), taper, part.view(np.float32))
-            _square(fft.fft(part, overwrite_x=True).view(np.float32), gain, rows[at : at + per_fft])
+        fft.powers(raw, np.float32(recording.zero), taper, gain, rows, work, *fft.plan(size))
+        if begin == whole:
+            out[begin:] = rows.reshape(WIDTH, size)[: end - begin]
     return out
 
 
@@ -71,22 +79,4 @@ def averaged(recording: Recording, segment: Segment, size: int, averages: int) -
 
 @lru_cache
 def _taper(size: int, scale: float) -> np.ndarray:
-    """The window for interleaved I and Q. Alternating signs put the centre frequency in the middle."""
-    return np.repeat(window(size) * scale * (-1) ** np.arange(size), 2).astype(np.float32)
-
-
-@njit(nogil=True, cache=True)
-def _cut(raw: np.ndarray, zero: np.float32, taper: np.ndarray, frames: np.ndarray) -> None:
-    for row in range(len(frames)):
-        start = uint64(row * (len(taper) // 2))
-        for i in range(uint64(len(taper))):
-            value = (np.float32(raw[start + i]) - zero) * taper[i]
-            frames[row, i] = value if abs(value) < np.float32(np.inf) else np.float32(0)
-
-
-@njit(nogil=True, cache=True)
-def _square(spectra: np.ndarray, gain: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(out)):
-        for i in range(len(gain)):
-            real, imag = spectra[row, 2 * i], spectra[row, 2 * i + 1]
-            out[row, i] = (real * real + imag * imag) * gain[i]
+    return (window(size) * scale).astype(np.float32)

@@ -12,7 +12,7 @@ START, STOP, LOW, HIGH, CENTER, WIDTH, ENERGY, TILT, HOLES, LEVEL, PIECES = rang
 
 _EVIDENCE = 30  # log likelihood ratio; the best box in a minute of noise at 2 MS/s reaches about 22
 _kernel = njit(nogil=True, cache=True, fastmath={"reassoc", "nsz"}, error_model="numpy")
-_part = njit(fastmath={"reassoc", "nsz"}, error_model="numpy", no_cpython_wrapper=True)
+_part = njit(no_cfunc_wrapper=True, fastmath={"reassoc", "nsz"}, error_model="numpy", no_cpython_wrapper=True)
 _YES, _NO = np.True_, np.False_  # a function would be compiled once more for each literal
 Box = tuple[int, int, int, int]
 
@@ -146,8 +146,10 @@ def _stands_out(x: np.ndarray, box: Box, noise: float, spare: np.ndarray) -> boo
     side = max(f1 - f0, 8)
     below = _mean(x, (t0, t1, f0 - 2 - side, f0 - 2), noise, spare)
     above = _mean(x, (t0, t1, f1 + 2, f1 + 2 + side), noise, spare)
-    around = below if below < above or np.isnan(above) else above
-    ratio = _mean(x, box, noise, spare) / (around if around > noise else noise)
+    level = _mean(x, box, noise, spare)
+    # A faint box must beat the greater side, as in GO-CFAR: impulses and skirts are lumpy.
+    around = below if (below > above) == (level < 4 * noise) or np.isnan(above) else above
+    ratio = level / (around if around > noise else noise)
     cells = (t1 - t0) * (f1 - f0 + 1) / 2.1
     return ratio > 1.5 and cells * (ratio - 1 - np.log(ratio)) > _EVIDENCE
 

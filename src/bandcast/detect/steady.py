@@ -24,7 +24,12 @@ def steady_floor(recording: Recording, segment: Segment, size: int) -> Floor:
     """The floor of one segment, from looks spread over all of it."""
     total = stft.n_frames(segment.count, size)
     group = min(GROUP, total)
-    looks = min(total // group, max(64, min(total // 512, 512)), (1 << 22) // (size * group))
+    looks = min(
+        total // group,
+        max(64, min(segment.count >> 20, 512)),
+        max(segment.count // 32, 1 << 21) // (size * group),
+        (1 << 24) // (size * group),
+    )
     firsts = segment.first + spread(total // group, looks) * group * (size // 2)
     return floor_of(np.stack([stft.power(recording, first, group, size) for first in firsts]))
 
