@@ -1,6 +1,7 @@
 """Eight float32 values as one numba value, for the loops that its compiler cannot vectorise by itself.
 
-LLVM maps them to whatever vector registers the processor has. Arrays are flat, and no index is checked.
+LLVM maps them to whatever vector registers the processor has. Contiguous arrays are indexed as if flat,
+and no index is checked.
 """
 
 import operator
@@ -89,6 +90,25 @@ def finite(_: Any, lanes: Any) -> tuple:
         return builder.select(builder.fcmp_ordered("==", nothing, _VECTOR(None)), args[0], _VECTOR(None))
 
     return _LANES(lanes), emit
+
+
+@intrinsic
+def unless_negative(_: Any, lanes: Any, instead: Any) -> tuple:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">=", args[0], _VECTOR(None)), *args)
+
+    return _LANES(lanes, instead), emit
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> tuple:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        sums = args[0]
+        for bit in (4, 2, 1):
+            sums = builder.fadd(sums, _pick(builder, sums, sums, [i ^ bit for i in range(WIDTH)]))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(lanes), emit
 
 
 def _define(function: Callable, instruction: str) -> None:

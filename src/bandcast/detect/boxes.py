@@ -7,6 +7,8 @@ neither gain nor lose by them, and their values can still be read.
 import numpy as np
 from numba import njit, uint64
 
+from bandcast import lanes
+
 FIELDS = 11  # of a measured box, which is in frames and bins
 START, STOP, LOW, HIGH, CENTER, WIDTH, ENERGY, TILT, HOLES, LEVEL, PIECES = range(FIELDS)
 
@@ -14,6 +16,7 @@ _EVIDENCE = 30  # log likelihood ratio; the best box in a minute of noise at 2 M
 _kernel = njit(nogil=True, cache=True, fastmath={"reassoc", "nsz"}, error_model="numpy")
 _part = njit(no_cfunc_wrapper=True, fastmath={"reassoc", "nsz"}, error_model="numpy", no_cpython_wrapper=True)
 _YES, _NO = np.True_, np.False_  # a function would be compiled once more for each literal
+_FIRST = np.repeat(np.float32([1, 0]), 8)  # from i on, it keeps the first 8 - i lanes
 Box = tuple[int, int, int, int]
 
 
@@ -24,27 +27,31 @@ def _profile(x: np.ndarray, box: Box, over_time: bool, claimed: float, out: np.n
     Claimed cells count as `claimed`, or as themselves if that is negative.
     """
     t0, t1, f0, f1 = box
-    low, n, fill, keep = uint64(f0), uint64(f1 - f0), np.float32(max(claimed, 0)), np.float32(claimed < 0)
-    total = 0.0
+    fill, keep = lanes.repeated(max(claimed, 0)), lanes.repeated(1.0 if claimed < 0 else 0.0)
+    size, total = x.shape[1], 0.0
     if over_time:
         for t in range(t0, t1):
-            row = np.float32(0)
-            for i in range(n):
-                value = x[t, low + i]
-                row += value if value >= 0 else fill - keep * value
-            out[t] = row / (f1 - f0)
-            total += row
-    else:
-        for i in range(n):
-            out[low + i] = 0
-        share = np.float32(1 / (t1 - t0))
-        for t in range(t0, t1):
-            for i in range(n):
-                value = x[t, low + i]
-                out[low + i] += share * (value if value >= 0 else fill - keep * value)
-        for i in range(n):
-            total += out[low + i] * (t1 - t0)
-    return total / ((t1 - t0) * (f1 - f0))
+            row = lanes.repeated(0.0)
+            for f in range(f0, f1, 8):
+                value = lanes.load(x, t * size + f)
+                row = row + lanes.unless_negative(value, fill - keep * value) * lanes.load(
+                    _FIRST, max(8 + f - f1, 0)
+                )
+            out[uint64(t)] = lanes.total(row) * (1 / (f1 - f0))
+            total += out[uint64(t)]
+        return total / (t1 - t0)
+    for f in range(f0, f1, 8):
+        lanes.store(out, f, lanes.repeated(0.0))
+    for first in range(t0, t1, 8):  # more rows at a time would crowd each other out of the cache
+        for f in range(f0, f1, 8):
+            column = lanes.repeated(0.0)
+            for t in range(first, min(first + 8, t1)):
+                value = lanes.load(x, t * size + f)
+                column = column + lanes.unless_negative(value, fill - keep * value)
+            lanes.store(out, f, lanes.load(out, f) + column * lanes.repeated(1 / (t1 - t0)))
+    for f in range(f0, f1):
+        total += out[uint64(f)]
+    return total / (f1 - f0)
 
 
 @_part
@@ -149,6 +156,8 @@ def _stands_out(x: np.ndarray, box: Box, noise: float, spare: np.ndarray) -> boo
     level = _mean(x, box, noise, spare)
     # A faint box must beat the greater side, as in GO-CFAR: impulses and skirts are lumpy.
     around = below if (below > above) == (level < 4 * noise) or np.isnan(above) else above
+    if t1 - t0 < 8 and 4 * (f1 - f0) < x.shape[1] and level < 6 * noise:
+        around = max(_mean(x, (t0, t1, f0 - 4 * side, f1 + 4 * side), noise, spare), around)
     ratio = level / (around if around > noise else noise)
     cells = (t1 - t0) * (f1 - f0 + 1) / 2.1
     return ratio > 1.5 and cells * (ratio - 1 - np.log(ratio)) > _EVIDENCE
@@ -209,10 +218,12 @@ def _relation(
     if excess < max(0.003, 0.22 / (1 + 2 * max(gap, 0) / (g1 - g0)) ** 2) * level:
         return _LEAKED  # a side lobe, image or harmonic
     low, high, empty = min(f1, g1), max(f0, g0), 0
+    lines = gap > 8 * max(f1 - f0, g1 - g0)  # of one spectrum, which may stand far above the rest of it
+    least = max(0.003 * lasting, noise) if lines else max(0.05 * lasting, 0.3 * noise)
     if gap > 0:
         _profile(x, (max(s0, t0 - 256), min(s1, t1 + 256), low, high), _NO, -1.0, spare)
         for f in range(low, high):
-            empty += spare[f] * spurs[f] - noise < max(0.05 * lasting, 0.3 * noise)
+            empty += spare[f] * spurs[f] - noise < least
     if excess < 0.1 * level:
         return _APART if empty > 0.3 * max(gap, 0) else _LEAKED  # side lobes have nulls between them
     return _APART if empty > max(gap, 0) * (0.1 + 1 / (s1 - s0)) else _PART
@@ -276,7 +287,8 @@ def find(
     """Measure the bursts into rows of `out`, and count them. `boxes` has four integers for each seed.
 
     `x` is relative to the steady floor, which `spurs` times its smooth part make, and the noise in it has the
-    mean `noise`. `spare` is twice as long as either of its sides.
+    mean `noise`. Eight finite values follow it in memory.
+    `spare` is twice as long as either of its sides.
     """
     n = 0
     for s in range(len(seeds)):

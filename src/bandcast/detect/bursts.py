@@ -1,5 +1,6 @@
 """Bursts in a recording: the STFT, CFAR on pooled cells, a box around each alarm, and boxes joined into packets."""
 
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Unpack
@@ -19,6 +20,7 @@ from bandcast.io.recordings import Reading, open_recording
 from bandcast.recording import Segment
 
 COLUMNS = "start_s", "stop_s", "freq_hz", "bandwidth_hz", "snr_db"
+_BATCH = 4096  # boxes
 _MOST_THREADS = 12  # each holds up to 64 MB
 
 
@@ -57,21 +59,36 @@ def bursts(
         tables = [np.empty((0, len(COLUMNS)))]
         with progress.task("Finding bursts", sum(len(blocks) for _, blocks in plan)) as advance:
             for segment, blocks in plan:
-                found = []
-                for boxes in workers.map(partial(search.block, segment, search.floor(segment, size)), blocks):
-                    found.append(boxes)
-                    advance()
-                tables.append(_rows(np.concatenate(found), segment, size, recording.rate_hz))
+                found = workers.map(partial(search.block, segment, search.floor(segment, size)), blocks)
+                for joined in _joined(found, size / 2 / recording.rate_hz, advance):
+                    tables.append(_rows(joined, segment, size, recording.rate_hz))
     finally:
         workers.shutdown(cancel_futures=True)
-    table = pd.DataFrame(np.concatenate(tables), columns=COLUMNS)
+    table = pd.DataFrame(np.concatenate(tables), columns=COLUMNS).sort_values(
+        "start_s", kind="stable", ignore_index=True
+    )
     table.attrs["fft_size"] = size
     return table
 
 
+def _joined(blocks: Iterable[np.ndarray], frame_s: float, advance: progress.Advance) -> Iterator[np.ndarray]:
+    """Join the blocks' boxes in batches, which bounds the memory. Those that may go on wait for the next."""
+    waiting, count = [], 0
+    for boxes in blocks:
+        advance()
+        waiting.append(boxes)
+        count += len(boxes)
+        if count > _BATCH:
+            joined = packets.join(np.concatenate(waiting), frame_s)
+            recent = joined[:, STOP] > joined[:, STOP].max() - packets.longest_pause(frame_s)
+            yield joined[~recent]
+            waiting, count = [joined[recent]], 0
+    yield packets.join(np.concatenate(waiting), frame_s)
+
+
 def _rows(boxes: np.ndarray, segment: Segment, size: int, rate_hz: float) -> np.ndarray:
     frame_s, bin_hz = size / 2 / rate_hz, rate_hz / size
-    start, stop, center, width, energy = packets.join(boxes, frame_s).T[[START, STOP, CENTER, WIDTH, ENERGY]]
+    start, stop, center, width, energy = boxes.T[[START, STOP, CENTER, WIDTH, ENERGY]]
     return np.c_[
         segment.start_s + (start + 0.5) * frame_s,
         segment.start_s + (stop + 0.5) * frame_s,

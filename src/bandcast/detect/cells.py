@@ -1,6 +1,5 @@
 """CFAR on a spectrogram whose cells are pooled into many shapes, so that one of them fits any burst."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,9 +10,10 @@ from scipy import special
 from bandcast import stft
 from bandcast.detect.cfar import Window
 from bandcast.errors import BandcastError
+from bandcast.lanes import columns, load, repeated, store
 
 _AXES = "frequency", "time", "both"
-_POOLS = {2: (1, 4, 16, 64, 256, 1024), 8: (1, 4, 16, 64, 256), 32: (1, 4, 16), 128: (1, 4)}  # frames: bins
+_POOLS = {2: (4, 16, 64, 256, 1024), 8: (1, 4, 16, 64, 256), 32: (1, 4, 16), 128: (1, 4)}  # frames: bins
 
 
 @dataclass(frozen=True)
@@ -59,40 +59,59 @@ class CellTest:
         return seeds[np.argsort(-weight)]
 
 
-def pool(power: np.ndarray, room: np.ndarray) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
-    """Each (frames, bins) and its means. They are kept in `room`, which is flat and as large as `power`."""
-    narrow, pooled_frames = power, 1
+def pool(power: np.ndarray, room: np.ndarray) -> dict[tuple[int, int], np.ndarray]:
+    """The means for each (frames, bins). They are kept in `room`, which is flat and as large as `power`."""
+    pools = {}
     for frames, widths in _POOLS.items():
-        if frames > len(power):
-            return
         for bins in widths:
-            if 8 * bins > power.shape[1]:
-                break
-            shape = len(power) // frames, power.shape[1] // bins
-            out, room = room[: shape[0] * shape[1]].reshape(shape), room[shape[0] * shape[1] :]
-            if bins == 1:
-                _mean_of_rows(narrow, frames // pooled_frames, out)
-                narrow = last = out
-            else:
-                _mean_of_fours(last.reshape(-1), out.reshape(-1))
-                last = out
-            yield (frames, bins), out
-        pooled_frames = frames
+            if 8 * bins <= power.shape[1]:
+                shape = len(power) // frames, power.shape[1] // bins
+                pools[frames, bins], room = (
+                    room[: shape[0] * shape[1]].reshape(shape),
+                    room[shape[0] * shape[1] :],
+                )
+    _finest(power, pools[2, 4], pools[8, 1], np.zeros(power.shape[1] + 8, np.float32))
+    for (frames, bins), out in pools.items():
+        if bins > 1 and (frames, bins) != (2, 4):
+            _mean_of_fours(pools[frames, bins // 4].reshape(-1), out.reshape(-1))
+        elif frames > 8:
+            _mean_of_rows(pools[frames // 4, 1], out)
+    return {shape: means for shape, means in pools.items() if len(means)}
 
 
 @njit(nogil=True, cache=True)
-def _mean_of_rows(rows: np.ndarray, count: int, out: np.ndarray) -> None:
-    """`count` is 2 or 4."""
+def _finest(power: np.ndarray, two_by_four: np.ndarray, eight_by_one: np.ndarray, pair: np.ndarray) -> None:
+    """Both pools in one pass, since reading the spectrogram takes longer than adding."""
+    size = power.shape[1]
+    for row in range(len(two_by_four)):
+        for i in range(0, size, 8):
+            store(
+                pair,
+                i,
+                (load(power, 2 * row * size + i) + load(power, (2 * row + 1) * size + i)) * repeated(0.5),
+            )
+        _mean_of_fours(pair, two_by_four[row])
+        if row // 4 < len(eight_by_one):
+            for i in range(row // 4 * size, (row // 4 + 1) * size, 8):
+                before = load(eight_by_one, i) if row % 4 else repeated(0.0)
+                store(eight_by_one, i, before + load(pair, i - row // 4 * size) * repeated(0.25))
+
+
+@njit(nogil=True, cache=True)
+def _mean_of_rows(rows: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
-        a, b, c, d = count * row, count * row + 1, count * row + count - 2, count * row + count - 1
         for i in range(out.shape[1]):
-            out[row, i] = ((rows[a, i] + rows[b, i]) + (rows[c, i] + rows[d, i])) * np.float32(0.25)
+            out[row, i] = (
+                rows[4 * row, i] + rows[4 * row + 1, i] + rows[4 * row + 2, i] + rows[4 * row + 3, i]
+            ) / np.float32(4)
 
 
 @njit(nogil=True, cache=True)
 def _mean_of_fours(cells: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = (cells[4 * i] + cells[4 * i + 1] + cells[4 * i + 2] + cells[4 * i + 3]) * np.float32(0.25)
+    """`out` holds a multiple of eight, and four values past the end of `cells` are read."""
+    for i in range(0, len(out), 8):
+        square = columns(cells, 4 * i, 4)
+        store(out, i, (square[0] + square[1] + square[2] + square[3]) * repeated(0.25))
 
 
 @lru_cache(maxsize=256)

@@ -14,57 +14,67 @@ def join(boxes: np.ndarray, frame_s: float) -> np.ndarray:
     if len(boxes) < 2:
         return boxes
     boxes = boxes[np.argsort(boxes[:, START], kind="stable")]
-    boxes = _merge(boxes, *_keyed(boxes, frame_s), *_swept(boxes))
+    boxes = np.asfortranarray(boxes)
+    boxes = _merge(boxes, *_keyed(boxes, frame_s), _swept(boxes))
     for pause in (0, max(_PAUSE_S[1] / 2 / frame_s, 8)):  # one tone of FSK has holes that the other fills
-        while len(merged := _merge(boxes, *_continued(boxes, pause))) < len(boxes):
+        while len(merged := _merge(boxes, _continued(boxes, pause))) < len(boxes):
             boxes = merged
     return np.delete(boxes, _leftovers(boxes), 0)
 
 
-def _following(boxes: np.ndarray, times: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Pairs of each box and the first, second and so on to start from its given time."""
-    own, first = np.arange(len(boxes)), np.searchsorted(boxes[:, START], times)
-    pairs = []
-    for step in range(min(_NEIGHBOURS, len(boxes))):
-        exists = (first + step < len(boxes)) & (first + step != own)
-        pairs.append((own[exists], first[exists] + step))
-    return pairs
+def longest_pause(frame_s: float) -> float:
+    """The most frames that may lie between two boxes of one transmission."""
+    return max(_PAUSE_S[1] / frame_s, 32)
+
+
+def _following(starts: np.ndarray, since: np.ndarray, until: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of each box and the first few others that start between its two times."""
+    first = np.searchsorted(starts, since)
+    counts = np.clip(np.searchsorted(starts, until) - first, 0, _NEIGHBOURS)
+    own = np.repeat(np.arange(len(starts)), counts)
+    other = np.arange(len(own)) + (first + counts - np.cumsum(counts))[own]
+    return own[own != other], other[own != other]
 
 
 def _level(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, ENERGY] / (boxes[:, STOP] - boxes[:, START])
 
 
-def _same_band(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return abs(a[:, CENTER] - b[:, CENTER]) < np.maximum(0.3 * np.maximum(a[:, WIDTH], b[:, WIDTH]), 0.7)
+def _same_band(a: np.ndarray, b: np.ndarray, width_a: np.ndarray, width_b: np.ndarray) -> np.ndarray:
+    return abs(a - b) < np.maximum(0.3 * np.maximum(width_a, width_b), 0.7)
 
 
 def _alike(a: np.ndarray, b: np.ndarray, factor: float) -> np.ndarray:
     return (a < factor * b) & (b < factor * a)
 
 
-def _continued(boxes: np.ndarray, pause: float) -> list[np.ndarray]:
+def _continued(boxes: np.ndarray, pause: float) -> np.ndarray:
     """Links to a box in the same band that starts about as this one stops, or that lies inside it."""
     frames, level = boxes[:, STOP] - boxes[:, START], _level(boxes)
     density = level / boxes[:, WIDTH]
     # A box with holes in it is keyed or fading, so a gap beside it is one more hole.
     bridge = np.where(boxes[:, HOLES] > 0.08, np.minimum(0.6 * frames, pause), 0)
     bridge = np.maximum(bridge, np.clip(0.3 * frames * (density < 3), 2, 32))
-    links = []
-    for i, j in _following(boxes, boxes[:, STOP] - 3) + _following(boxes, boxes[:, START]):
-        near = boxes[j, START] - boxes[i, STOP] < np.maximum(bridge[i], bridge[j])
-        i, j = i[near], j[near]
-        a, b = boxes[i], boxes[j]
-        same = _same_band(a, b) & _alike(a[:, WIDTH] + 2, b[:, WIDTH] + 2, 3) & _alike(level[i], level[j], 8)
-        same &= a[:, START] - b[:, STOP] < 2
-        line = (abs(a[:, START] - b[:, START]) < 2) & (abs(a[:, STOP] - b[:, STOP]) < 2)  # of its spectrum
-        inside = _inside(b, a) & (line | (density[j] < 8 * density[i]))
-        inside |= _inside(a, b) & (line | (density[i] < 8 * density[j]))
-        # One tone of FSK, beside a box that holds both.
-        tone = (abs(a[:, LOW] - b[:, LOW]) < 3) | (abs(a[:, HIGH] - b[:, HIGH]) < 3)
-        tone &= ~_alike(a[:, WIDTH] + 2, b[:, WIDTH] + 2, 3) & _alike(level[i], level[j], 4)
-        links.append(np.c_[i, j][same | inside | tone & (a[:, START] < b[:, STOP] + 2)])
-    return links
+    start, stop = boxes[:, START], boxes[:, STOP]
+    during, after = _following(start, start, stop - 3), _following(start, stop - 3, stop + bridge.max())
+    i, j = np.concatenate([during, after], 1)
+    near = start[j] - stop[i] < np.maximum(bridge[i], bridge[j])
+    near &= (boxes[j, LOW] < boxes[i, HIGH] + 2) & (boxes[i, LOW] < boxes[j, HIGH] + 2)
+    i, j = i[near], j[near]
+    a, b = boxes[i], boxes[j]
+    same = (
+        _same_band(a[:, CENTER], b[:, CENTER], a[:, WIDTH], b[:, WIDTH])
+        & _alike(a[:, WIDTH] + 2, b[:, WIDTH] + 2, 3)
+        & _alike(level[i], level[j], 8)
+    )
+    same &= a[:, START] - b[:, STOP] < 2
+    line = (abs(a[:, START] - b[:, START]) < 2) & (abs(a[:, STOP] - b[:, STOP]) < 2)  # of its spectrum
+    inside = _inside(b, a) & (line | (density[j] < 8 * density[i]))
+    inside |= _inside(a, b) & (line | (density[i] < 8 * density[j]))
+    # One tone of FSK, beside a box that holds both.
+    tone = (abs(a[:, LOW] - b[:, LOW]) < 3) | (abs(a[:, HIGH] - b[:, HIGH]) < 3)
+    tone &= ~_alike(a[:, WIDTH] + 2, b[:, WIDTH] + 2, 3) & _alike(level[i], level[j], 4)
+    return np.c_[i, j][same | inside | tone & (a[:, START] < b[:, STOP] + 2)]
 
 
 def _inside(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -76,14 +86,13 @@ def _inside(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 
 def _leftovers(boxes: np.ndarray) -> np.ndarray:
     """Boxes that are clicks or stray pieces of a keyed or swept burst, which no one box could explain."""
-    level, found = _level(boxes), [np.empty(0, int)]
-    for i, j in _following(boxes, boxes[:, START] - 2):
-        a, b = boxes[i], boxes[j]
-        during = (b[:, STOP] < a[:, STOP] + 2) & (b[:, ENERGY] < 0.1 * a[:, ENERGY])
-        gap = np.maximum(b[:, LOW] - a[:, HIGH], a[:, LOW] - b[:, HIGH])
-        click = (level[j] < 0.2 * level[i] / (1 + np.maximum(gap, 0) / 2)) & (b[:, WIDTH] > gap / 3)
-        found.append(j[during & (a[:, PIECES] > 2) & (click | (gap <= 0) & (level[j] < 3 * level[i]))])
-    return np.concatenate(found)
+    level = _level(boxes)
+    i, j = _following(boxes[:, START], boxes[:, START] - 2, boxes[:, STOP] * (boxes[:, PIECES] > 2))
+    a, b = boxes[i], boxes[j]
+    during = (b[:, STOP] < a[:, STOP] + 2) & (b[:, ENERGY] < 0.1 * a[:, ENERGY])
+    gap = np.maximum(b[:, LOW] - a[:, HIGH], a[:, LOW] - b[:, HIGH])
+    click = (level[j] < 0.2 * level[i] / (1 + np.maximum(gap, 0) / 2)) & (b[:, WIDTH] > gap / 3)
+    return j[during & (click | (gap <= 0) & (level[j] < 3 * level[i]))]
 
 
 def _keyed(boxes: np.ndarray, frame_s: float) -> list[np.ndarray]:
@@ -96,29 +105,31 @@ def _keyed(boxes: np.ndarray, frame_s: float) -> list[np.ndarray]:
     n = len(index)
     if n < 3:
         return []
-    pulses, frames = boxes[index], frames[index]
+    pulses, frames = np.asfortranarray(boxes[index]), frames[index]
     level, own = _level(pulses), np.arange(n)
-    shortest, count, other_hz = frames.copy(), np.zeros(n), np.full((2, n), [[np.inf], [-np.inf]])
+    shortest, count, other_band = frames.copy(), np.zeros(n), np.full((2, n), [[np.inf], [-np.inf]])
     others, near = np.zeros(n), []
     for step in sorted(range(-_NEIGHBOURS, _NEIGHBOURS + 1), key=abs)[1:]:
         j = np.clip(own + step, 0, n - 1)
         gap = np.maximum(pulses[j, START] - pulses[:, STOP], pulses[:, START] - pulses[j, STOP])
         alike = (j == own + step) & _alike(level, level[j], 5) & (gap * frame_s < 2 * _PAUSE_S[1])
-        same = alike & _same_band(pulses, pulses[j])
+        same = alike & _same_band(
+            pulses[:, CENTER], center := pulses[j, CENTER], pulses[:, WIDTH], pulses[j, WIDTH]
+        )
         other = alike & ~same
         shortest, count, others = (
             np.where(same, np.minimum(shortest, frames[j]), shortest),
             count + same,
             others + other,
         )
-        other_hz = np.where(
+        other_band = np.where(
             other,
-            [np.minimum(other_hz[0], pulses[j, CENTER]), np.maximum(other_hz[1], pulses[j, CENTER])],
-            other_hz,
+            [np.minimum(other_band[0], center), np.maximum(other_band[1], center)],
+            other_band,
         )
         if step > 0:
             near.append((j, gap, same, other & (abs(gap) < 2)))
-    few_bands = (other_hz[1] - other_hz[0] < 1.5 + pulses[:, WIDTH] / 2) | (count > 2 * others)
+    few_bands = (other_band[1] - other_band[0] < 1.5 + pulses[:, WIDTH] / 2) | (count > 2 * others)
     keyed = few_bands & (count >= 2) & (shortest * frame_s <= _PULSE_S)
     pause = np.clip(10 * shortest * frame_s, *_PAUSE_S) / frame_s
     pause[count <= 2 * others] = 2  # two tones leave no silence
@@ -128,7 +139,7 @@ def _keyed(boxes: np.ndarray, frame_s: float) -> list[np.ndarray]:
     ]
 
 
-def _swept(boxes: np.ndarray) -> list[np.ndarray]:
+def _swept(boxes: np.ndarray) -> np.ndarray:
     """Links between the steps of a chirp, and between the chirps of a train, which may jump in frequency."""
     tilt, level = np.clip(boxes[:, TILT], -1, 1), _level(boxes)
     sums, own = np.r_[0, np.cumsum(abs(tilt))], np.arange(len(boxes))
@@ -136,15 +147,13 @@ def _swept(boxes: np.ndarray) -> list[np.ndarray]:
     train = (sums[high] - sums[low]) > 0.45 * (high - low) + 0.7  # any one box may lean by chance
     train[1:-1] |= np.convolve(train, np.ones(9), "full")[5:-5] > 2
     index = np.flatnonzero(train | (abs(tilt) > 0.3))
-    links = []
-    for i, j in _following(boxes[index], boxes[index, START]):
-        i, j = index[i], index[j]
-        a, b = boxes[i], boxes[j]
-        follows = (b[:, START] < a[:, STOP] + 3) & _alike(level[i], level[j], 5)
-        touch = (b[:, LOW] <= a[:, HIGH] + 2) & (a[:, LOW] <= b[:, HIGH] + 2)
-        leans = np.sign(b[:, CENTER] - a[:, CENTER]) * (tilt[i] + tilt[j]) > 1.1
-        links.append(np.c_[i, j][follows & (touch & (leans | train[i] | train[j]) | train[i] & train[j])])
-    return links
+    i, j = _following(boxes[index, START], boxes[index, START], boxes[index, STOP] + 3)
+    i, j = index[i], index[j]
+    a, b = boxes[i], boxes[j]
+    follows = _alike(level[i], level[j], 5)
+    touch = (b[:, LOW] <= a[:, HIGH] + 2) & (a[:, LOW] <= b[:, HIGH] + 2)
+    leans = np.sign(b[:, CENTER] - a[:, CENTER]) * (tilt[i] + tilt[j]) > 1.1
+    return np.c_[i, j][follows & (touch & (leans | train[i] | train[j]) | train[i] & train[j])]
 
 
 def _merge(boxes: np.ndarray, *links: np.ndarray) -> np.ndarray:

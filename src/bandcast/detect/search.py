@@ -52,10 +52,10 @@ class Search:
             count,
             size,
             gain=1 / floor.power,
-            out=room[0].reshape(count, size),
+            out=room[0, : count * size].reshape(count, size),
             chunk_samples=self.chunk_samples,
         )
-        pools = dict(pool(x, room[1]))
+        pools = pool(x, room[1])
         noise = _noise(pools)
         seeds = self.test.seeds(pools, noise, size)
         if self.recording.real:
@@ -67,10 +67,12 @@ class Search:
         return found
 
     def _room(self, cells: int) -> np.ndarray:
-        """Two rows of this thread's own. Fresh memory for each block would cost more than the CFAR does."""
-        if not hasattr(self._own, "room") or self._own.room.shape[1] < cells:
-            self._own.room = np.empty((2, max(cells, _BLOCK_CELLS)), np.float32)
-        return self._own.room[:, :cells]
+        """This thread's two rows, which the kernels may read past.
+
+        Fresh memory for each block would cost more than the CFAR does."""
+        if not hasattr(self._own, "room") or self._own.room.shape[1] < cells + 16:
+            self._own.room = np.zeros((2, max(cells, _BLOCK_CELLS) + 16), np.float32)
+        return self._own.room
 
 
 def _block_frames(size: int) -> int:
@@ -80,7 +82,7 @@ def _block_frames(size: int) -> int:
 def _noise(pools: dict[tuple[int, int], np.ndarray]) -> float:
     """A block's noise over the steady floor: 1, unless the gain or the noise has risen throughout it."""
     shape = (8, 4) if (8, 4) in pools else (2, 4)  # small enough to fit between the hops in a busy band
-    heard = pools[shape].reshape(-1)[::7]
+    heard = pools[shape].reshape(-1)[::23]
     heard = heard[heard > 0]
     if not len(heard):
         return 1.0
