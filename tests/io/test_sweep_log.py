@@ -224,6 +224,19 @@ def test_measured_logs(shared, name, shape, hops):
 
 
 def test_measured_files_in_other_formats_are_refused(shared):
-    for path in [*shared.glob("data/native/[kt]*"), *shared.glob("data/[ihm]*/*")]:
+    for path in [*shared.glob("data/native/[kt]*"), *shared.glob("data/[hm]*/*")]:
         with pytest.raises(BandcastError):
             bandcast.read(path)
+
+
+@pytest.mark.parametrize("order", ["newest first", "by frequency", "shuffled"])
+def test_sorting_the_rows_tears_no_sweep_apart(read, rtl_power, order):
+    truth = rtl_power(sweeps=6, hops=4)
+    rows = {
+        "newest first": np.arange(24)[::-1],
+        "by frequency": np.arange(24).reshape(6, 4).T.ravel(),
+        "shuffled": np.random.default_rng(0).permutation(24),
+    }[order]
+    log = read([truth.lines[row] for row in rows], warns=None if order == "newest first" else "sorted")
+    assert_matches(log, truth)
+    assert_array_equal(log["time"], truth.time)
