@@ -240,3 +240,9 @@ def test_sorting_the_rows_tears_no_sweep_apart(read, rtl_power, order):
     log = read([truth.lines[row] for row in rows], warns=None if order == "newest first" else "sorted")
     assert_matches(log, truth)
     assert_array_equal(log["time"], truth.time)
+
+
+def test_driver_messages_between_the_rows_cost_nothing(read, rtl_power):
+    truth = rtl_power()
+    said = ["[R82XX] PLL not locked!", "Error: dropped samples."]
+    assert_matches(read([line for row in truth.lines for line in [*said, row]], warns="16 lines"), truth)

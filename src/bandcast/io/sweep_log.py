@@ -96,8 +96,13 @@ def _sound_rows(
             good = timed & whole[tuning]
     remarks = np.array([line for line, _ in table.remarks], int)
     untimed = np.r_[table.line[~timed], remarks]
+    untimed = untimed[untimed > first_line]
+    # Under nohup, what the driver says at each retune lands in the log, and may outnumber the rows.
+    if untimed.size > np.count_nonzero(good) > np.count_nonzero(table.filled[~timed]):
+        warn(f"{name}: skipped {untimed.size:,} lines of other text, from line {untimed.min() + 1} on.")
+        untimed = untimed[:0]
     faults = {
-        "does not start with a date and time": untimed[untimed > first_line],
+        "does not start with a date and time": untimed,
         "does not have as many levels as its range and step call for": table.line[timed & ~good],
     }
     rows.report(name, table, good, faults)
