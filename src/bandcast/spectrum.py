@@ -94,3 +94,12 @@ def within(log: xr.DataArray, band_hz: str | tuple[float, float] | None) -> xr.D
 
 def unit(log: xr.DataArray) -> str:
     return str(log.attrs.get("unit", "dB"))
+
+
+def check_observed(log: xr.DataArray) -> xr.DataArray:
+    """Like `check`, and an error if no cell was observed, which must not pass for an empty band."""
+    log = check(log)
+    if not any(np.isfinite(sweep).any() for sweep in log.to_numpy()):
+        source = log.attrs.get("source")
+        raise BandcastError(f"{f'{source}: the' if source else 'The'} log holds no observed level.")
+    return log

@@ -108,3 +108,9 @@ def test_command_is_short_for_thousands_of_bins(cli):
     assert cli("occupancy", "scan.nc", "--by", "signal", "-o", "signals.csv").code == 0
     assert pd.read_csv("signals.csv").bandwidth_hz.tolist() == [200e3]
     assert cli("occupancy", "scan.nc", "--by", "week").code == 2
+
+
+@pytest.mark.parametrize("measured", [bandcast.occupancy, bandcast.signals])
+def test_a_log_without_any_level_is_no_empty_band(measured):
+    with pytest.raises(bandcast.BandcastError, match=r"scan\.csv: the log holds no observed level"):
+        measured(log_of(np.full((5, 20), np.nan), source="scan.csv"))

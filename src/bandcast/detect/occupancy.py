@@ -34,7 +34,7 @@ def occupancy(
     """
     if by not in ("channel", "band", "hour"):
         raise BandcastError(f"Occupancy is by channel, band or hour, not by '{by}'.")
-    log = spectrum.check(log)
+    log = spectrum.check_observed(log)
     # The floor comes from the whole log, because a narrow band may hold nothing but signal.
     bin_hz, inside_hz = log["freq"].to_numpy(), spectrum.within(log, band_hz)["freq"].to_numpy()
     skipped = int(np.searchsorted(bin_hz, inside_hz[0]))
