@@ -64,8 +64,7 @@ def most_after_new_spell(over_db: np.ndarray) -> np.ndarray:
     No model has seen such a spell end, and one that never saw the column busy takes it for a false alarm.
     """
     cap = np.ones(over_db.shape[1])
-    ending = np.flatnonzero((over_db[-_LEAST_SPELL:] > 0).all(0)) if len(over_db) >= _LEAST_SPELL else []
-    for column in ending:
+    for column in np.flatnonzero((over_db[-_LEAST_SPELL:] > 0).sum(0) == _LEAST_SPELL):
         free = np.flatnonzero(~(over_db[:, column] > 0))
         spells = np.diff(free, prepend=-1, append=len(over_db)) - 1
         if spells[-1] > spells[:-1].max(initial=0):
