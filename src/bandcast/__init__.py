@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from bandcast.detect.occupancy import occupancy as occupancy
     from bandcast.detect.signals import signals as signals
     from bandcast.forecast.backtest import backtest as backtest
+    from bandcast.forecast.inference import infer as infer
     from bandcast.forecast.model import fit as fit
     from bandcast.forecast.model import load as load
+    from bandcast.forecast.tuning import tune as tune
     from bandcast.io.describe import info as info
     from bandcast.io.iq.sigmf_writer import annotate as annotate
     from bandcast.io.reader import read as read
@@ -36,6 +38,7 @@ _HOMES = {
     "cfar": "detect.cfar",
     "convert": "io.writer",
     "fit": "forecast.model",
+    "infer": "forecast.inference",
     "info": "io.describe",
     "load": "forecast.model",
     "noise_floor": "detect.floor",
@@ -44,6 +47,7 @@ _HOMES = {
     "read": "io.reader",
     "recommend": "advise.recommend",
     "signals": "detect.signals",
+    "tune": "forecast.tuning",
     "write": "io.writer",
 }
 

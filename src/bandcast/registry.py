@@ -17,11 +17,14 @@ _BUILT_IN = {
         "smoothing": "bandcast.forecast.smoothing:Smoothing",
         "markov": "bandcast.forecast.markov:Markov",
         "lstm": "bandcast.forecast.lstm:Lstm",
+        "pretrained": "bandcast.forecast.pretrained.family:Pretrained",
         "auto": "bandcast.forecast.auto:Auto",
         "hmm": "bandcast.forecast.hmm:Hmm",
+        "mlp": "bandcast.forecast.mlp:MlpInTime",
+        "lstm-2d": "bandcast.forecast.lstm_2d:Lstm2d",
     }
 }
-_ON_REQUEST = {"forecast": {"hmm", "mlp", "lstm-2d"}}  # slow, so they run only where they are named
+_ON_REQUEST = {"forecast": {"lstm", "hmm", "mlp", "lstm-2d"}}  # slow, so they run only where they are named
 
 
 @cache

@@ -24,6 +24,9 @@ Bandwidth = Annotated[str | None, Option(metavar="HZ", help="Channel width, such
 Count = Annotated[int, Option("--count", "-n", help="How many channels to recommend.")]
 Horizon = Annotated[str, Option(metavar="SLOTS|TIME", help="How far ahead: sweeps (12) or a time (2h).")]
 Model = Annotated[str, Option(metavar="NAME|FILE", help="A forecaster's name, or a saved model.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A model's setting, such as order=2.")
+]
 Pfa = Annotated[float, Option(help="False-alarm rate of each channel in each sweep.")]
 Threshold = Annotated[
     float | None, Option("--threshold", metavar="DB", help="Call levels above this busy, whatever the noise.")

@@ -32,8 +32,11 @@ def backtest(
     reading: _options.Reading,
     models: Annotated[
         list[str] | None,
-        Option("--model", "--models", metavar="NAME|FILE", help="A model to score, or a,b,c. Default: all."),
+        Option(
+            "--model", "--models", metavar="NAME|FILE", help="A model, or a,b,c. Default: the quick ones."
+        ),
     ] = None,
+    settings: _options.Settings = None,
     horizon: _options.Horizon = "12",
     band: _options.Band = None,
     pfa: _options.Pfa = 1e-3,
@@ -43,7 +46,8 @@ def backtest(
     as_json: _options.Json = False,
 ) -> None:
     """Score forecasters on the last 30% of a log, beside the naive ones."""
-    from bandcast import spectrum
+    from bandcast import registry, spectrum
+    from bandcast.forecast import settings as known
     from bandcast.forecast.model import named_or_saved
 
     typed = [
@@ -52,11 +56,12 @@ def backtest(
         for part in ([item] if Path(item).is_file() else item.split(","))
     ]
     chosen = [named_or_saved(item) for item in typed]
+    values = known.typed(chosen or registry.usual(), settings)
     if output:
         saved = [item for item, model in zip(typed, chosen, strict=True) if not isinstance(model, str)]
         files.check_output(output, [*logs, *saved])
     log = spectrum.within(bandcast.read(logs, **reading), band)
-    table = bandcast.backtest(log, chosen or None, horizon, threshold, pfa=pfa, seed=seed)
+    table = bandcast.backtest(log, chosen or None, horizon, threshold, pfa=pfa, seed=seed, **values)
     test = table.attrs
     lines = [
         _output.aligned(table, _COLUMNS),

@@ -1,11 +1,14 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import bandcast
 from bandcast import files, units
 from bandcast.cli import _options, _output
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _SHOWN = 15
 
@@ -19,6 +22,10 @@ def forecast(
         str | None,
         Option(metavar="SLOTS|TIME", help="How far ahead: sweeps (12, the default) or a time (2h)."),
     ] = None,
+    settings: _options.Settings = None,
+    fill: Annotated[
+        bool, Option("--fill", help="Infer unmeasured channels too; with --horizon 0, in the log itself.")
+    ] = False,
     band: _options.Band = None,
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
@@ -29,32 +36,59 @@ def forecast(
 ) -> None:
     """Forecast the level of each bin, and its chance of being busy. -o takes CSV, JSON or NetCDF (.nc)."""
     from bandcast import spectrum
+    from bandcast.forecast import settings as known
     from bandcast.forecast import tables
     from bandcast.forecast.model import named_or_saved
 
     chosen = named_or_saved(model)
+    values, now = known.typed([chosen], settings), fill and horizon == "0"
+    if now and (save or values or not isinstance(chosen, str)):
+        raise bandcast.BandcastError("--horizon 0 uses no forecaster; drop --save, --set and saved models.")
     inputs = logs if isinstance(chosen, str) else [*logs, Path(model)]
     for target in filter(None, [output, save]):
         files.check_output(target, inputs)
     if output and save and output.resolve() == save.resolve():
         raise bandcast.BandcastError(f"{output}: the forecast and the model need a file each.")
     log = spectrum.within(bandcast.read(logs, **reading), band)
-    if isinstance(chosen, str):
-        chosen = bandcast.fit(log, chosen, horizon or 12, threshold, pfa=pfa, seed=seed)
-    elif threshold is not None or pfa != 1e-3:
-        raise bandcast.BandcastError(
-            f"{model}: a saved model keeps its threshold; drop --threshold and --pfa."
-        )
-    ahead = chosen.predict(log).isel(time=slice(chosen.steps_in(horizon or chosen.horizon)))
-    if save:
-        chosen.save(save)
+    if now:
+        result = bandcast.infer(log, model, 0, threshold, pfa=pfa, seed=seed)
+    else:
+        if isinstance(chosen, str):
+            chosen = bandcast.fit(log, chosen, horizon or 12, threshold, pfa=pfa, seed=seed, **values)
+        elif threshold is not None or pfa != 1e-3:
+            raise bandcast.BandcastError(
+                f"{model}: a saved model keeps its threshold; drop --threshold and --pfa."
+            )
+        steps = chosen.steps_in(horizon or chosen.horizon)
+        result = (bandcast.infer(log, chosen) if fill else chosen.predict(log)).isel(time=slice(steps))
+        if save:
+            chosen.save(save)
     if output and output.suffix.lower() == ".nc" and not as_json:
         with files.whole(output) as scratch:
-            ahead.to_netcdf(scratch, engine="h5netcdf")
+            result.to_netcdf(scratch, engine="h5netcdf")
         return
+    table = tables.by_cell(result) if output or as_json else None
+    text = _describe_filled(result) if now else _describe(result)
+    _output.emit(text, {**result.attrs, "forecast": table}, table=table, as_json=as_json, output=output)
 
-    bins, n_slots, unit = tables.by_bin(ahead), ahead.sizes["time"], spectrum.unit(log)
-    columns = {
+
+def _describe_filled(filled: "xr.Dataset") -> str:
+    inferred = filled["inferred"].to_numpy()
+    if not inferred.any():
+        return "There is no unmeasured cell to infer."
+    error_db = (filled["sd_db"].to_numpy()[inferred] ** 2).mean() ** 0.5
+    return (
+        f"{filled.attrs['model']} inferred {inferred.sum():,} of {inferred.size:,} cells, in "
+        f"{inferred.any(0).sum():,} bins, with an expected error of {error_db:.1f} dB. "
+        "-o FILE or --json gives them all."
+    )
+
+
+def _describe(ahead: "xr.Dataset") -> str:
+    from bandcast.forecast import tables
+
+    bins, n_slots, unit = tables.by_bin(ahead), ahead.sizes["time"], ahead.attrs["unit"]
+    columns: dict = {
         "freq_hz": ("frequency", units.format_hz),
         "p_busy": ("busy", "{:.1%}".format),
         "p_clear": ("stays clear", "{:.1%}".format),
@@ -68,16 +102,18 @@ def forecast(
             ]
         },
     }
+    if "inferred" in bins:
+        columns["inferred"] = "inferred", lambda share: "yes" if share else ""
     lines = [
-        f"{chosen.name} forecast of the next {n_slots:,} slots ({units.format_s(n_slots * chosen.step_s)}). "
+        f"{ahead.attrs['model']} forecast of the next {n_slots:,} slots "
+        f"({units.format_s(n_slots * ahead.attrs['step_s'])}). "
         f"Of {len(bins):,} bins, {(bins['p_busy'] > 0.5).sum():,} should be mostly busy and "
         f"{(bins['p_clear'] >= 0.9).sum():,} have a 90% chance or more of staying clear.",
         "",
         _output.aligned(bins.nlargest(_SHOWN, ["p_busy", "power_db"]).sort_values("freq_hz"), columns),
     ]
+    if "inferred" in bins:
+        lines[0] += f" {bins['inferred'].sum():,.0f} were not measured lately, and are inferred."
     if len(bins) > _SHOWN:
         lines += ["", f"These are the {_SHOWN} busiest. -o FILE or --json gives every bin and slot."]
-    table = tables.by_cell(ahead) if output or as_json else None
-    _output.emit(
-        "\n".join(lines), {**ahead.attrs, "forecast": table}, table=table, as_json=as_json, output=output
-    )
+    return "\n".join(lines)

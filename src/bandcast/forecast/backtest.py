@@ -62,8 +62,7 @@ def backtest(
     n_sweeps = log.sizes["time"]
     n_train = int(TRAINING_SHARE * n_sweeps)
     step_s, n_slots = pace(log.isel(time=slice(max(n_train, 2))), horizon)
-    needed = math.ceil(max(horizons.sweeps_to_fit(n_slots) / TRAINING_SHARE, n_slots / (1 - TRAINING_SHARE)))
-    horizons.require(log, needed, f"A backtest of {n_slots:,} slots")
+    horizons.require(log, sweeps_to_test(n_slots), f"A backtest of {n_slots:,} slots")
     for model in fitted:  # the test starts after all that any of them has seen, if the log allows
         seen = int(np.searchsorted(seconds(log["time"].to_numpy()), model.fitted_until_s, "right"))
         n_train = max(n_train, seen) if seen + n_slots <= n_sweeps else n_train
@@ -135,6 +134,10 @@ def backtest(
         "cells": int((~np.isnan(examples.future_db)).sum()),
     }
     return table
+
+
+def sweeps_to_test(horizon: int) -> int:
+    return math.ceil(max(horizons.sweeps_to_fit(horizon) / TRAINING_SHARE, horizon / (1 - TRAINING_SHARE)))
 
 
 def _entries(models: Iterable[str | Model] | str | Model | None) -> dict[str, str | Model]:

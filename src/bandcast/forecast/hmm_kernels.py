@@ -22,7 +22,7 @@ def _advance(belief: np.ndarray, move: np.ndarray, after: np.ndarray) -> None:
 
 @njit(cache=True)
 def forward(symbols: np.ndarray, move: np.ndarray, emit: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
-    """Fill `beliefs` (slot + 1, history), from a flat start. Returns each symbol's chance, given the earlier."""
+    """Fill `beliefs` (slot + 1, history), from a flat start. Returns P(symbol | earlier ones)."""
     n_histories, n_states = move.shape
     chance = np.ones(len(symbols))
     for history in range(n_histories):

@@ -1,6 +1,7 @@
 """The settings of forecasters: each family's own, and one that they all have."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from bandcast import registry
 from bandcast.learn import settings
@@ -11,6 +12,13 @@ _RECENT = Setting(1.0, 0.1, 1.0, least=0.001)  # the share of the sweeps to lear
 
 def of(name: str) -> dict[str, Setting]:
     return {**getattr(registry.get(name), "SETTINGS", {}), "recent": _RECENT}
+
+
+def typed(models: Iterable[object], texts: Iterable[str] | None) -> dict[str, Any]:
+    """What a user typed after `--set`, as keywords that cannot be mistaken for those of `fit`."""
+    given = settings.parse(texts or [])
+    shared_out([model for model in models if isinstance(model, str)], given)
+    return given
 
 
 def shared_out(names: Iterable[str], given: Mapping[str, object]) -> dict[str, dict[str, float]]:

@@ -12,11 +12,9 @@ def _deciles(ahead: xr.Dataset) -> dict[str, xr.DataArray]:
 
 
 def _flat(ahead: xr.Dataset) -> xr.Dataset:
-    return (
-        ahead[["power_db", "p_busy", "p_clear", "threshold_db"]]
-        .assign(_deciles(ahead))
-        .rename(freq="freq_hz")
-    )
+    names = ["power_db", "sd_db", "p_busy", "p_clear", "threshold_db", "inferred"]
+    flat = ahead[[name for name in names if name in ahead]].reset_coords(drop=True)
+    return flat.assign(_deciles(ahead) if "quantiles_db" in ahead else {}).rename(freq="freq_hz")
 
 
 def by_cell(ahead: xr.Dataset) -> pd.DataFrame:

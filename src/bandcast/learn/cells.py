@@ -30,6 +30,24 @@ class Dense(eqx.Module):
         return x @ self.weight + self.bias
 
 
+class Mlp(eqx.Module):
+    """Two hidden layers. The outputs start near zero."""
+
+    layers: tuple[Dense, Dense, Dense]
+
+    def __init__(self, n_in: int, n_hidden: int, n_out: int, *, rng: np.random.Generator) -> None:
+        self.layers = (
+            Dense(n_in, n_hidden, rng=rng),
+            Dense(n_hidden, n_hidden, rng=rng),
+            Dense(n_hidden, n_out, rng=rng, gain=0.02),
+        )
+
+    def __call__(self, x: Array) -> Array:
+        first, second, last = self.layers
+        hidden = relu(first(x.reshape(-1, x.shape[-1])))
+        return last(hidden + relu(second(hidden))).reshape(*x.shape[:-1], -1)
+
+
 class PeepholeLstm(eqx.Module):
     """An LSTM whose gates also see the cell state, through diagonal weights p:
 
@@ -54,9 +72,8 @@ class PeepholeLstm(eqx.Module):
     def __call__(self, state: State, x: Array) -> State:
         """(h, c) after one more input."""
         (h, c), xp = state, x.__array_namespace__()
-        i, f, g, o = xp.split(x @ self.from_input + h @ self.from_hidden + self.bias, 4, axis=-1)
-        c = sigmoid(f + self.peephole[1] * c) * c + sigmoid(i + self.peephole[0] * c) * xp.tanh(g)
-        return sigmoid(o + self.peephole[2] * c) * xp.tanh(c), c
+        sums = xp.split(x @ self.from_input + h @ self.from_hidden + self.bias, 4, axis=-1)
+        return peephole_step(sums, c, self.peephole)[0]
 
     def run(self, sequence: Array) -> Array:
         """h after each input along the first axis, from a state of zeros."""
@@ -69,6 +86,15 @@ class PeepholeLstm(eqx.Module):
         if isinstance(sequence, np.ndarray):
             return np.stack([h for h, _ in accumulate(sequence, self, initial=(zeros, zeros))][1:])
         return jax.lax.scan(step, (zeros, zeros), sequence)[1]
+
+
+def peephole_step(sums: Array, c: Array, peephole: Array) -> tuple[State, tuple[Array, ...]]:
+    """(h', c') from the four weighted sums; and i, f, the candidate, o and tanh(c'), for a gradient."""
+    xp = c.__array_namespace__()
+    i, f, g = sigmoid(sums[0] + peephole[0] * c), sigmoid(sums[1] + peephole[1] * c), xp.tanh(sums[2])
+    c = f * c + i * g
+    o, squashed = sigmoid(sums[3] + peephole[2] * c), xp.tanh(c)
+    return (o * squashed, c), (i, f, g, o, squashed)
 
 
 def sigmoid(x: Array) -> Array:

@@ -17,7 +17,7 @@ def evolve(net: Net, score: Callable[[Net], float], *, generations: int, seed: i
     """The network of least `score` after so many generations, and its mask for `train`.
 
     A genome is the weights, with 0 for a pruned link. `net` is among the founders, and the best always
-    survives, so the result is never worse. Weights that start at a constant, such as biases, are never pruned.
+    survives, so the result is never worse. Weights that start at a constant, like biases, are kept.
     """
     import pygad
 

@@ -24,7 +24,7 @@ _LEAST_GAIN = 2e-3
 
 # Compiling small networks with more care takes longer than it saves.
 @partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 1})
-def _step(loss: Loss, layout: Layout, state: tuple, batch: Any, settings: jax.Array) -> tuple:
+def _step(loss: Loss, layout: Layout, state: tuple, batch: Any, settings: jax.Array, kept: Any) -> tuple:
     weights, average, moments = state
     rate, decay, pull = settings
 
@@ -33,8 +33,18 @@ def _step(loss: Loss, layout: Layout, state: tuple, batch: Any, settings: jax.Ar
         return jnp.sum(cells * weight) / jnp.maximum(jnp.sum(weight), 1e-9)
 
     update, moments = _OPTIMISER.update(jax.grad(objective)(weights), moments)
-    weights = weights - rate * (update + decay * weights)
+    weights = weights - rate * (update * kept + decay * weights)
     return weights, average + pull * (weights - average), moments
+
+
+def mean_loss(loss: Loss, data: Any) -> Callable[[Any], float]:
+    """A network's loss on all of `data`, for `validate`."""
+
+    def score(net: Any) -> float:
+        cells, weight = loss(net, data)
+        return float((cells * weight).sum() / max(float(weight.sum()), 1e-9))
+
+    return score
 
 
 def train(
@@ -49,11 +59,13 @@ def train(
     batch_size: int = 128,
     rate: float = 5e-3,
     decay: float = 0.1,
+    mask: Net | None = None,
 ) -> Net:
     """AdamW on `data`, a tree of arrays with examples along the first axis; the weights are averaged.
 
     With `validate`, training stops after `patience` rounds without a gain and returns the best network seen,
     which may be the one given. The result depends on `seed` and never on the clock.
+    `mask` is a network of ones, with zeros for the pruned links, which then learn nothing.
     """
     compiled.use_disk_cache()
     weights, layout = compiled.flatten(net)
@@ -61,6 +73,7 @@ def train(
         lambda like: np.zeros(like.shape, like.dtype), jax.eval_shape(_OPTIMISER.init, weights)
     )
     state = jax.device_put((weights, weights, moments))
+    kept = jax.device_put(np.float32(1) if mask is None else compiled.flatten(mask)[0])
     rng, n = np.random.default_rng(seed), compiled.count(data)
     order = np.concatenate([rng.permutation(n) for _ in range(steps * batch_size // n + 1)])
     least, stale = validate(net) if validate else np.inf, 0
@@ -70,7 +83,7 @@ def train(
                 batch = compiled.rows(data, order[step * batch_size : (step + 1) * batch_size])
                 warm, left = min(1, (step + 1) / 10), min(1, 0.1 + 2 * (1 - step / steps))
                 settings = np.array([rate * warm * left, decay, max(0.03, 5 / (step + 10))], np.float32)
-                state = _step(loss, layout, state, batch, settings)
+                state = _step(loss, layout, state, batch, settings, kept)
             advance()
             average = np.asarray(state[1])
             if not np.isfinite(average).all():

@@ -1,4 +1,4 @@
-"""Bayesian optimisation of any loss: a few random trials, then a Gaussian process and expected improvement."""
+"""Bayesian optimisation of any loss: random trials, then a Gaussian process and expected improvement."""
 
 import json
 import math

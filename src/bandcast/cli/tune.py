@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import bandcast
+from bandcast import files
+from bandcast.cli import _options, _output
+
+
+@_options.reads
+def tune(
+    logs: _options.Logs,
+    reading: _options.Reading,
+    model: Annotated[str, Option(metavar="NAME", help="The forecaster to tune.")],
+    trials: Annotated[
+        int | None, Option(help="Stop after so many trials (20, if there is no --time).")
+    ] = None,
+    time: Annotated[str | None, Option(metavar="TIME", help="Stop after so long, such as 10min.")] = None,
+    journal: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep finished trials here, and resume from them.")
+    ] = None,
+    settings: _options.Settings = None,
+    horizon: _options.Horizon = "12",
+    band: _options.Band = None,
+    pfa: _options.Pfa = 1e-3,
+    threshold: _options.Threshold = None,
+    save: Annotated[Path | None, Option(metavar="FILE", help="Fit with the best settings, and save.")] = None,
+    seed: _options.Seed = 0,
+    output: _options.Output = None,
+    as_json: _options.Json = False,
+) -> None:
+    """Search a forecaster's settings by Bayesian optimisation. Those given with --set stay fixed."""
+    from bandcast import registry, spectrum
+    from bandcast.forecast import settings as known
+    from bandcast.learn.settings import typed
+
+    fixed = known.typed([registry.check(model)], settings)
+    targets = [path for path in (output, save, journal) if path]
+    for target in targets:
+        files.check_output(target, logs)
+    if len({path.resolve() for path in targets}) < len(targets):
+        raise bandcast.BandcastError("The output, the model and the journal need a file each.")
+    log = spectrum.within(bandcast.read(logs, **reading), band)
+    table = bandcast.tune(
+        log,
+        model,
+        horizon,
+        threshold,
+        trials=trials,
+        time_s=time,
+        journal=journal,
+        pfa=pfa,
+        seed=seed,
+        **fixed,
+    )
+    best = table.attrs["best"]
+    if save:
+        bandcast.fit(log, model, horizon, threshold, pfa=pfa, seed=seed, **best).save(save)
+    columns = {name: (name, "{:.4g}".format) for name in table.columns.drop("failure")}
+    lines = [
+        _output.aligned(table, columns),
+        "",
+        *(f"Trial {row.trial} failed: {row.failure}" for row in table.dropna(subset="failure").itertuples()),
+        f"The least loss is {table['loss'].min():.4g}, where climatology has 1: "
+        f"--model {table.attrs['model']} --set {typed(best)}",
+    ]
+    _output.emit(
+        "\n".join(lines), {**table.attrs, "trials": table}, table=table, as_json=as_json, output=output
+    )
