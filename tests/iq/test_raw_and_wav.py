@@ -98,6 +98,7 @@ def test_options_override_and_fill_in(tmp_path):
         ("x_250k.cu8", {"channel": 1}, "no channel 1"),
         ("x_250k.cu8", {"start": "noon"}, "not a time"),
         ("x_250k.cu8", {"datatype": "iq"}, "not a sample type"),
+        ("x_250k.cf32", {}, "is that their type"),
         ("x.sigmf-data", {}, "x.sigmf-meta, is missing"),
         ("x.sigmf-meta", {}, "not JSON"),
     ],

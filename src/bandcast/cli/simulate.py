@@ -107,7 +107,7 @@ def simulate(
     )
     if any(value is not None for value in other.values()):
         raise bandcast.BandcastError(f"An option belongs to another scene than {scene}; --help says which.")
-    asked = own | {"carriers": carriers, "snr_db": snr}
+    asked: dict[str, Any] = own | {"carriers": carriers, "snr_db": snr}
     write(output, truth, seed=seed, **{name: value for name, value in asked.items() if value is not None})
 
 

@@ -104,7 +104,7 @@ def _moves(bursts: Bursts, width_hz: float, channels: int = _LEAST_CHANNELS) -> 
     return (
         len(bursts.row) >= _LEAST_HOPS
         and grid.groups(bursts.freq_hz, width_hz).max() + 1 >= channels
-        and np.mean(np.abs(np.diff(bursts.freq_hz)) > width_hz / 2) >= 0.25
+        and float(np.mean(np.abs(np.diff(bursts.freq_hz)) > width_hz / 2)) >= 0.25
     )
 
 

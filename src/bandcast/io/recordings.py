@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from datetime import datetime
 
 Samples: TypeAlias = PathLike | Recording | np.ndarray
+_PROBE_SAMPLES, _WILD = 4096, 1e15  # integers read as floats are often larger than this
 _PAIR = (".sigmf-meta", ".sigmf-data")
 _ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
 
@@ -46,7 +47,7 @@ def open_recording(
     channel: int = 0,
     timezone: str | None = None,
 ) -> Recording:
-    """A SigMF, WAV or raw file, or an array of complex samples, as a recording. No sample is read yet.
+    """A SigMF, WAV or raw file, or an array of complex samples, as a recording. Samples stay on disk.
 
     The options override the metadata, which overrides the file's name. With retunes, `center_hz` is the
     first tuning and the others keep their distance from it. `datatype` says how a raw file is encoded.
@@ -137,6 +138,10 @@ def _of_file(path: Path, rate_hz: float | None, datatype: str | None, channel: i
     rate_hz = _rate(name, stored.rate_hz if rate_hz is None else rate_hz)
     if (stored.stop_byte - last.byte) % encoding.frame_bytes:
         warn(f"{name}: it ends in the middle of a sample; dropped that one.")
+    if encoding.dtype.kind == "f":
+        size = np.abs(stored.read(channel, 0, min(stored.n_samples, _PROBE_SAMPLES)))
+        if np.mean((size > _WILD) & (size < np.inf)) > 0.01:
+            raise BandcastError(f"{name}: its samples are absurd as {stored.format}; is that their type?")
     segments, start = _segments(stored.captures, stored.n_samples, rate_hz)
     own = [_archive(path) or path, stored.data, *(map(path.with_suffix, _PAIR) if _is_pair(path) else [])]
     return Recording(

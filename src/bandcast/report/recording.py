@@ -154,7 +154,8 @@ class Heard:
 def listen(recording: Recording, band_hz: str | tuple[float, float] | None) -> Heard:
     log = spectra.of(recording)
     bursts = bandcast.bursts(recording)
-    size = int(np.clip(bursts.attrs["fft_size"], 256, 2048))
+    tunings = len({segment.center_hz for segment in recording.segments})
+    size = int(np.clip(bursts.attrs["fft_size"], 256, 2048 if tunings <= 4 else 256))
     longest = max(segment.count for segment in recording.segments)
     while size > 64 and (stft.n_frames(recording.n_samples, size) < _LEAST_SWEEPS or longest < size):
         size //= 2

@@ -1,5 +1,7 @@
 """A recording as a spectrum: each sweep is the mean power of consecutive FFTs."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -10,16 +12,18 @@ from bandcast.recording import Recording
 
 BINS = 1024
 MOST_SWEEPS = 4096
+_MOST_BINS = 16_384  # of all tunings together
 _LEAST_BINS, _LEAST_SWEEPS, _LEAST_AVERAGES = 64, 100, 8
 
 
 def of(recording: Recording) -> xr.DataArray:
-    """A short recording gets fewer bins, and a long one more averages."""
+    """A short or much retuned recording gets fewer bins, and a long one more averages."""
     tuned = recording.n_samples // len(recording.segments)
-    size = BINS
+    size, tunings = BINS, len({segment.center_hz for segment in recording.segments})
     while size > _LEAST_BINS and (
         stft.n_frames(recording.n_samples, size) < _LEAST_SWEEPS * _LEAST_AVERAGES
         or stft.n_frames(tuned, size) < _LEAST_AVERAGES
+        or size * tunings > _MOST_BINS
     ):
         size //= 2
     averages = max(-(-stft.n_frames(recording.n_samples, size) // MOST_SWEEPS), _LEAST_AVERAGES)
@@ -31,9 +35,10 @@ def averaged(recording: Recording, size: int, averages: int, *, peak_of: int = 1
     tunings: dict[float, list[tuple[np.ndarray, np.ndarray]]] = {}
     with progress.task("Taking the spectrum"):
         for segment in recording.segments:
-            if not (own := min(averages, stft.n_frames(segment.count, size))):
+            if not (frames := stft.n_frames(segment.count, size)):
                 continue
-            sweeps = np.zeros((-(-(stft.n_frames(segment.count, size) // own) // peak_of), size), np.float32)
+            own = frames // max(frames // averages, 1)  # a short capture is shared out, not cut
+            sweeps = np.zeros((-(-(frames // own) // peak_of), size), np.float32)
             done = 0
             for means in stft.averaged(recording, segment, size, own):
                 row, first = np.unique((done + np.arange(len(means))) // peak_of, return_index=True)
@@ -47,7 +52,7 @@ def averaged(recording: Recording, size: int, averages: int, *, peak_of: int = 1
     offset_hz = stft.offsets_hz(size, recording.rate_hz)
     keep = slice(size // 2 if recording.real else 0, None)
     start = np.datetime64(0, "ns") if recording.start is None else recording.start
-    attrs = {
+    attrs: dict[str, Any] = {
         "format": recording.format,
         "source": recording.name,
         "unit": "dB",
