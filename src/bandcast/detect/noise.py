@@ -78,7 +78,7 @@ def fit(residual_db: np.ndarray, start: Law, *, clipped_at_db: float | None = No
 
 
 def fit_top(over_db: np.ndarray, start: Law) -> Law | None:
-    """The law of noise that is mostly clipped, from heights over the clipping level. None if no noise shows."""
+    """The law of mostly clipped noise, from heights over the clipping level. None if no noise shows."""
     shown_db = np.sort(over_db[over_db > 0])
     if not _thins_out(shown_db):
         return None
