@@ -46,7 +46,7 @@ def backtest(
     as_json: _options.Json = False,
 ) -> None:
     """Score forecasters on the last 30% of a log, beside the naive ones."""
-    from bandcast import registry, spectrum
+    from bandcast import registry
     from bandcast.forecast import settings as known
     from bandcast.forecast.model import named_or_saved
 
@@ -60,8 +60,10 @@ def backtest(
     if output:
         saved = [item for item, model in zip(typed, chosen, strict=True) if not isinstance(model, str)]
         files.check_output(output, [*logs, *saved])
-    log = spectrum.within(bandcast.read(logs, **reading), band)
-    table = bandcast.backtest(log, chosen or None, horizon, threshold, pfa=pfa, seed=seed, **values)
+    log = bandcast.read(logs, **reading)
+    table = bandcast.backtest(
+        log, chosen or None, horizon, threshold, band_hz=band, pfa=pfa, seed=seed, **values
+    )
     test = table.attrs
     lines = [
         _output.aligned(table, _COLUMNS),

@@ -18,10 +18,7 @@ def forecast(
     logs: _options.Logs,
     reading: _options.Reading,
     model: _options.Model = "auto",
-    horizon: Annotated[
-        str | None,
-        Option(metavar="SLOTS|TIME", help="How far ahead: sweeps (12, the default) or a time (2h)."),
-    ] = None,
+    horizon: _options.OwnHorizon = None,
     settings: _options.Settings = None,
     fill: Annotated[
         bool, Option("--fill", help="Infer unmeasured channels too; with --horizon 0, in the log itself.")
@@ -49,12 +46,15 @@ def forecast(
         files.check_output(target, inputs)
     if output and save and output.resolve() == save.resolve():
         raise bandcast.BandcastError(f"{output}: the forecast and the model need a file each.")
-    log = spectrum.within(bandcast.read(logs, **reading), band)
+    whole = bandcast.read(logs, **reading)
+    log = spectrum.within(whole, band)
     if now:
-        result = bandcast.infer(log, model, 0, threshold, pfa=pfa, seed=seed)
+        result = bandcast.infer(whole, model, 0, threshold, band_hz=band, pfa=pfa, seed=seed)
     else:
         if isinstance(chosen, str):
-            chosen = bandcast.fit(log, chosen, horizon or 12, threshold, pfa=pfa, seed=seed, **values)
+            chosen = bandcast.fit(
+                whole, chosen, horizon or 12, threshold, band_hz=band, pfa=pfa, seed=seed, **values
+            )
         elif threshold is not None or pfa != 1e-3:
             raise bandcast.BandcastError(
                 f"{model}: a saved model keeps its threshold; drop --threshold and --pfa."

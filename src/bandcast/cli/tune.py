@@ -31,7 +31,7 @@ def tune(
     as_json: _options.Json = False,
 ) -> None:
     """Search a forecaster's settings by Bayesian optimisation. Those given with --set stay fixed."""
-    from bandcast import registry, spectrum
+    from bandcast import registry
     from bandcast.forecast import settings as known
     from bandcast.learn.settings import typed
 
@@ -41,12 +41,13 @@ def tune(
         files.check_output(target, logs)
     if len({path.resolve() for path in targets}) < len(targets):
         raise bandcast.BandcastError("The output, the model and the journal need a file each.")
-    log = spectrum.within(bandcast.read(logs, **reading), band)
+    log = bandcast.read(logs, **reading)
     table = bandcast.tune(
         log,
         model,
         horizon,
         threshold,
+        band_hz=band,
         trials=trials,
         time_s=time,
         journal=journal,
@@ -56,7 +57,7 @@ def tune(
     )
     best = table.attrs["best"]
     if save:
-        bandcast.fit(log, model, horizon, threshold, pfa=pfa, seed=seed, **best).save(save)
+        bandcast.fit(log, model, horizon, threshold, band_hz=band, pfa=pfa, seed=seed, **best).save(save)
     columns = {name: (name, "{:.4g}".format) for name in table.columns.drop("failure")}
     lines = [
         _output.aligned(table, columns),

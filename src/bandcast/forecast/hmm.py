@@ -124,9 +124,9 @@ def _baum_welch(
     # States start spread over the levels that occur, so that even a rare busy level has one.
     rank = np.cumsum(count > 0, axis=1)[..., None] - 0.5
     near = rank / (rank[:, -1:] + 0.5).clip(1) * n_states - (np.arange(n_states) + 0.5)
-    emit = _shares(usual * (0.02 + np.exp(-2 * near**2)), 1)
-    move = np.tile(_shares(np.eye(n_states) + 0.1, 1), (len(count), 1, 1))
-    prior = 0.2 * move
+    emit = _shares(usual * (0.001 + np.exp(-2 * near**2)), 1)
+    move = np.full((len(count), n_states, n_states), 1 / n_states)  # a sticky start would blur a quick rhythm
+    prior = 0.2 * _shares(np.eye(n_states) + 0.1, 1)
     for stage in range(1 + (order > 1)):
         if stage:
             move = np.tile(move, (1, n_states ** (order - 1), 1))

@@ -5,7 +5,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import special
 
-from bandcast import registry, spectrum
+from bandcast import registry, spectrum, units
 from bandcast.errors import BandcastError
 from bandcast.forecast.filling import MODELS, Filler, everywhere, fill_ahead
 from bandcast.forecast.interface import is_busy
@@ -18,6 +18,7 @@ def infer(
     horizon: int | str | None = None,
     threshold_db: ArrayLike | None = None,
     *,
+    band_hz: units.Range | None = None,
     pfa: float = 1e-3,
     seed: int = 0,
 ) -> xr.Dataset:
@@ -27,7 +28,8 @@ def infer(
     Measured cells stay as they are, and a sweep with no measured channel stays NaN. A forecast holds what
     `Model.predict` gives, and `inferred`.
     """
-    log = spectrum.check(log)
+    whole = spectrum.check(log)
+    log = spectrum.within(whole, band_hz)
     if isinstance(model, Model):
         if threshold_db is not None:
             raise BandcastError("A fitted model keeps its threshold; drop threshold_db.")
@@ -35,11 +37,11 @@ def infer(
         with one_blas_thread():
             return fill_ahead(model.predict(log).isel(time=slice(steps)), log, model.seed)
     if horizon not in (None, 0, "0"):
-        return infer(log, fit(log, model, horizon, threshold_db, pfa=pfa, seed=seed))
+        return infer(log, fit(whole, model, horizon, threshold_db, band_hz=band_hz, pfa=pfa, seed=seed))
     if (name := registry.check(model)) not in MODELS:
         raise BandcastError(f"{name} cannot infer unmeasured channels; choose from {', '.join(MODELS)}.")
     power_db = level_db = spectrum.levels_db(log)
-    threshold_db, sd_db = everywhere(log, threshold_for(log, threshold_db, pfa)), 0 * level_db
+    threshold_db, sd_db = everywhere(log, threshold_for(whole, threshold_db, pfa, band_hz)), 0 * level_db
     inferred = np.isnan(level_db)
     inferred &= ~inferred.all(1, keepdims=True)
     if inferred.any():

@@ -8,9 +8,9 @@ from bandcast.forecast.slots import evenly
 
 _N_SIDE = 6  # known channels used on each side
 _N_TRIALS = 2048
-_LINEAR_SHARE = 0.4  # a hedge, since a few peaks decide the trials
-# Range in bins, exponent and nugget. A far range with exponent 1 and no nugget is linear interpolation.
-_VARIOGRAMS = list(product([1.5, 4, 12, 1e4], [1, 1.7], [1e-3, 0.15, 1, 10]))
+_MOST_TRUST = 0.75
+# Range in bins, exponent and nugget. The first is linear interpolation.
+_VARIOGRAMS = list(product([1e4, 12, 4, 1.5], [1, 1.7], [1e-3, 0.15, 1, 10]))
 
 
 def krige(position: np.ndarray, values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,14 +42,17 @@ def krige(position: np.ndarray, values: np.ndarray, known: np.ndarray) -> tuple[
 
     tried = [_solve(at, given, at[trial], *ends, variogram) for variogram in _VARIOGRAMS]
     square = np.array([(estimate - given[trial]) ** 2 for estimate, _ in tried]) + 1e-12
-    # Neighbouring trials are far from independent, and a few peaks make most of the error.
     weight = (square.mean(1).min() / square.mean(1)) ** min(len(at) / 4, 100)
     weight = np.where(weight > 0.05, weight, 0)
-    result[~known] = _LINEAR_SHARE * np.interp(wanted, at, given)
+    # A few peaks can decide the trials, so linear interpolation yields only to a gain that is beyond chance.
+    gain = square[0] - weight @ square / weight.sum()
+    sureness = gain.mean() / (gain.std() + 1e-12) * np.sqrt(len(np.unique(trial)))
+    trust = _MOST_TRUST * np.clip(sureness / 2 - 0.5, 0, 1)
+    result[~known] = (1 - trust) * np.interp(wanted, at, given)
     for index in np.flatnonzero(weight):
         estimate, relative = _solve(at, given, wanted, after, after, _VARIOGRAMS[index])
         share = weight[index] / weight.sum()
-        result[~known] += (1 - _LINEAR_SHARE) * share * estimate
+        result[~known] += trust * share * estimate
         variance[~known] += share * relative * square[index].mean() / tried[index][1].mean()
     return result, variance
 

@@ -37,6 +37,11 @@ def batch_size(n_channels: int) -> int:
     return 8 * max(1, 16 // n_channels)
 
 
+def sample(lessons: Lessons) -> Lessons:
+    """Two batches, to judge a genome by."""
+    return compiled.rows(lessons, evenly(compiled.count(lessons), 2 * batch_size(lessons[1].seen.shape[1])))
+
+
 @dataclass(frozen=True)
 class Lstm2d(WindowNetwork):
     SETTINGS: ClassVar = {"width": _WIDTH, "rate": _RATE, "steps": _STEPS, "generations": _GENERATIONS}
@@ -56,8 +61,7 @@ class Lstm2d(WindowNetwork):
         size, seed = batch_size(len(model.duty)), training.seed
         net, mask = model.net(later[0], seed), None
         if generations:
-            some = compiled.rows(earlier, evenly(compiled.count(earlier), 2 * size))
-            net, mask = evolve(net, mean_loss(loss, some), generations=generations, seed=seed)
+            net, mask = evolve(net, mean_loss(loss, sample(earlier)), generations=generations, seed=seed)
         validate = mean_loss(loss, later)
         net = train(
             net,

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import files, registry, spectrum
+from bandcast import files, registry, spectrum, units
 from bandcast.errors import BandcastError
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast import settings as known
@@ -28,6 +28,7 @@ def tune(
     trials: int | None = None,
     time_s: float | str | None = None,
     journal: files.PathLike | None = None,
+    band_hz: units.Range | None = None,
     pfa: float = 1e-3,
     seed: int = 0,
     **settings: float | str,
@@ -44,7 +45,10 @@ def tune(
     seen = log.isel(time=slice(int(TRAINING_SHARE * log.sizes["time"])))
     n_slots = pace(seen, horizon)[1]
     horizons.require(log, int(sweeps_to_test(n_slots) / TRAINING_SHARE) + 1, f"Tuning for {n_slots:,} slots")
-    threshold_db = threshold_for(seen.isel(time=slice(int(TRAINING_SHARE * len(seen)))), threshold_db, pfa)
+    threshold_db = threshold_for(
+        seen.isel(time=slice(int(TRAINING_SHARE * len(seen)))), threshold_db, pfa, band_hz
+    )
+    seen = spectrum.within(seen, band_hz)
 
     def scores(name: str, **values: float) -> np.ndarray:
         row = backtest(seen, name, n_slots, threshold_db, pfa=pfa, seed=seed, **values).iloc[0]

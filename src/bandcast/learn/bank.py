@@ -62,7 +62,7 @@ def _forward(weight: Array, peephole: Array, sequence: Array) -> tuple[Array, An
 
 
 def _backward(saved: Any, d_outputs: Array) -> tuple[Array, Array, None]:
-    """Backpropagation by hand: it keeps a third of what JAX's own would, and is twice as fast."""
+    """Backpropagation through time, by hand: JAX's own keeps far more of each step, and is slower."""
     weight, peephole, kept = saved
     recurrent = weight[..., -peephole.shape[2] :].swapaxes(1, 2)
 
@@ -76,14 +76,14 @@ def _backward(saved: Any, d_outputs: Array) -> tuple[Array, Array, None]:
         return (
             recurrent @ d_sums,
             dc * f + di * peephole[0] + df * peephole[1],
-            d_weight + jnp.einsum("msb,mgb->msg", d_sums, given),
+            d_weight + jnp.einsum("msb,mgb->mgs", d_sums, given),  # transposed, it takes a third of the time
             (d_peephole[0] + di * c, d_peephole[1] + df * c, d_peephole[2] + do * (f * c + i * g)),
         ), None
 
     zeros = jnp.zeros_like(d_outputs[0])
-    last = zeros, zeros, jnp.zeros_like(weight), (zeros,) * 3
+    last = zeros, zeros, jnp.zeros_like(weight).mT, (zeros,) * 3
     _, _, d_weight, d_peephole = jax.lax.scan(step, last, (d_outputs, *kept), reverse=True)[0]
-    return d_weight, jnp.stack(d_peephole).sum(-1, keepdims=True), None  # the inputs are data
+    return d_weight.mT, jnp.stack(d_peephole).sum(-1, keepdims=True), None  # the inputs are data
 
 
 @jax.custom_vjp
