@@ -23,6 +23,13 @@ Ignore = Annotated[
 Bandwidth = Annotated[str | None, Option(metavar="HZ", help="Channel width, such as 200k.")]
 Count = Annotated[int, Option("--count", "-n", help="How many channels to recommend.")]
 Horizon = Annotated[str, Option(metavar="SLOTS|TIME", help="How far ahead: sweeps (12) or a time (2h).")]
+OwnHorizon = Annotated[
+    str | None,
+    Option(
+        metavar="SLOTS|TIME",
+        help="How far ahead: sweeps or a time (2h). Default: 12, or a saved model's own.",
+    ),
+]
 Model = Annotated[str, Option(metavar="NAME|FILE", help="A forecaster's name, or a saved model.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="A model's setting, such as order=2.")

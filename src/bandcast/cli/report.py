@@ -18,10 +18,7 @@ def report(
     output: Page = None,
     bandwidth: _options.Bandwidth = None,
     count: _options.Count = 4,
-    horizon: Annotated[
-        str | None,
-        Option(metavar="SLOTS|TIME", help="How far ahead: sweeps (12, the default) or a time (2h)."),
-    ] = None,
+    horizon: _options.OwnHorizon = None,
     band: _options.Band = None,
     ignore: _options.Ignore = None,
     model: _options.Model = "auto",

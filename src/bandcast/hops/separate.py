@@ -137,7 +137,8 @@ def _on_clock(pool: Bursts, core: Bursts, ticking: Clock, dwell_s: float, width_
     whole = rest & on_time & (np.abs(extra_s) <= 1.5 * _LIKE_LENGTH * dwell_s)
     whole &= _like_width(pool, width_hz, _LIKE_WIDTH)
     odd = rest & ~whole & (on_time | (away <= 2))
-    kinds = [first, whole & (stay == 1), whole & (stay > 1), odd & on_time, odd & ~on_time]
+    doubtful = whole, odd & on_time, odd & ~on_time
+    kinds = [first, *(kind & long for kind in doubtful for long in (stay == 1, stay > 1))]
     kept = _fill(kinds, slot, stay, late_s + np.abs(extra_s))
     if not _moves(pool.take(kept), width_hz):
         return None

@@ -23,7 +23,7 @@ def read(typed: str) -> np.ndarray:
             name, place, items = typed, "line", Path(typed).read_text("utf-8-sig", "replace").splitlines()
     values: list[float] = []
     for number, item in enumerate(items, 1):
-        if not (item := item.strip(' \t"')):
+        if not (item := item.rstrip(",; ").strip(' \t"')):
             continue
         with suppress(ValueError):
             values.append(float(item))
