@@ -77,19 +77,21 @@ def bin_width_hz(freq_hz: ArrayLike) -> np.ndarray:
     return np.minimum(np.r_[spacing_hz[0], spacing_hz], np.r_[spacing_hz, spacing_hz[-1]])
 
 
-def within(log: xr.DataArray, band_hz: str | tuple[float, float] | None) -> xr.DataArray:
+def bins_within(log: xr.DataArray, band_hz: units.Range | None) -> slice:
     """The bins whose centres lie in a range such as `88M:108M`; all of them for None."""
-    if band_hz is None:
-        return log
-    low_hz, high_hz = units.parse_range_hz(band_hz)
-    part = log.sel(freq=slice(low_hz, high_hz))
-    if not part.sizes["freq"]:
-        first, last = (units.format_hz(hz) for hz in log["freq"].to_numpy()[[0, -1]])
+    freq_hz = log["freq"].to_numpy()
+    low_hz, high_hz = (-np.inf, np.inf) if band_hz is None else units.parse_range_hz(band_hz)
+    first, stop = np.searchsorted(freq_hz, low_hz), np.searchsorted(freq_hz, high_hz, "right")
+    if first == stop:
         raise BandcastError(
             f"No bin lies between {units.format_hz(low_hz)} and {units.format_hz(high_hz)}; "
-            f"the log covers {first} to {last}."
+            f"the log covers {units.format_hz(freq_hz[0])} to {units.format_hz(freq_hz[-1])}."
         )
-    return part
+    return slice(int(first), int(stop))
+
+
+def within(log: xr.DataArray, band_hz: units.Range | None) -> xr.DataArray:
+    return log if band_hz is None else log.isel(freq=bins_within(log, band_hz))
 
 
 def unit(log: xr.DataArray) -> str:

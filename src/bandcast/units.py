@@ -6,6 +6,8 @@ from decimal import Decimal
 
 from bandcast.errors import BandcastError
 
+Range = str | tuple[float, float]  # of frequencies: `88M:108M`, or a pair in Hz
+
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
 _FREQUENCY = rf"({_NUMBER})\s*([kmg]?)(?:hz)?"
 _PREFIX_POWER = {"": 0, "k": 3, "m": 6, "g": 9}

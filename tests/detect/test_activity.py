@@ -117,11 +117,20 @@ def test_signals_10_db_up_are_found(averages, sag_db, hops, bins, n_sweeps, duty
 
 @pytest.mark.parametrize("averages", [10, 1000])
 @pytest.mark.parametrize("n_bins", [1, 300])
-@pytest.mark.parametrize("sweeps", [np.s_[::40], np.s_[::2], np.s_[1000:1600], np.s_[600:]])
+@pytest.mark.parametrize(
+    "sweeps", [np.s_[::40], np.s_[::2], np.s_[1000:1600], np.s_[600:], np.arange(2000) % 500 < 450]
+)
 def test_bursts_that_fill_the_band_are_found(averages, n_bins, sweeps):
     on = np.zeros((2000, n_bins), bool)
     on[sweeps] = True
     assert_found(on, averages, 6 * (n_bins > 1))
+
+
+def test_a_block_over_two_of_four_unnamed_hops_is_found():
+    sag_db = 6 * np.resize(np.linspace(-1, 1, 256) ** 4, 1024)
+    on = (np.arange(1024) >= 200) & (np.arange(1024) < 600)
+    logs = [as_log(noise_db((1, 1024), 10, seed=seed) - sag_db + 10 * on) for seed in range(8)]
+    assert np.mean([bandcast.busy(log)[0, on] for log in logs]) >= 0.95
 
 
 def test_signals_stand_out_from_a_floor_that_hides_all_noise():

@@ -7,8 +7,8 @@ import numpy as np
 from bandcast import channels, spectrum, units
 from bandcast.channels import Channels
 from bandcast.errors import BandcastError
+from bandcast.units import Range
 
-Range = str | tuple[float, float]
 SLACK = 1e-6  # of a channel's width: edges this close together meet
 
 

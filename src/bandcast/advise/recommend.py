@@ -12,17 +12,17 @@ from numpy.typing import ArrayLike
 
 from bandcast import progress, spectrum, units
 from bandcast.advise import candidates, chances, ranking, wording
-from bandcast.advise.candidates import Range
 from bandcast.advise.evidence import Evidence, mid_hop_db
 from bandcast.channels import Channels
 from bandcast.detect import watch
-from bandcast.detect.activity import excess_db
+from bandcast.detect.activity import check_overrides, excess_db
 from bandcast.detect.floor import NoiseFloor, noise_floor
 from bandcast.detect.shares import busy_share
 from bandcast.errors import BandcastError, check_count, check_pfa
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.backtest import TRAINING_SHARE, backtest
 from bandcast.forecast.model import Model, TooShort, fit, named_or_saved, pace
+from bandcast.units import Range
 
 _MOST_CHANNELS = 1000
 # A longer horizon shares the false alarms of this many slots, or no empty channel would seem to stay clear.
@@ -33,7 +33,7 @@ def recommend(
     log: xr.DataArray,
     bandwidth_hz: str | float | None = None,
     count: int = 4,
-    horizon: int | str = 12,
+    horizon: int | str | None = None,
     *,
     model: str | Model = "auto",
     band_hz: Range | None = None,
@@ -47,15 +47,19 @@ def recommend(
     """Up to `count` channels that do not overlap, best first; docs/recommending.md explains the columns.
 
     `p_clear` is the chance that a channel is free in every slot of `horizon` (slots, or a time such as "2h"),
-    or NaN if the log is too short. `model` is a name, a model fitted on the log's bins, or the file of one.
+    or NaN if the log is too short. The default is 12 slots, or a fitted model's own.
+    `model` is a name, a model fitted on the log's bins, or the file of one.
     Show `attrs["cautions"]` and `attrs["notice"]` with the result.
     """
     log = spectrum.check(log)
     check_count("count", count)
     check_pfa(pfa)
+    check_overrides(threshold_db, floor_db)
     if count > _MOST_CHANNELS:
         raise BandcastError(f"At most {_MOST_CHANNELS:,} channels can be recommended, not {count:,}.")
     model = model if isinstance(model, Model) else named_or_saved(str(model))
+    if horizon is None:
+        horizon = model.horizon if isinstance(model, Model) else 12
     found = _candidates(log, bandwidth_hz, band_hz, ignore_hz)
     step_s = model.step_s if isinstance(model, Model) else np.nan
     if np.isnan(step_s) and log.sizes["time"] > 1:

@@ -1,5 +1,6 @@
 """Results on stdout or in a file: text for people, JSON and CSV for programs."""
 
+import gzip
 import json
 import math
 from collections.abc import Callable, Mapping
@@ -7,16 +8,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandcast import files
+from bandcast.errors import BandcastError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NOT_TEXT = {".nc", ".parquet", ".xlsx", ".zip", ".bz2", ".xz"}
 
 
 def emit(
     text: str, data: Any, *, table: "pd.DataFrame | None" = None, as_json: bool, output: Path | None
 ) -> None:
     """Print `text`, or `data` as JSON. A file gets JSON too if its name says so, else `table` as CSV."""
-    if as_json or (output and output.suffix.lower() == ".json"):
+    name = output.name.lower() if output else ""
+    kind = Path(name.removesuffix(".gz")).suffix
+    if kind in _NOT_TEXT:
+        raise BandcastError(f"{output}: this result is text; name a .csv, .json or .txt file.")
+    if as_json or kind == ".json":
         text = json.dumps(_plain(data), indent=2, allow_nan=False)
     elif output and table is not None:
         text = table.to_csv(index=False, lineterminator="\n").rstrip("\n")
@@ -24,7 +32,8 @@ def emit(
         print(text)
         return
     with files.whole(output) as scratch:
-        scratch.write_text(text + "\n", encoding="utf-8")
+        content = (text + "\n").encode(errors="replace")
+        scratch.write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
 
 
 def aligned(table: "pd.DataFrame", columns: Mapping[str, tuple[str, Callable[[Any], str]]]) -> str:

@@ -41,7 +41,7 @@ def occupancy(
         files.check_output(output, logs)
     log = bandcast.read(logs, **reading)
     options: dict[str, Any] = {"band_hz": band, "pfa": pfa, "threshold_db": threshold}
-    options["noise"] = bandcast.noise_floor(log, floor_db=floor)
+    options |= {"floor_db": floor, "noise": bandcast.noise_floor(log, floor_db=floor)}
     tables = {
         kind: bandcast.signals(log, **options)
         if kind == "signal"

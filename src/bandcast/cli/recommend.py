@@ -12,7 +12,7 @@ def recommend(
     reading: opt.Reading,
     bandwidth: opt.Bandwidth = None,
     count: opt.Count = 4,
-    horizon: opt.Horizon = "12",
+    horizon: opt.OwnHorizon = None,
     band: opt.Band = None,
     ignore: opt.Ignore = None,
     model: opt.Model = "auto",

@@ -15,6 +15,11 @@ def per_bin_pfa(pfa: float, n_bins: ArrayLike) -> np.ndarray:
     return -np.expm1(np.log1p(-pfa) / np.asarray(n_bins))
 
 
+def check_overrides(threshold_db: ArrayLike | None, floor_db: ArrayLike | None) -> None:
+    if threshold_db is not None and floor_db is not None:
+        raise BandcastError("Give a threshold or a noise floor, not both.")
+
+
 def busy(
     log: xr.DataArray,
     pfa: float = 1e-3,
@@ -63,8 +68,7 @@ def excess_db(
     """
     log = spectrum.check(log)
     check_pfa(pfa)
-    if threshold_db is not None and floor_db is not None:
-        raise BandcastError("Give a threshold or a noise floor, not both.")
+    check_overrides(threshold_db, floor_db)
     power_db = spectrum.levels_db(log)
     if channels is None and bandwidth_hz is not None:
         channels = tile(log["freq"], bandwidth_hz)

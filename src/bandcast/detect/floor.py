@@ -61,6 +61,19 @@ class NoiseFloor:
             parts.append((ndimage.percentile_filter(level_db, 60, window) - level_db).clip(0))
         return np.concatenate(parts)
 
+    def part(self, bins: slice) -> "NoiseFloor":
+        """The floor of some of the bins. Found from those alone, it could be the top of a wide signal."""
+        ranges = []
+        for own, found in self.ranges:
+            first, stop = max(own.start, bins.start), min(own.stop, bins.stop)
+            if first < stop:
+                kept = slice(first - own.start, stop - own.start)
+                cut = replace(
+                    found, level_db=found.level_db[kept], steady=found.steady[kept], scale=found.scale[kept]
+                )
+                ranges.append((slice(first - bins.start, stop - bins.start), cut))
+        return NoiseFloor(tuple(ranges))
+
     def margin_db(self, pfa: ArrayLike) -> np.ndarray:
         """How far above `level_db` noise rises with chance `pfa`, which may differ by bin."""
         rates = np.broadcast_to(pfa, self.level_db.shape)

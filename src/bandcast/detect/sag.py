@@ -43,7 +43,8 @@ def shared_db(profile_db: np.ndarray, place: np.ndarray | None) -> np.ndarray:
     """
     best_db, least_db2 = np.zeros(len(profile_db)), np.inf
     n_known = np.count_nonzero(~np.isnan(profile_db))
-    periods = {_period(profile_db, min(int(n_known / hops), _LONGEST_PERIOD)) for hops in _LEAST_HOPS}
+    longest = min(n_known // 2, _LONGEST_PERIOD)
+    periods = {_period(profile_db, min(int(len(profile_db) / hops), longest)) for hops in _LEAST_HOPS}
     for candidate in [place, *(np.arange(len(profile_db)) % period for period in sorted(periods - {0}))]:
         if (
             candidate is not None

@@ -37,6 +37,7 @@ def signals(
     `peak_db` is its highest level, and `snr_db` its strongest bin's usual height over the noise while on.
     """
     log = spectrum.check_observed(log)
+    activity.check_overrides(threshold_db, floor_db)
     noise = noise or noise_floor(log, floor_db=floor_db)
     excess_db = activity.excess_db(log, pfa, threshold_db=threshold_db, noise=noise).to_numpy()
     clear_db = max(3.0, 1.5 * noise.spread_db)

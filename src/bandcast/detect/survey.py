@@ -75,8 +75,9 @@ def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) ->
         top = noise.fit_top(_sample_of(cells_db, rng) - (clipping_db + 0.51 * rounding_db + 1e-4), law)
         law, only_signals = top or Law.averaged(0, 0), top is None
     scale, drift_db, profile = np.ones(n_bins), np.zeros(n_sweeps, np.float32), None
+    burst = np.zeros(n_sweeps, bool)
     for _ in range(_PASSES):
-        own = quiet.lowest_mode((cells_db - drift_db[sweeps, None]).T.copy(), law, scale)
+        own = quiet.lowest_mode((cells_db - drift_db[sweeps, None])[~burst[sweeps]].T.copy(), law, scale)
         profile = _profile(own, law, scale, place, bin_width_hz, profile)
         level_db, steady = profile.level_db, profile.steady
         free = np.flatnonzero(~steady & (own.count > 0))
@@ -102,7 +103,9 @@ def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) ->
     informative = np.count_nonzero(
         (fitted_db <= law.exceeded_db(0.01)) & (fitted_db > (censored_db or -np.inf))
     )
-    level_db = np.where(own.count > 0, level_db + scale * law.mean_power_db, np.nan)
+    usual_db = np.median(drift_db)
+    level_db = np.where(own.count > 0, level_db + usual_db + scale * law.mean_power_db, np.nan)
+    drift_db -= usual_db
     scale = np.maximum(scale, _LEAST_SPREAD_DB / law.sd_db)
     return Survey(level_db, drift_db, steady, scale, law, max(informative / 3, 8), rounding_db, clipping_db)
 
@@ -192,4 +195,4 @@ def _drift(residual_db: np.ndarray, law: Law) -> tuple[np.ndarray, np.ndarray]:
     error_db = np.sqrt(own.variance_db2 / np.maximum(own.count, 1))
     drift_db = smooth.bridge(smooth.denoise(np.where(burst, np.nan, own.level_db), error_db))
     drift_db = np.interp(np.arange(n_sweeps), (np.arange(n_blocks) + 0.5) * per_block - 0.5, drift_db)
-    return (drift_db - np.median(drift_db)).astype(np.float32), np.repeat(burst, per_block)[:n_sweeps]
+    return drift_db.astype(np.float32), np.repeat(burst, per_block)[:n_sweeps]

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import progress, registry, spectrum
+from bandcast import progress, registry, spectrum, units
 from bandcast.errors import BandcastError
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.evaluate import Outcome, blocks
@@ -45,6 +45,7 @@ def backtest(
     horizon: int | str = 12,
     threshold_db: ArrayLike | None = None,
     *,
+    band_hz: units.Range | None = None,
     pfa: float = 1e-3,
     seed: int = 0,
     **settings: float | str,
@@ -56,7 +57,8 @@ def backtest(
     Returns a row for each; docs/forecasting.md explains the columns. `attrs` holds `verdict`, `best_naive`,
     `calibration` and the size of the test. A model that fails has its reason in `failure` and no scores.
     """
-    log, entries = spectrum.check(log), _entries(models)
+    whole, entries = spectrum.check(log), _entries(models)
+    log = spectrum.within(whole, band_hz)
     values = shared_out([model for model in entries.values() if isinstance(model, str)], settings)
     fitted = [model for model in entries.values() if isinstance(model, Model)]
     n_sweeps = log.sizes["time"]
@@ -68,7 +70,7 @@ def backtest(
         n_train = max(n_train, seen) if seen + n_slots <= n_sweeps else n_train
     if threshold_db is None:
         threshold_db = next((m.threshold_db for m in fitted if len(m.freq_hz) == log.sizes["freq"]), None)
-    threshold_db = threshold_for(log.isel(time=slice(n_train)), threshold_db, pfa)
+    threshold_db = threshold_for(whole.isel(time=slice(n_train)), threshold_db, pfa, band_hz)
 
     everything = Training(Slots.of(log, step_s, n_slots), threshold_db, n_slots, checked(seed))
     sample = everything.sample

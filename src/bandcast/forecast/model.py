@@ -133,6 +133,7 @@ def fit(
     horizon: int | str = 12,
     threshold_db: ArrayLike | None = None,
     *,
+    band_hz: units.Range | None = None,
     pfa: float = 1e-3,
     seed: int = 0,
     **settings: float | str,
@@ -141,14 +142,18 @@ def fit(
 
     Busy means above `threshold_db`, one level or one for each bin. Without it, the threshold is set from
     this log's noise for the false-alarm rate `pfa`, and stays fixed. `settings` are the model's own,
-    such as `order=2`.
+    such as `order=2`. `band_hz` keeps only the bins in a range; the noise is still judged from them all.
     """
-    log, model = spectrum.check(log), registry.check(model)
+    whole, model = spectrum.check(log), registry.check(model)
+    log = spectrum.within(whole, band_hz)
     values = shared_out([model], settings)[model]
     step_s, n_slots = pace(log, horizon)
     horizons.require(log, horizons.sweeps_to_fit(n_slots), f"A forecast of {n_slots:,} slots")
     training = Training(
-        Slots.of(log, step_s, n_slots), threshold_for(log, threshold_db, pfa), n_slots, checked(seed)
+        Slots.of(log, step_s, n_slots),
+        threshold_for(whole, threshold_db, pfa, band_hz),
+        n_slots,
+        checked(seed),
     )
     with progress.task(f"Fitting {model}"), one_blas_thread():
         name, forecaster = fit_family(model, training, **values)
@@ -203,13 +208,17 @@ def pace(log: xr.DataArray, horizon: int | str) -> tuple[float, int]:
     return step_s, horizons.in_slots(horizon, step_s, log.sizes["freq"])
 
 
-def threshold_for(log: xr.DataArray, threshold_db: ArrayLike | None, pfa: float) -> np.ndarray:
+def threshold_for(
+    log: xr.DataArray, threshold_db: ArrayLike | None, pfa: float, band_hz: units.Range | None = None
+) -> np.ndarray:
+    """The threshold of each bin in the band: the one given, or else from the noise of the whole log."""
     check_pfa(pfa)
-    if not np.isfinite(log.to_numpy()).any():
+    bins = spectrum.bins_within(log, band_hz)
+    if not np.isfinite(log.to_numpy()[:, bins]).any():
         raise BandcastError("The log holds no observed level to learn from.")
     if threshold_db is None:
-        return noise_floor(log).threshold_db(pfa).astype(np.float32)
-    return per_bin_db("threshold_db", threshold_db, log.sizes["freq"]).astype(np.float32)
+        return noise_floor(log).threshold_db(pfa)[bins].astype(np.float32)
+    return per_bin_db("threshold_db", threshold_db, bins.stop - bins.start).astype(np.float32)
 
 
 def one_blas_thread() -> AbstractContextManager:

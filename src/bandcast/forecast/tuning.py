@@ -1,6 +1,7 @@
 """Search a forecaster's settings, on the sweeps that a backtest would train on."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ def tune(
     )
     seen = spectrum.within(seen, band_hz)
 
-    def scores(name: str, **values: float) -> np.ndarray:
+    def scores(name: str, **values: Any) -> np.ndarray:
         row = backtest(seen, name, n_slots, threshold_db, pfa=pfa, seed=seed, **values).iloc[0]
         if row["failure"]:
             raise BandcastError(row["failure"])

@@ -1,6 +1,5 @@
 """Everything that the report on a sweep log shows, each part worked out once."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import progress, registry
+from bandcast import progress, registry, spectrum, units
 from bandcast.advise.recommend import recommend
 from bandcast.detect import activity
 from bandcast.detect.floor import noise_floor
@@ -18,7 +17,7 @@ from bandcast.detect.occupancy import occupancy
 from bandcast.detect.signals import signals
 from bandcast.forecast.backtest import backtest
 from bandcast.forecast.horizon import in_slots
-from bandcast.forecast.model import TooShort, fit, named_or_saved
+from bandcast.forecast.model import TooShort, fit
 
 _QUICK = ["persistence", "climatology", "seasonal", "smoothing", "markov"]
 
@@ -45,8 +44,9 @@ class Findings:
 
 
 def analyse(
-    log: xr.DataArray,
+    whole: xr.DataArray,
     *,
+    band_hz: units.Range | None = None,
     bandwidth_hz: str | float | None,
     count: int,
     horizon: int | str,
@@ -57,9 +57,9 @@ def analyse(
     floor_db: float | None,
     seed: int,
 ) -> Findings:
-    model = named_or_saved(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
     with progress.task("Finding the noise floor and the signals"):
-        noise = noise_floor(log, floor_db=floor_db)
+        bins, everywhere = spectrum.bins_within(whole, band_hz), noise_floor(whole, floor_db=floor_db)
+        log, noise = whole.isel(freq=bins), everywhere.part(bins)
         detector: dict[str, Any] = {"pfa": pfa, "threshold_db": threshold_db, "noise": noise}
         found = signals(log, **detector)
         limit_db = noise.threshold_db(pfa) if threshold_db is None else np.full(log.shape[1], threshold_db)
@@ -72,20 +72,25 @@ def analyse(
         # The backtest sets its own threshold, from the sweeps before those that it scores.
         test_db: ArrayLike | None = threshold_db
         if threshold_db is None and floor_db is not None:
-            test_db = noise_floor(log[: len(log) // 2 + 1], floor_db=floor_db).threshold_db(pfa)
+            test_db = noise_floor(whole[: len(log) // 2 + 1], floor_db=floor_db).threshold_db(pfa)[bins]
         names = registry.built_in() if name == "auto" else [*_QUICK, name]  # auto tries them all anyway
-        scores = backtest(log, names, horizon, test_db, pfa=pfa, seed=seed)
+        scores = backtest(whole, names, horizon, test_db, band_hz=band_hz, pfa=pfa, seed=seed)
     except TooShort as error:
         too_short = str(error)
+    named = isinstance(model, str)  # a fitted model knows only the bins in the band
     picks = recommend(
-        log,
+        whole if named else log,
+        band_hz=band_hz,
+        floor_db=floor_db,
         bandwidth_hz=bandwidth_hz,
         count=count,
         horizon=horizon,
         model=model,
         ignore_hz=ignore_hz,
         seed=seed,
-        **detector,
+        pfa=pfa,
+        threshold_db=threshold_db,
+        noise=everywhere if named else noise,
     )
     with progress.task("Measuring occupancy"):
         return Findings(

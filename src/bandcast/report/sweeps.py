@@ -13,6 +13,7 @@ import xarray as xr
 from bandcast import files, progress, spectrum
 from bandcast.errors import BandcastError, BandcastWarning
 from bandcast.files import PathLike
+from bandcast.forecast.model import named_or_saved
 from bandcast.io.reader import Paths, listed, read
 from bandcast.io.recordings import Reading, is_recording, open_recording
 from bandcast.recording import Recording
@@ -42,8 +43,8 @@ def write(
     """Write one self-contained page on a spectrum, a recording, or one or more logs, and return what it says.
 
     `band_hz` crops the whole report, and `reading` goes to `bandcast.read`.
-    The other options are those of `bandcast.recommend`. Without a `horizon`, it is 12 sweeps, and a brief
-    recording gets no forecast.
+    The other options are those of `bandcast.recommend`. Without a `horizon`, it is 12 sweeps or a fitted
+    model's own, and a brief recording gets no forecast.
     """
     paths = [] if isinstance(log, xr.DataArray | xr.Dataset | Recording) else listed(log)
     inputs = [*paths, model] if isinstance(model, str | os.PathLike) else paths
@@ -56,14 +57,18 @@ def write(
             heard, paths = recording.listen(opened, band_hz), paths or [Path(opened.name)]
             log, inputs = heard.log, [*inputs, *paths]
         whole = spectrum.check(log if isinstance(log, xr.DataArray | xr.Dataset) else read(paths, **reading))
-        part = spectrum.within(whole, band_hz).assign_attrs(source="")  # or messages would quote the path
+        whole = whole.assign_attrs(source="")  # or messages would quote the path
+        part = spectrum.within(whole, band_hz)
         if not np.isfinite(part.to_numpy()).any():
             raise BandcastError("The log holds no observed level, so there is nothing to report.")
         brief = heard if heard and heard.brief and horizon is None else None
+        model = named_or_saved(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
         if horizon is None:
-            horizon = len(part) // 2 + 1 if brief else 12  # nothing can be fitted to over half of a log
+            # Nothing can be fitted to over half of a log.
+            horizon = len(part) // 2 + 1 if brief else getattr(model, "horizon", 12)
         found = analyse(
-            part,
+            whole,
+            band_hz=band_hz,
             bandwidth_hz=bandwidth_hz,
             count=count,
             horizon=horizon,
