@@ -43,10 +43,11 @@ class CellTest:
             cells, alarms = frames * bins, []
             if self.along != "time":
                 alarms.append(self.hits(pooled, frames, bins, along="frequency"))
-            if self.along == "time" or (self.along == "both" and cells >= 64):
+            if self.along == "time" or (self.along == "both" and cells >= 128):
                 alarms.append(self.hits(pooled, frames, bins, along="time"))
-            if self.along != "frequency" and cells >= 128:  # longer and wider than any window
-                alarms.append(pooled > floor * (2 if 16 * bins >= size and cells >= 512 else 4))
+            if self.along != "frequency":  # for bursts that fill the windows, or that crowd each other
+                least = 2 if 16 * bins >= size and cells >= 512 else 3
+                alarms.append(pooled > np.float32(floor * max(least, _rare(frames, bins, self.pfa))))
             where = np.flatnonzero(alarms[0] if len(alarms) == 1 else np.logical_or.reduce(alarms))
             if len(where):
                 rows = np.empty((len(where), 5))
@@ -55,7 +56,7 @@ class CellTest:
                 rows[:, 4] = pooled.reshape(-1)[where]
                 found.append(rows)
         seeds = np.concatenate(found)
-        weight = (seeds[:, 4] - floor) * np.sqrt(np.sqrt(np.minimum(seeds[:, 1] * seeds[:, 3], 256)))
+        weight = (seeds[:, 4] - floor) * np.sqrt(np.sqrt(np.minimum(seeds[:, 1] * seeds[:, 3], 32)))
         return seeds[np.argsort(-weight)]
 
 
@@ -122,6 +123,13 @@ def _window(method: str, pfa: float, frames: int, bins: int, along: str) -> Wind
     # Ranks see each cell's own spread, means that of the whole side.
     trained = worth(*run) / train if method != "os" else np.sqrt(worth(*run) / train * worth(frames, bins))
     return Window(method, train, 2, pfa, _tail_worth(frames, bins, pfa), trained)
+
+
+@lru_cache(maxsize=256)
+def _rare(frames: int, bins: int, pfa: float) -> float:
+    """The multiple of a known floor that noise exceeds a tenth as often as `pfa`."""
+    shape = _tail_worth(frames, bins, pfa / 10)
+    return special.gammainccinv(shape, pfa / 10) / shape
 
 
 def _coupling(frames: int, bins: int) -> np.ndarray:

@@ -80,7 +80,8 @@ class Window:
                 )
             seen = ~np.isnan(part)
             filled = part if self.method == "os" else np.where(seen, part, 0)
-            hits[index] = seen & self._run(filled, self.weights(seen, rows.dtype), 1)[0]
+            patterns = seen[:1] if (seen == seen[0]).all() else seen  # often the same bins are always lost
+            hits[index] = seen & self._run(filled, self.weights(patterns, rows.dtype), 1)[0]
         return hits
 
     def _run(self, rows: np.ndarray, weights: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:

@@ -58,6 +58,10 @@ def _continued(boxes: np.ndarray, pause: float) -> np.ndarray:
     start, stop = boxes[:, START], boxes[:, STOP]
     during, after = _following(start, start, stop - 3), _following(start, stop - 3, stop + bridge.max())
     i, j = np.concatenate([during, after], 1)
+    # The gap after a hop is no hole: the sender is on another channel.
+    hop = (abs(start[j] - stop[i]) < 3) & _alike(level[i], level[j], 3)
+    hop &= abs(boxes[i, CENTER] - boxes[j, CENTER]) > 0.7 * np.maximum(boxes[i, WIDTH], boxes[j, WIDTH])
+    bridge[i[hop]] = bridge[j[hop]] = 2
     near = start[j] - stop[i] < np.maximum(bridge[i], bridge[j])
     near &= (boxes[j, LOW] < boxes[i, HIGH] + 2) & (boxes[i, LOW] < boxes[j, HIGH] + 2)
     i, j = i[near], j[near]

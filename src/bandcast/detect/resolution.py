@@ -35,7 +35,7 @@ def fitting_size(search: Search, each: Callable = map) -> int:
     # Fast hops blur into one steady band in long frames, so start from the shortest that show them well.
     tried = range(usual - (usual - 5) // 2 * 2, usual + 1, 2)
     heights = np.array(list(each(partial(_height, recording, segment, starts), tried)))
-    log_size = tried[int(np.argmax(heights >= 0.4 * heights.max()))] if heights.any() else usual
+    log_size = tried[int(np.argmax(heights >= 0.25 * heights.max()))] if heights.any() else usual
     for _ in range(3):
         before, found = log_size, _trial(search, segment, starts, 1 << log_size, each)
         log_size = int(np.clip(round(_better(found, log_size, usual)), 5, largest))

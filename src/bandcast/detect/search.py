@@ -60,9 +60,7 @@ class Search:
         seeds = self.test.seeds(pools, noise, size)
         if self.recording.real:
             x[:, : size // 2], seeds = noise, seeds[seeds[:, 2] >= size // 2]
-        found, spare = np.empty((len(seeds), boxes.FIELDS)), np.empty(2 * max(x.shape), np.float32)
-        corners = np.empty((len(seeds), 4), np.int64)
-        found = found[: boxes.find(x, seeds, noise, floor.power / floor.smooth, spare, corners, found)].copy()
+        found = boxes.find(x, seeds, noise, floor.power / floor.smooth)
         found[:, [START, STOP]] += first
         return found
 

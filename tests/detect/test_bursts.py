@@ -1,0 +1,163 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bandcast
+from bandcast import stft
+from bandcast.detect.cells import CellTest
+from bandcast.recording import Segment, of_array
+
+RATE_HZ = 1e6
+
+
+def noise(n, seed=0):
+    return (np.random.default_rng(seed).standard_normal(2 * n, np.float32) / np.float32(2**0.5)).view("c8")
+
+
+def bits(n, baud):
+    values = np.random.default_rng(1).integers(2, size=int(n * baud / RATE_HZ) + 1)
+    values[[0, -2, -1]] = 1
+    return values[(np.arange(n) * baud / RATE_HZ).astype(int)]
+
+
+def turning(hz):
+    return np.exp(2j * np.pi * np.cumsum(hz) / RATE_HZ)
+
+
+def block(n, bandwidth_hz):
+    inside = abs(np.fft.fftfreq(n, 1 / RATE_HZ)) < bandwidth_hz / 2
+    return np.fft.ifft(np.fft.fft(noise(n, n)) * inside) / np.sqrt(inside.mean())
+
+
+def add(samples, start_s, freq_hz, bandwidth_hz, snr_db, wave):
+    gain = np.sqrt(10 ** (snr_db / 10) * bandwidth_hz / RATE_HZ)
+    samples[round(start_s * RATE_HZ) :][: len(wave)] += gain * wave * turning(np.full(len(wave), freq_hz))
+    return samples
+
+
+def find(samples, **options):
+    return bandcast.bursts(samples, rate_hz=RATE_HZ, **options)
+
+
+N = 40_000
+KINDS = {
+    "tone": (1e3, np.ones(N)),
+    "block": (200e3, block(N, 200e3)),
+    "ook": (2e3, bits(N, 2e3)),
+    "fsk": (60e3, turning(40e3 * (bits(N, 20e3) - 0.5))),
+    "two tones": (100e3, turning(100e3 * (bits(N, 4e3) - 0.5))),
+    "psk": (100e3, 2.0 * bits(N, 100e3) - 1),
+    "chirp": (200e3, turning(np.linspace(-1e5, 1e5, N))),
+}
+
+
+@pytest.mark.parametrize("snr_db", [20, 60])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_packet_is_one_burst(kind, snr_db):
+    bandwidth_hz, wave = KINDS[kind]
+    (burst,) = find(add(noise(200_000), 0.07, 123e3, bandwidth_hz, snr_db, wave)).itertuples()
+    assert (burst.start_s, burst.stop_s) == pytest.approx((0.07, 0.11), abs=2e-3)
+    assert burst.freq_hz == pytest.approx(123e3, abs=0.2 * bandwidth_hz)
+
+
+@pytest.mark.parametrize("along", ["frequency", "time", "both"])
+@pytest.mark.parametrize("method", ["go", "ca", "so", "os"])
+def test_measures_simultaneous_bursts(method, along):
+    samples = add(noise(300_000), 0.1, -200e3, 20e3, 25, block(5000, 20e3))
+    add(samples, 0.1, 50e3, 20e3, 15, block(5000, 20e3))
+    found = find(samples, method=method, along=along, center_hz="100M").sort_values("freq_hz")
+    np.testing.assert_allclose(found.freq_hz, [99.8e6, 100.05e6], atol=2e3, rtol=0)
+    np.testing.assert_allclose(found.bandwidth_hz, 20e3, rtol=0.2)
+    np.testing.assert_allclose(found.snr_db, [25, 15], atol=1.5)
+
+
+@pytest.mark.parametrize("waveform", ["fsk", "noise", "tone"])
+def test_hops_at_10_db_are_on_their_channels(waveform):
+    sequence = np.random.default_rng(5).integers(32, size=600)
+    shape = {"spacing_hz": 25e3, "bandwidth_hz": 20e3, "dwell_s": 16 / 20e3, "waveform": waveform}
+    recording, truth = bandcast.simulate.hopping(sequence, rate_hz=RATE_HZ, channels=32, snr_db=10, **shape)
+    found = bandcast.bursts(recording)
+    start, stop = truth.start_s.to_numpy()[:, None], truth.stop_s.to_numpy()[:, None]
+    shared_s = np.minimum(stop, found.stop_s.to_numpy()) - np.maximum(start, found.start_s.to_numpy())
+    right = abs(found.freq_hz.to_numpy()[shared_s.argmax(1)] - truth.freq_hz) < 12.5e3
+    assert (right & (shared_s.max(1) > 0)).mean() >= 0.99
+    assert len(found) <= len(truth)
+
+
+def test_the_receivers_own_faults_are_no_bursts():
+    n = 1 << 21
+    samples = np.fft.ifft(np.fft.fft(noise(n)) / (1 + (np.fft.fftfreq(n) / 0.42) ** 16))
+    samples += 3 + 0.5 * turning(np.full(n, 201e3)) + 0.03 * turning(np.full(n, -77e3))
+    assert find(samples).empty
+    samples = noise(n)
+    samples[300_000:900_000] = 0
+    assert find(samples).empty
+    assert find(np.zeros(10_000, complex)).empty
+    assert find(noise(20)).empty
+
+
+@settings(max_examples=4)
+@given(chunk=st.integers(1000, 1 << 21), threads=st.integers(1, 4))
+def test_chunks_and_threads_change_nothing(chunk, threads):
+    samples = add(noise(1_300_000), 0.95, 1e5, 20e3, 15, block(200_000, 20e3))  # across the end of a block
+    expected = find(samples)
+    assert len(expected) == 1
+    pd.testing.assert_frame_equal(
+        find(samples, chunk_samples=chunk, threads=threads), expected, check_exact=True
+    )
+
+
+def test_retunes_and_real_samples():
+    samples = add(noise(400_000), 0.3, 1e5, 20e3, 20, block(9000, 20e3))
+    segments = Segment(0, 200_000, 1e8, 0), Segment(200_000, 200_000, 2e8, 5)
+    (burst,) = bandcast.bursts(replace(of_array(samples, rate_hz=RATE_HZ), segments=segments)).itertuples()
+    assert burst.start_s == pytest.approx(5.1, abs=1e-3)
+    assert burst.freq_hz == pytest.approx(200.1e6, abs=2e3)
+    (burst,) = bandcast.bursts(replace(of_array(samples.real, rate_hz=RATE_HZ), real=True)).itertuples()
+    assert burst.freq_hz == pytest.approx(1e5, abs=2e3)
+
+
+@pytest.fixture(scope="module")
+def noise_frames():
+    return stft.power(of_array(noise(128 * 32_769), rate_hz=1), 0, 32_768, 256)
+
+
+@pytest.mark.parametrize("pool", [(1, 1), (2, 4), (8, 1)])
+@pytest.mark.parametrize("along", ["frequency", "time"])
+@pytest.mark.parametrize("method", ["go", "ca", "so", "os"])
+def test_false_alarm_rate_holds_with_window_and_overlap(noise_frames, method, along, pool):
+    pooled = noise_frames.reshape(-1, pool[0], 256 // pool[1], pool[1]).mean((1, 3))
+    if along == "time":  # short stretches, so that there are many ends
+        pooled = np.hstack(np.split(pooled, len(pooled) // 64))
+    hits = CellTest(method, pfa=2e-3).hits(pooled, *pool, along=along)
+    ends = (hits if along == "time" else hits.T)[np.r_[:6, -6:0]]
+    assert 1 / 1.5 < hits.mean() / 2e-3 < 1.5
+    assert 1 / 1.5 < ends.mean() / 2e-3 < 1.5
+
+
+@pytest.mark.parametrize("option", [{"along": "up"}, {"fft_size": 100}, {"threads": 0}, {"pfa": 2}])
+def test_bad_options_are_named(option):
+    with pytest.raises(bandcast.BandcastError, match=next(iter(option))):
+        find(noise(1000), **option)
+
+
+def test_measured_recordings(shared):
+    folder = shared / "data/iq"
+    hops_hz = [hop["offset_hz"] for hop in pd.read_json(folder / "lr-fhss.truth.json").hops]
+    np.testing.assert_allclose(bandcast.bursts(folder / "lr-fhss.wav").freq_hz, hops_hz, atol=150, rtol=0)
+
+    found = bandcast.bursts(folder / "nb-iot.sigmf-meta")
+    assert len(found) <= 40
+    assert (found.stop_s - found.start_s).max() <= 0.15
+    for note in pd.read_json(folder / "nb-iot.sigmf-meta", typ="series").annotations:
+        start_s, length_s = note["core:sample_start"] / 640e3, note["core:sample_count"] / 640e3
+        during = found[(found.start_s < start_s + length_s) & (found.stop_s > start_s)]
+        assert during.freq_hz.between(note["core:freq_lower_edge"], note["core:freq_upper_edge"]).any()
+
+    found = bandcast.bursts(folder / "meters_868.95M_1600k.cu8")
+    np.testing.assert_allclose(found.start_s[found.snr_db > 15], [0.24, 0.456], atol=0.005)
+    assert len(bandcast.bursts(folder / "switch.complex16s", rate_hz=1e6)) == 3
