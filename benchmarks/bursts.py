@@ -54,9 +54,8 @@ def main(seconds=30):
             found = len(jobs[0]())
             times = np.min([[timeit(job, number=1) for job in jobs] for _ in range(3)], axis=0)
             ours, plain, bare = len(samples) / times / 1e6
-            print(
-                f"{name:20} {found:6} {ours:14.0f} {plain:11.0f} {ours / plain:6.1f} {bare:19.0f} {ours / bare:6.1f}"
-            )
+            print(f"{name:20} {found:6} {ours:14.0f} {plain:11.0f} {ours / plain:6.1f}", end="")
+            print(f" {bare:19.0f} {ours / bare:6.1f}", flush=True)
 
 
 if __name__ == "__main__":

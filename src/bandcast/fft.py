@@ -1,6 +1,6 @@
 """Stored samples to the powers of windowed FFTs, eight frames at a time, one in each vector lane.
 
-With scipy.fft the transforms alone take as long as all of scipy.signal.spectrogram, because the frames overlap.
+With scipy.fft the transforms alone take as long as all of scipy.signal.spectrogram, as frames overlap.
 The work array holds the real parts of a point in eight frames, then its imaginary parts, then the next point.
 """
 
@@ -17,7 +17,7 @@ _CACHED = 256  # points that fit the first-level cache
 
 @lru_cache
 def plan(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For a power of two: the passes (first point, points, span), the twiddles, and where each bin ends up."""
+    """For a power of two: the passes (first point, points, span), the twiddles, and each bin's place."""
 
     def passes(first: int, points: int, span: int) -> list[tuple[int, int, int]]:
         if span < 4:

@@ -69,7 +69,7 @@ def _touched(taken: np.ndarray, box: Box) -> bool:
 def find(x: np.ndarray, seeds: np.ndarray, noise: float, spurs: np.ndarray) -> np.ndarray:
     """The measured boxes that grow from `seeds`. At least eight finite values must follow `x` in memory.
 
-    `x` is relative to the steady floor, which is `spurs` times its smooth part, and its noise has the mean `noise`.
+    `x` is relative to the steady floor, which is `spurs` times its smooth part. Its noise averages `noise`.
     """
     found, spare = np.empty((len(seeds), FIELDS)), np.empty(2 * max(x.shape), np.float32)
     taken = np.zeros((len(x) // 2 + 1, x.shape[1] // 16), bool)  # a coarse map of the claimed cells

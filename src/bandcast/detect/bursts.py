@@ -1,4 +1,4 @@
-"""Bursts in a recording: the STFT, CFAR on pooled cells, a box around each alarm, and boxes joined into packets."""
+"""Bursts in a recording: the STFT, CFAR on pooled cells, boxes around the alarms, then packets."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor

@@ -117,12 +117,10 @@ def _mean_of_fours(cells: np.ndarray, out: np.ndarray) -> None:
 
 @lru_cache(maxsize=256)
 def _window(method: str, pfa: float, frames: int, bins: int, along: str) -> Window:
-    """The window overlaps its neighbours in time and frequency, so a pool is worth fewer cells than it holds."""
+    """Cells overlap in time and frequency, so a pool is worth fewer of them than it holds."""
     train = 32 if frames * bins <= 2 else 16 if frames * bins <= 8 else 4
     run = (frames, bins * train) if along == "frequency" else (frames * train, bins)
-    # Ranks see each cell's own spread, means that of the whole side.
-    trained = worth(*run) / train if method != "os" else np.sqrt(worth(*run) / train * worth(frames, bins))
-    return Window(method, train, 2, pfa, _tail_worth(frames, bins, pfa), trained)
+    return Window(method, train, 2, pfa, _tail_worth(frames, bins, pfa), worth(*run) / train)
 
 
 @lru_cache(maxsize=256)

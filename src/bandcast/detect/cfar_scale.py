@@ -59,8 +59,10 @@ def ranked_scale(
         return _solve(
             lambda a: np.exp(special.betaln(rest + a, rank) - special.betaln(rest, rank)), pfa, len(n)
         )
-    z = special.gammaincinv(trained, special.betaincinv(rank[:, None], rest[:, None], _QUANTILES))
-    return _solve(_expected(np.nan_to_num(z) / trained, averages, 1.0), pfa, len(n))
+    apart = min(trained / averages, 1)  # overlap leaves each cell's spread, but fewer independent cells
+    ranks = special.betaincinv(apart * rank[:, None], apart * rest[:, None], _QUANTILES)
+    z = np.nan_to_num(special.gammaincinv(averages, ranks)) / averages
+    return _solve(_expected(z, averages, 1.0), pfa, len(n))
 
 
 def _expected(z: np.ndarray, averages: float, share: np.ndarray | float) -> Rate:
@@ -70,7 +72,7 @@ def _expected(z: np.ndarray, averages: float, share: np.ndarray | float) -> Rate
 
 
 def _solve(rate: Rate, pfa: float, size: int) -> np.ndarray:
-    """Every multiplier at once: bisect its logarithm, then interpolate where the rate's is nearly straight."""
+    """Every multiplier at once: bisect its logarithm, then interpolate over the last short step."""
 
     def miss(log_scale: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(rate(np.exp(log_scale)), 1e-300) / pfa)

@@ -68,7 +68,7 @@ def _better(found: np.ndarray, log_size: int, usual: int) -> float:
 
 
 def _height(recording: Recording, segment: Segment, starts: np.ndarray, log_size: int) -> float:
-    """The sum of the squares of the cells that stand out, per cell. It is greatest where bursts are resolved."""
+    """The sum of the squares of the cells that stand out, per cell. It peaks where bursts are resolved."""
     size = 1 << log_size
     count = stft.n_frames(min(segment.count, _STRETCH), size) // GROUP * GROUP
     cells = np.empty((len(starts), count, size), np.float32)
