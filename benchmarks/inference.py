@@ -42,7 +42,7 @@ def over_linear(found_db: np.ndarray, truth_db: np.ndarray, hidden: np.ndarray, 
 
 def now(log: xr.DataArray, name: str, block: int, since: str) -> float:
     shown, hidden, first = hide(log, block, since)
-    found_db = bandcast.infer(shown, name, threshold_db=0)["power_db"].to_numpy()
+    found_db = bandcast.infer(shown, name)["power_db"].to_numpy()
     return over_linear(found_db[first:], log.to_numpy()[first:], hidden, log["freq"].to_numpy())
 
 

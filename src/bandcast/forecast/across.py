@@ -7,7 +7,7 @@ import numpy as np
 
 from bandcast.forecast.beside import Beside, Profile
 from bandcast.learn.bank import JoinedBank
-from bandcast.learn.cells import Array, Mlp, constant
+from bandcast.learn.cells import Array, Mlp, constant, sigmoid, softplus
 from bandcast.learn.training import mean_loss, train
 
 N_SWEEPS = 8  # in a window
@@ -16,8 +16,8 @@ _NEW_SHARE = 0.02  # of the band
 _LINEAR_SHARE = 0.3  # a hedge for a channel that was never measured, and may be unlike any that was
 _N_CELLS = 300_000  # to train on
 
-# From swings over (window, sweep, channel), NaN where unmeasured: the mean and variance of those, in order.
-Estimator = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+# From swings over (window, sweep, channel), NaN where unmeasured: their mean, variance and P(busy).
+Estimator = Callable[[np.ndarray], tuple[np.ndarray, ...]]
 
 
 class Puzzles(NamedTuple):
@@ -32,29 +32,33 @@ class Lessons(NamedTuple):
     given: Beside
     sequence: np.ndarray | None  # for the LSTMs
     swing: np.ndarray
+    busy: np.ndarray
     stake: np.ndarray  # 0 for a cell that is no target
 
 
-def _read(out: Array, given: Beside) -> tuple[Array, Array]:
-    """The swing and the log of its variance.
+def _read(out: Array, given: Beside) -> tuple[Array, Array, Array]:
+    """The swing, the log of its variance, and the odds of busy.
 
     The network weighs the sources, starting near linear interpolation. Its weights are positive and its gain
     is bounded, so a signal stronger than any that it learnt from cannot throw it far.
     """
     xp = out.__array_namespace__()
-    weights = (given.linear + 0.02) * xp.exp(4 * xp.tanh(out[..., 3:] / 4))
+    weights = (given.linear + 0.02) * xp.exp(4 * xp.tanh(out[..., 4:] / 4))
     mean = (weights * given.swings).sum(-1) / weights.sum(-1)
-    return (1 + xp.tanh(out[..., 2] / 2)) * mean + 0.3 * xp.tanh(out[..., 0]), 2 * out[..., 1] - 1
+    mean = (1 + xp.tanh(out[..., 2] / 2)) * mean + 0.3 * xp.tanh(out[..., 0])
+    return mean, 2 * out[..., 1] - 1, 4 * out[..., 3] + 6 * given.busy - 3
 
 
-def _outputs(net: Any, given: Beside, sequence: Array) -> tuple[Array, Array]:
+def _outputs(net: Any, given: Beside, sequence: Array) -> tuple[Array, Array, Array]:
     return _read(net(given.inputs) if sequence is None else net(sequence, given.inputs), given)
 
 
 def _loss(net: Any, batch: Lessons) -> tuple[Array, Array]:
-    xp, (mean, log_variance) = batch.swing.__array_namespace__(), _outputs(net, batch.given, batch.sequence)
+    xp = batch.swing.__array_namespace__()
+    mean, log_variance, odds = _outputs(net, batch.given, batch.sequence)
     square, log_variance = (batch.swing - mean) ** 2, log_variance.clip(-10, 10)
     misfit = constant(square) * xp.exp(-log_variance) + log_variance + 10  # above zero, as `train` expects
+    misfit += 5 * (softplus(odds) - batch.busy * odds)
     return 100 * batch.stake * (xp.sqrt(1 + square / 50) - 1) + 0.02 * misfit, batch.stake > 0
 
 
@@ -103,6 +107,7 @@ def _given_everywhere(
 
 
 def _lessons(profile: Profile, puzzles: Puzzles, joined: bool) -> Lessons:
+    busy = puzzles.hidden_db > profile.margin_db
     if joined:
         (given, sequence), hidden_db = (
             _given_everywhere(profile, puzzles.shown_db, puzzles.familiar),
@@ -111,10 +116,10 @@ def _lessons(profile: Profile, puzzles: Puzzles, joined: bool) -> Lessons:
     else:
         cells = ~np.isnan(puzzles.hidden_db)
         given, sequence = _given(profile, puzzles.shown_db, puzzles.familiar, cells), None
-        hidden_db = puzzles.hidden_db[cells]
+        hidden_db, busy = puzzles.hidden_db[cells], busy[cells]
     # Errors count in dB, but one wild channel must not set the weights for all.
     stake = ~np.isnan(hidden_db) * (given.unit_db**2 / np.mean(profile.spread_db**2)).clip(max=10)
-    return Lessons(given, sequence, np.nan_to_num(hidden_db) / given.unit_db.clip(0.01), stake)
+    return Lessons(given, sequence, np.nan_to_num(hidden_db) / given.unit_db.clip(0.01), busy, stake)
 
 
 def fit(name: str, level_db: np.ndarray, profile: Profile, seed: int) -> Estimator:
@@ -131,7 +136,7 @@ def fit(name: str, level_db: np.ndarray, profile: Profile, seed: int) -> Estimat
             (first[later] if later.any() else first, n_windows // 6),
         ]
     )
-    n_out = 3 + earlier.given.swings.shape[-1]
+    n_out = 4 + earlier.given.swings.shape[-1]
     if joined:
         net: Any = JoinedBank(earlier.sequence, earlier.given.inputs, 4, 32, n_out, rng=rng)
         size, steps = max(2, 512 // n_channels), 400
@@ -143,17 +148,17 @@ def fit(name: str, level_db: np.ndarray, profile: Profile, seed: int) -> Estimat
             net, _loss, earlier, steps=steps, seed=seed, validate=validate, patience=3, batch_size=size
         )
 
-    def estimate(swing_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def estimate(swing_db: np.ndarray) -> tuple[np.ndarray, ...]:
         cells, familiar = np.isnan(swing_db), np.broadcast_to(profile.familiar, swing_db.shape)
         if joined:
             given, sequence = _given_everywhere(profile, swing_db, familiar)
-            mean, log_variance = (part[cells] for part in _outputs(net, given, sequence))
+            mean, log_variance, odds = (part[cells] for part in _outputs(net, given, sequence))
             given = Beside(*(part[cells] for part in given))
         else:
             given = _given(profile, swing_db, familiar, cells)
-            mean, log_variance = _outputs(net, given, None)
+            mean, log_variance, odds = _outputs(net, given, None)
         mean += ~familiar[cells] * _LINEAR_SHARE * (given.between - mean)
-        unit_db = np.where(given.unit_db > 0, given.unit_db, np.float32(np.nan))
-        return mean * unit_db, np.exp(log_variance.clip(-10, 10)) * unit_db**2
+        unit_db, odds = np.where(given.unit_db > 0, [given.unit_db, odds], np.float32(np.nan))
+        return mean * unit_db, np.exp(log_variance.clip(-10, 10)) * unit_db**2, sigmoid(odds)
 
     return estimate

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from bandcast.forecast.kriging import krige
 from bandcast.forecast.slots import evenly
@@ -20,6 +21,7 @@ class Beside(NamedTuple):
     inputs: np.ndarray  # (cell, input), for a network
     swings: np.ndarray  # (cell, source): the nearest measured channels, then two wide averages
     linear: np.ndarray  # (cell, source): the weights of linear interpolation
+    busy: np.ndarray  # the state, interpolated linearly
     unit_db: np.ndarray  # the usual spread thereabouts; 0 if the sweep has no other measured channel
 
     @property
@@ -36,11 +38,13 @@ class Profile:
     usual_db: np.ndarray  # kriged for a channel that was never measured
     doubt_db: np.ndarray  # the standard error of that
     spread_db: np.ndarray
+    margin_db: np.ndarray  # the swing above which a channel is busy
+    duty: np.ndarray
     familiar: np.ndarray  # whether the channel was measured often enough to know its spread and correlations
     correlation: np.ndarray  # (channel, offset from -_REACH to _REACH)
 
     @classmethod
-    def of(cls, level_db: np.ndarray, freq_hz: np.ndarray) -> Self:
+    def of(cls, level_db: np.ndarray, freq_hz: np.ndarray, threshold_db: np.ndarray) -> Self:
         position = (freq_hz - freq_hz[0]) / np.median(np.diff(freq_hz))
         level_db = _comparable(level_db)
         seen, mean_db = ~np.isnan(level_db), np.nan_to_num(scores.mean(level_db, axis=0))
@@ -61,7 +65,14 @@ class Profile:
         for offset in range(1, min(_REACH, len(freq_hz) - 1) + 1):
             total, n = (np.einsum("tc,tc->c", x[:, :-offset], x[:, offset:]) for x in (swing, weight))
             correlation[:-offset, _REACH + offset] = correlation[offset:, _REACH - offset] = total / (n + 4)
-        return cls(position, usual_db, np.sqrt(variance * (1 - trust)), spread_db, familiar, correlation)
+        doubt_db, duty = (
+            np.sqrt(variance * (1 - trust)),
+            ((level_db > threshold_db).sum(0) + 0.5) / (count + 1),
+        )
+        margin_db = np.nan_to_num(threshold_db - usual_db)
+        return cls(
+            position, usual_db, doubt_db, spread_db, margin_db, duty.astype("f"), familiar, correlation
+        )
 
     def beside(
         self, swing_db: np.ndarray, sweep: np.ndarray, channel: np.ndarray, familiar: np.ndarray
@@ -99,7 +110,10 @@ class Profile:
         weights = np.zeros_like(swings)
         weights[:, [0, N_SIDE]] = linear
         offset = other - channel[:, None]
+        busy = exists & (source_db > self.margin_db[other])
+        busy_between = (linear * busy[pair]).sum(1)
         habits = np.c_[
+            special.logit(self.duty[channel]) / 3,
             np.sqrt(nearness),
             np.log(spread_db / unit) * exists,
             np.arcsinh((usual_db - between_db) / unit) * exists / 2,
@@ -111,9 +125,11 @@ class Profile:
         inputs = np.c_[
             np.arcsinh(np.c_[swings, (weights * swings).sum(1)]),
             np.sqrt(nearness[pair]),
+            2 * busy_between - 1,
+            busy.mean(1, dtype=np.float32),
             habits * familiar[:, None],  # else a network would learn the few channels by heart
         ]
-        return Beside(inputs.clip(-5, 5), swings, weights, unit_db[:, 0])
+        return Beside(inputs.clip(-5, 5), swings, weights, busy_between, unit_db[:, 0])
 
 
 def _comparable(level_db: np.ndarray) -> np.ndarray:

@@ -28,20 +28,19 @@ class Filler:
     estimators: list[Estimator]
 
     @classmethod
-    def fit(cls, log: xr.DataArray, name: str, seed: int) -> Self:
+    def fit(cls, log: xr.DataArray, name: str, threshold_db: np.ndarray, seed: int) -> Self:
         level_db = spectrum.levels_db(log)
         missing = np.isnan(level_db)
         if (~missing.all(0)).sum() < 2:
             raise BandcastError(f"{place(log)}Inferring channels needs at least two that were measured.")
         names = [name] if name != "auto" else ["mlp", "lstm-2d"][: 1 + (missing.shape[1] <= _WIDEST_JOINED)]
         with progress.task("Learning to infer channels"):
-            profile = Profile.of(level_db, log["freq"].to_numpy().astype(float))
+            profile = Profile.of(level_db, log["freq"].to_numpy().astype(float), threshold_db)
             return cls(profile, [across.fit(name, level_db, profile, seed) for name in names])
 
-    def filled(self, level_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The levels, and the standard deviations of their errors."""
+    def fill(self, level_db: np.ndarray, power_db: np.ndarray, sd_db: np.ndarray, p_busy: np.ndarray) -> None:
+        """Write the cells that `level_db` lacks into the other three arrays."""
         profile, (n_sweeps, n_channels) = self.profile, level_db.shape
-        power_db, sd_db = level_db.copy(), 0 * level_db
         missing = np.isnan(level_db)
         gappy = np.flatnonzero(missing.any(1) & ~missing.all(1))
         starts = np.unique(gappy // N_SWEEPS) * N_SWEEPS
@@ -50,14 +49,14 @@ class Filler:
             for first in range(0, len(starts), size):
                 sweep = (starts[first : first + size, None] + np.arange(N_SWEEPS)).clip(max=n_sweeps - 1)
                 swing_db = level_db[sweep] - profile.usual_db
-                mean_db, variance = np.mean([estimate(swing_db) for estimate in self.estimators], axis=0)
+                mean_db, variance, chance = np.mean([each(swing_db) for each in self.estimators], axis=0)
                 window, step, channel = np.nonzero(missing[sweep])
                 real = starts[first + window] + step < n_sweeps
                 cells = sweep[window, step][real], channel[real]
                 power_db[cells] = (profile.usual_db[channel] + mean_db)[real]
                 sd_db[cells] = np.sqrt(profile.doubt_db[channel] ** 2 + variance)[real]
+                p_busy[cells] = chance[real]
                 advance()
-        return power_db, sd_db
 
 
 def fill_ahead(ahead: xr.Dataset, log: xr.DataArray, seed: int) -> xr.Dataset:
@@ -73,12 +72,16 @@ def fill_ahead(ahead: xr.Dataset, log: xr.DataArray, seed: int) -> xr.Dataset:
         return ahead
     if skipped.all():
         raise BandcastError(f"{place(log)}No channel has a forecast to infer the others from.")
-    filler = Filler.fit(log, name if name in MODELS else "auto", seed)
+    threshold_db = everywhere(log, ahead["threshold_db"].to_numpy())
+    filler = Filler.fit(log, name if name in MODELS else "auto", threshold_db, seed)
     mean_db, deciles_db = ahead["power_db"].to_numpy(), ahead["quantiles_db"].to_numpy()
     rows_db = np.r_[latest_db, np.where(skipped, np.float32(np.nan), mean_db)]
-    power_db, sd_db = (part[len(latest_db) :, skipped] for part in filler.filled(rows_db))
+    rows = np.zeros((3, *rows_db.shape), np.float32)
+    filler.fill(rows_db, *rows)
+    power_db, sd_db, _ = rows[:, len(latest_db) :, skipped]
 
-    # Two doubts add: what the neighbours will do, and what that says of this channel.
+    # The wider of two doubts: what the neighbours will do, and what that says of this channel.
+    # Both hold the noise, so their sum would count it twice.
     spread_db = filler.profile.spread_db
     shape = (
         _between(log, (deciles_db - mean_db[..., None]) / spread_db[:, None], skipped)
@@ -86,9 +89,10 @@ def fill_ahead(ahead: xr.Dataset, log: xr.DataArray, seed: int) -> xr.Dataset:
     )
     middle = shape[..., 4:5]
     own = sd_db[..., None] * _DECILE_Z
-    found_db = power_db[..., None] + middle + np.sign(_DECILE_Z) * np.hypot(shape - middle, own)
-    threshold_db = everywhere(log, ahead["threshold_db"].to_numpy())
-    p_busy = _above(found_db, threshold_db[skipped])
+    found_db = power_db[..., None] + middle + np.sign(_DECILE_Z) * np.maximum(abs(shape - middle), abs(own))
+    # Deciles cannot show bursts that are rarer than one in ten; the neighbours' chances do.
+    rare = _between(log, ahead["p_busy"].to_numpy(), skipped).clip(max=DECILES[0])
+    p_busy = np.maximum(_above(found_db, threshold_db[skipped]), rare)
     # Clear slots come in runs, as much as they do for the neighbours.
     locked, loose = _hazard_bounds(ahead["p_busy"].to_numpy())
     hazard = -np.log(ahead["p_clear"].to_numpy().clip(1e-30))

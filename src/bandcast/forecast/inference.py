@@ -3,7 +3,6 @@
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy import special
 
 from bandcast import registry, spectrum, units
 from bandcast.errors import BandcastError
@@ -40,16 +39,14 @@ def infer(
         return infer(log, fit(whole, model, horizon, threshold_db, band_hz=band_hz, pfa=pfa, seed=seed))
     if (name := registry.check(model)) not in MODELS:
         raise BandcastError(f"{name} cannot infer unmeasured channels; choose from {', '.join(MODELS)}.")
-    power_db = level_db = spectrum.levels_db(log)
-    threshold_db, sd_db = everywhere(log, threshold_for(whole, threshold_db, pfa, band_hz)), 0 * level_db
+    level_db, threshold_db = spectrum.levels_db(log), everywhere(log, threshold_for(log, threshold_db, pfa))
+    power_db, sd_db, p_busy = level_db.copy(), 0 * level_db, is_busy(level_db, threshold_db)
     inferred = np.isnan(level_db)
     inferred &= ~inferred.all(1, keepdims=True)
     if inferred.any():
         with one_blas_thread():
-            power_db, sd_db = Filler.fit(log, name, checked(seed)).filled(level_db)
-    p_busy = is_busy(power_db, threshold_db)
-    p_busy[inferred] = special.ndtr((power_db - threshold_db)[inferred] / sd_db[inferred])
-    cells = {"power_db": np.array(power_db), "sd_db": sd_db, "p_busy": p_busy, "inferred": inferred}
+            Filler.fit(log, name, threshold_db, checked(seed)).fill(level_db, power_db, sd_db, p_busy)
+    cells = {"power_db": power_db, "sd_db": sd_db, "p_busy": p_busy, "inferred": inferred}
     variables = {key: (log.dims, values) for key, values in cells.items()}
     attrs = log.attrs | {"model": name}
     return xr.Dataset({**variables, "threshold_db": ("freq", threshold_db)}, log.coords, attrs)
