@@ -10,7 +10,7 @@ from numba import njit, uint64
 from bandcast import lanes
 
 _EVIDENCE = 30  # log likelihood ratio; the best box in a minute of noise at 2 MS/s reaches about 22
-inner = njit(
+inner = njit(  # type: ignore[call-overload]
     no_cfunc_wrapper=True,
     _nrt=False,
     fastmath={"reassoc", "nsz"},
@@ -18,7 +18,7 @@ inner = njit(
     no_cpython_wrapper=True,
 )
 YES, NO = np.True_, np.False_  # a function would be compiled once more for each literal
-_FIRST = np.repeat(np.float32([1, 0]), 8)  # from i on, it keeps the first 8 - i lanes
+_FIRST = np.repeat(np.array([1, 0], np.float32), 8)  # from i on, it keeps the first 8 - i lanes
 Box = tuple[int, int, int, int]
 
 

@@ -9,7 +9,9 @@ from bandcast.detect.box_kin import PART, SKIRT, relation_of
 FIELDS = 11  # of a measured box, which is in frames and bins
 START, STOP, LOW, HIGH, CENTER, WIDTH, ENERGY, TILT, HOLES, LEVEL, PIECES = range(FIELDS)
 
-_kernel = njit(_nrt=False, nogil=True, cache=True, fastmath={"reassoc", "nsz"}, error_model="numpy")
+_kernel = njit(  # type: ignore[call-overload]
+    _nrt=False, nogil=True, cache=True, fastmath={"reassoc", "nsz"}, error_model="numpy"
+)
 
 
 @inner
