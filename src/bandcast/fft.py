@@ -39,7 +39,7 @@ def new_work(size: int) -> np.ndarray:
     return room[-room.ctypes.data % 64 // 4 :][: size * _POINT]  # a point is then one cache line
 
 
-@njit(no_cpython_wrapper=True)
+@njit(no_cpython_wrapper=True)  # type: ignore[call-overload]
 def _cut(raw: np.ndarray, first: int, zero: np.float32, taper: np.ndarray, work: np.ndarray) -> None:
     """Window the eight half-overlapping frames of interleaved I and Q that begin with frame `first`."""
     size = len(taper)
@@ -50,7 +50,7 @@ def _cut(raw: np.ndarray, first: int, zero: np.float32, taper: np.ndarray, work:
             store(work, (i + j) * WIDTH, value)
 
 
-@njit(no_cpython_wrapper=True)
+@njit(no_cpython_wrapper=True)  # type: ignore[call-overload]
 def _transform(work: np.ndarray, passes: np.ndarray, turns: np.ndarray) -> None:
     """Decimation in frequency, in place, by radix 4 and at most one last pass of radix 2."""
     for p in range(len(passes)):
@@ -78,14 +78,14 @@ def _transform(work: np.ndarray, passes: np.ndarray, turns: np.ndarray) -> None:
                 _turn(work, d, cr - di, ci + dr, turns, k * step + 4)
 
 
-@njit(no_cpython_wrapper=True, forceinline=True)
+@njit(no_cpython_wrapper=True, forceinline=True)  # type: ignore[call-overload]
 def _turn(work: np.ndarray, at: int, real: float, imag: float, turns: np.ndarray, turn: int) -> None:
     cos, sin = repeated(turns[np.uint64(turn)]), repeated(turns[np.uint64(turn + 1)])
     store(work, at, real * cos - imag * sin)
     store(work, at + WIDTH, real * sin + imag * cos)
 
 
-@njit(no_cpython_wrapper=True)
+@njit(no_cpython_wrapper=True)  # type: ignore[call-overload]
 def _square(work: np.ndarray, places: np.ndarray, gain: np.ndarray, out: np.ndarray, first: int) -> None:
     """Write the powers, times `gain`, as eight rows of the flat `out` from row `first`."""
     size, tile = len(places), np.empty(WIDTH * WIDTH, np.float32)

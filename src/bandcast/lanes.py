@@ -33,7 +33,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
 def _read(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     values = builder.load(_address(context, builder, kind, array, index), align=1)
     if isinstance(kind.dtype, types.Integer):
-        return (builder.sitofp if kind.dtype.signed else builder.uitofp)(values, _VECTOR)
+        return (builder.sitofp if kind.dtype in types.signed_domain else builder.uitofp)(values, _VECTOR)
     return values if kind.dtype == types.float32 else builder.fptrunc(values, _VECTOR)
 
 
