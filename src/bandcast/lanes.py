@@ -50,9 +50,28 @@ def load(_: Any, array: Any, index: Any) -> tuple:
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> tuple:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=1)
+        wide = ir.VectorType(ir.DoubleType(), WIDTH)
+        values = builder.fpext(args[2], wide) if array.dtype == types.float64 else args[2]
+        builder.store(values, _address(context, builder, array, *args[:2]), align=1)
 
     return types.void(array, types.intp, lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> tuple:
+    """Start loading the cache line that holds `index`. An index past the end does no harm."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        address = builder.bitcast(_address(context, builder, array, *args), pointer)
+        read, second_level, data = number(0), number(2), number(1)
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind),
+            [address, read, second_level, data],
+        )
+
+    return types.void(array, types.intp), emit
 
 
 @intrinsic

@@ -139,3 +139,11 @@ def test_safe_in_threads_and_after_fork():
 def test_bad_input_names_its_cause(power, options, cause):
     with pytest.raises(bandcast.BandcastError, match=cause):
         bandcast.cfar(power, **options)
+
+
+@given(n=st.integers(1, 5000), train=st.integers(25, 700), method=st.sampled_from(["ca", "go", "so"]))
+def test_long_float32_windows_match_float64_beside_a_carrier(n, train, method):
+    power = noise((2, n), seed=n).astype(np.float32)
+    power[0, n // 3] = 1e10
+    single, double = (bandcast.cfar(power.astype(kind), method, train=train, pfa=0.1) for kind in "fd")
+    assert (single != double).sum() <= 1  # a cell may lie within rounding of its threshold

@@ -7,7 +7,10 @@ negative indices would keep the loops from being vectorised.
 import numpy as np
 from numba import njit, uint64
 
+from bandcast import lanes
+
 CA, GO, SO = range(3)
+_SHORT = 28  # up to this many training cells, quadrupling is the quicker way to sum them
 
 
 def tile_length(reach: int) -> int:
@@ -16,7 +19,7 @@ def tile_length(reach: int) -> int:
 
 def new_scratch(tile: int, reach: int, dtype: np.dtype) -> np.ndarray:
     """Four zeroed quarters that each start a cache line; stores that straddle two take twice as long."""
-    size = 4 * 16 * ((tile + 2 * reach) // 16 + 1)
+    size = 4 * 16 * ((tile + 4 * reach) // 16 + 2)
     room = np.zeros(size + 16, dtype)
     return room[-room.ctypes.data % 64 // room.itemsize :][:size]
 
@@ -38,6 +41,13 @@ def _load(
     for i in range(uint64(high - start + reach), uint64(width + 2 * reach)):
         cells[i] = pad
     return odd
+
+
+@njit(inline="always")
+def _fetch(power: np.ndarray, first: int, count: int) -> None:
+    """Ask for cells of the next tile, so that memory works while this one is summed."""
+    for ahead in range(0, count, 64 // power.itemsize):
+        lanes.prefetch(power, first + ahead)
 
 
 @njit(inline="always")
@@ -80,6 +90,33 @@ def _window_sums(scratch: np.ndarray, train: int, n: int) -> np.uint64:
     return uint64(sums)
 
 
+@njit(inline="always")
+def _long_window_sums(scratch: np.ndarray, train: int, n: int) -> np.uint64:
+    """As `_window_sums`, for float32, at a cost that does not grow with `train`.
+
+    A window is eight interleaved combs. In blocks one comb long, each comb is the end of one block plus the
+    start of the next. The first `train % 8` combs have one more tooth.
+    """
+    short, long, block = len(scratch) // 4, len(scratch) // 2, train & ~7
+    zero, count = lanes.repeated(np.float32(0)), n + 1 - train
+    for first in range(0, count + 7, block):
+        ending = starting = zero
+        for i in range(first + block - 8, first - 8, -8):
+            ending = ending + lanes.load(scratch, i)
+            lanes.store(scratch, short + i, ending)
+        for i in range(first, first + block, 8):
+            ending = lanes.load(scratch, short + i)
+            lanes.store(scratch, short + i, ending + starting)
+            starting = starting + lanes.load(scratch, i + block)
+            lanes.store(scratch, long + i, ending + starting)
+    for i in range(0, count, 8):
+        total = lanes.load(scratch, (long if train % 8 else short) + i)
+        for comb in range(1, 8):
+            total = total + lanes.load(scratch, (long if comb < train % 8 else short) + comb + i)
+        lanes.store(scratch, short + i, total)
+    return uint64(short)
+
+
 @njit(nogil=True, cache=True)
 def by_means(
     power: np.ndarray,
@@ -102,7 +139,12 @@ def by_means(
         width = min(tile, n - start)
         if _load(power, row, start, width, reach, 0.0, scratch):
             odd[row] = True
-        sums = _window_sums(scratch, train, width + 2 * reach)
+        _fetch(power, row * n + start + width, width // 2)
+        if train > _SHORT and power.itemsize == 4:
+            sums = _long_window_sums(scratch, train, width + 2 * reach)
+        else:
+            sums = _window_sums(scratch, train, width + 2 * reach)
+        _fetch(power, row * n + start + width + width // 2, width // 2)
         own, at = min(row, weights.shape[1] - 1), _place(start, width, reach, n, weights.shape[2])
         cell, after, out = uint64(reach), sums + uint64(reach + guard + 1), uint64(start)
         # One loop for each method: the compiler would otherwise work out all three for every cell.
@@ -153,6 +195,7 @@ def by_rank(
         for i in range(uint64(width)):
             scratch[level + i] = scratch[uint64(reach) + i] * weights[0, own, at + i]
             below[i] = 0
+        _fetch(power, row * n + start + width, width)
         for first in range(0, train - 3, 4):
             left, right = uint64(first), uint64(first + reach + guard + 1)
             for i in range(uint64(width)):
