@@ -38,26 +38,44 @@ class CellTest:
 
     def seeds(self, pools: dict[tuple[int, int], np.ndarray], floor: float, size: int) -> np.ndarray:
         """The alarms as rows of first frame, frames, first bin, bins and level, the most telling first."""
-        found = [np.empty((0, 5))]
+        places = []
         for (frames, bins), pooled in pools.items():
-            cells, alarms = frames * bins, []
-            if self.along != "time":
-                alarms.append(self.hits(pooled, frames, bins, along="frequency"))
+            cells = frames * bins
+            if self.along == "time":
+                alarms = np.zeros(pooled.shape, bool)
+            else:
+                alarms = self.hits(pooled, frames, bins, along="frequency")
             if self.along == "time" or (self.along == "both" and cells >= 128):
-                alarms.append(self.hits(pooled, frames, bins, along="time"))
+                alarms |= self.hits(pooled, frames, bins, along="time")
             if self.along != "frequency":  # for bursts that fill the windows, or that crowd each other
                 least = 2 if 16 * bins >= size and cells >= 512 else 3
-                alarms.append(pooled > np.float32(floor * max(least, _rare(frames, bins, self.pfa))))
-            where = np.flatnonzero(alarms[0] if len(alarms) == 1 else np.logical_or.reduce(alarms))
+                alarms |= pooled > np.float32(floor * max(least, _rare(frames, bins, self.pfa)))
+            places.append(np.flatnonzero(alarms))
+        seeds, weight, done = np.empty((total := sum(map(len, places)), 5)), np.empty(total), 0
+        for ((frames, bins), pooled), where in zip(pools.items(), places, strict=True):
             if len(where):
-                rows = np.empty((len(where), 5))
-                row, column = np.divmod(where, pooled.shape[1])
-                rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3] = row * frames, frames, column * bins, bins
-                rows[:, 4] = pooled.reshape(-1)[where]
-                found.append(rows)
-        seeds = np.concatenate(found)
-        weight = (seeds[:, 4] - floor) * np.sqrt(np.sqrt(np.minimum(seeds[:, 1] * seeds[:, 3], 32)))
-        return seeds[np.argsort(-weight)]
+                _describe(pooled, frames, bins, floor, where, seeds[done:], weight[done:])
+                done += len(where)
+        return seeds.take(np.argsort(weight), axis=0)
+
+
+@njit(nogil=True, cache=True)
+def _describe(
+    pooled: np.ndarray,
+    frames: int,
+    bins: int,
+    floor: float,
+    where: np.ndarray,
+    seeds: np.ndarray,
+    weight: np.ndarray,
+) -> None:
+    """A row of `seeds` for each alarm, and a weight that is lowest for the most telling."""
+    size = np.sqrt(np.sqrt(min(frames * bins, 32)))
+    for i in range(len(where)):
+        row, column = divmod(where[i], pooled.shape[1])
+        seeds[i, 0], seeds[i, 1], seeds[i, 2], seeds[i, 3] = row * frames, frames, column * bins, bins
+        seeds[i, 4] = pooled[row, column]
+        weight[i] = (floor - seeds[i, 4]) * size
 
 
 def pool(power: np.ndarray, room: np.ndarray) -> dict[tuple[int, int], np.ndarray]:
