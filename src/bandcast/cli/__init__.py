@@ -1,6 +1,5 @@
 """The command line: parse arguments, call the library, print. One file per command."""
 
-import pkgutil
 import sys
 import warnings
 from importlib import import_module
@@ -17,9 +16,10 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 
-for _module in pkgutil.iter_modules(__path__):
-    if not _module.name.startswith("_"):
-        app.command()(getattr(import_module(f"bandcast.cli.{_module.name}"), _module.name))
+_COMMANDS = "demo report info convert occupancy forecast backtest recommend bursts tune simulate"
+
+for _name in _COMMANDS.split():
+    app.command()(getattr(import_module(f"bandcast.cli.{_name}"), _name))
 
 
 def _print_version(asked: bool) -> None:
