@@ -210,7 +210,7 @@ def test_annotations_validate_and_keep_the_users_own(pair, tmp_path, header):
     assert written["global"]["core:author"] == "A"
     # Viewers take the file of the same name, from its first byte.
     assert (data := new.with_suffix(".sigmf-data")).read_bytes() == PAIRS.tobytes()
-    assert data.samefile(meta.with_suffix(".sigmf-data")) == (not header)
+    data.write_bytes(b"another program writes in place")
     for taken in (meta, new):
         with pytest.raises(BandcastError, match="never replaces"):
             bandcast.annotate(open_recording(meta), BURSTS, taken)

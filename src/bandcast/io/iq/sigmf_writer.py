@@ -1,7 +1,7 @@
 """Writing a recording, with bursts as its annotations, as a new SigMF pair.
 
 inspectrum and IQEngine look for the samples under the metadata's own name, and read them from the first byte.
-So the new metadata gets a data file of its own: a hard link if the samples are stored so, else a copy.
+So the new metadata gets a data file of its own. It is a copy: writing to a link would alter the recording.
 """
 
 import json
@@ -74,8 +74,7 @@ def annotate(recording: Recording, bursts: pd.DataFrame | None, path: files.Path
     }
     with files.whole(path) as meta, files.whole(Path(path).with_suffix(DATA)) as data:
         meta.write_text(json.dumps(metadata, indent=2) + "\n", encoding="utf-8")
-        if not (as_stored and _link(recording, data)):
-            _copy(recording, data, as_stored=as_stored)
+        _copy(recording, data, as_stored=as_stored)
 
 
 def _start(annotation: dict[str, Any]) -> int:
@@ -134,24 +133,6 @@ def _label(burst: dict[str, Any]) -> str:
     return (
         "burst" if pd.isna(burst.get("channel")) else f"hopper {burst.get('hopper', 1)} ch {burst['channel']}"
     )
-
-
-def _link(recording: Recording, target: Path) -> bool:
-    stored = recording.stored
-    if (
-        stored is None
-        or stored.encoding.channels > 1
-        or stored.encoding.packed
-        or not stored.encoding.dtype.isnative
-    ):
-        return False
-    if stored.data.stat().st_size != recording.n_samples * stored.encoding.frame_bytes:
-        return False
-    try:
-        target.hardlink_to(stored.data.resolve())
-    except OSError:  # another disk, or one without links
-        return False
-    return True
 
 
 def _copy(recording: Recording, target: Path, *, as_stored: bool) -> None:
