@@ -1,7 +1,7 @@
 """Accuracy and speed beside StatsForecast's AutoETS, on a simulated band: python benchmarks/forecast.py
 
 Needs `statsforecast`. Each forecaster is fitted on the first 70% and then forecasts 12 slots of every bin
-from 100 origins. Times cover the fit and all forecasts, and for the first network also JAX's start-up.
+from 100 origins. Times cover the fit and all forecasts, and for `lstm` also JAX's start-up.
 """
 
 from collections.abc import Callable
@@ -55,7 +55,7 @@ def measure(log: xr.DataArray, fit: Callable[[xr.DataArray], Predict]) -> dict[s
 
 if __name__ == "__main__":
     log = bandcast.simulate.band(seed=7)["power_db"][:, ::2]
-    fits = {name: partial(ours, name) for name in registry.names()} | {"AutoETS": auto_ets}
+    fits = {name: partial(ours, name) for name in [*registry.built_in(), "lstm"]} | {"AutoETS": auto_ets}
     table = pd.DataFrame({name: measure(log, fit) for name, fit in fits.items()}).T
     table["times_as_fast"] = table["seconds"]["AutoETS"] / table["seconds"]
     print(f"{log.sizes['time']:,} sweeps of {log.sizes['freq']:,} bins")

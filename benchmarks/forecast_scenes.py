@@ -79,15 +79,8 @@ def noise(seed: int) -> Case:
 
 def band(seed: int) -> Case:
     """bandcast's own simulated band."""
-    log = bandcast.simulate.band(seed=seed)["power_db"][:, ::4].fillna(np.nan)
+    log = bandcast.simulate.band(seed=seed)["power_db"][:, ::4]
     return log, float(np.nanquantile(log, 0.3) + 6)
-
-
-def unsteady(log: xr.DataArray, seed: int) -> xr.DataArray:
-    """The log with a fifth of its sweeps lost, and its stamps up to a fifth of a step off."""
-    rng, time = np.random.default_rng(seed), log["time"].to_numpy()
-    moved = log.assign_coords(time=time + np.median(np.diff(time)) * rng.uniform(-0.2, 0.2, len(time)))
-    return moved[rng.random(len(time)) > 0.2]
 
 
 SCENES = {scene.__name__: scene for scene in (month, short, clipped, bursty, noise, band)}

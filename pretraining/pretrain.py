@@ -1,6 +1,6 @@
 """Train the weights of the `pretrained` forecaster on simulated bands: python pretraining/pretrain.py OUT.npz
 
-The defaults made the shipped weights. They want a GPU with 40 GB; `--scenes 3000 --steps 2000` needs none.
+The defaults made the shipped weights. No measured log goes into them.
 """
 
 import argparse
@@ -15,7 +15,8 @@ from bandcast.forecast.interface import Examples
 from bandcast.forecast.pretrained import cues, net
 from bandcast.forecast.pretrained.rhythms import Rhythms
 
-EXAMPLES_PER_SCENE, SCENES_PER_JOB, BATCH = 128, 100, 4096
+EXAMPLES_PER_SCENE, SCENES_PER_JOB, BATCH = 128, 100, 512
+WIDTH, BLOCKS, PER_LEAD = 96, 2, 16
 
 
 def lessons(seed: int) -> tuple[np.ndarray, ...]:
@@ -48,9 +49,7 @@ def simulate(n_scenes: int) -> list:
     return [jnp.concatenate(part) for part in zip(*jobs, strict=True)]
 
 
-def start(
-    n_inputs: int, n_by_lead: int, width: int, blocks: int, per_lead: int
-) -> tuple[net.Trunk, net.Head]:
+def start(n_inputs: int, n_by_lead: int) -> tuple[net.Trunk, net.Head]:
     rng = np.random.default_rng(0)
 
     def matrix(*shape: int, gain: float = 1.0) -> np.ndarray:
@@ -58,28 +57,26 @@ def start(
 
     n_outputs = net.START + 1
     trunk = net.Trunk(
-        matrix(n_inputs + 1, width, gain=0.5),
-        matrix(blocks, width + 1, 2 * width),
-        matrix(blocks, width, width, gain=0.3),
+        matrix(n_inputs + 1, WIDTH, gain=0.5),
+        matrix(BLOCKS, WIDTH + 1, 2 * WIDTH),
+        matrix(BLOCKS, WIDTH, WIDTH, gain=0.3),
     )
     head = net.Head(
-        np.tile(matrix(width + 1, per_lead), N_LEADS),
-        matrix(n_by_lead, per_lead, gain=0.5),
-        matrix(per_lead, n_outputs, gain=0.05),
-        matrix(width + 1, n_outputs, gain=0.05),
+        np.tile(matrix(WIDTH + 1, PER_LEAD), N_LEADS),
+        matrix(n_by_lead, PER_LEAD, gain=0.5),
+        matrix(PER_LEAD, n_outputs, gain=0.05),
+        matrix(WIDTH + 1, n_outputs, gain=0.05),
     )
     return trunk, head
 
 
-def train(
-    data: list, steps: int, width: int = 128, blocks: int = 3, per_lead: int = 24
-) -> dict[str, np.ndarray]:
+def train(data: list, steps: int) -> dict[str, np.ndarray]:
     import jax
     import optax
 
-    n_held = len(data[0]) // 50
-    rate = optax.warmup_cosine_decay_schedule(0, 2.5e-3, steps // 50, steps, 1e-5)
-    optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, b2=0.99, weight_decay=0.03))
+    n_held = len(data[0]) // 80
+    rate = optax.warmup_cosine_decay_schedule(0, 2e-3, steps // 50, steps, 1e-5)
+    optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, b2=0.99, weight_decay=0.05))
 
     def losses(weights: tuple[net.Trunk, net.Head], data: list, rows: jax.Array) -> jax.Array:
         summary, by_lead, *truth = (part[rows].astype(np.float32) for part in data)
@@ -97,9 +94,9 @@ def train(
         state = jax.lax.scan(step, state, keys)[0]
         return state, losses(state[0], data, jax.numpy.arange(n_held))
 
-    weights = start(data[0].shape[-1], data[1].shape[-1], width, blocks, per_lead)
+    weights = start(data[0].shape[-1], data[1].shape[-1])
     state = weights, optimiser.init(weights)
-    for keys in jax.random.split(jax.random.key(0), (5, steps // 5)):
+    for keys in jax.random.split(jax.random.key(0), (20, steps // 20)):
         state, held_out = run(state, data, keys)
         print("held-out losses", held_out, held_out.sum(), flush=True)
     return {name: np.asarray(part, np.float16) for half in state[0] for name, part in half._asdict().items()}
@@ -108,7 +105,7 @@ def train(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output")
-    parser.add_argument("--scenes", type=int, default=150_000)
-    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--scenes", type=int, default=16_000)
+    parser.add_argument("--steps", type=int, default=36_000)
     options = parser.parse_args()
     np.savez_compressed(options.output, **train(simulate(options.scenes), options.steps))

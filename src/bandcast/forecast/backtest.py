@@ -15,8 +15,15 @@ from bandcast.errors import BandcastError
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.evaluate import Outcome, blocks
 from bandcast.forecast.interface import Examples, Forecast, Training
-from bandcast.forecast.joint import Joint
-from bandcast.forecast.model import Model, checked, fit_family, one_blas_thread, pace, threshold_for
+from bandcast.forecast.model import (
+    Model,
+    checked,
+    fit_family,
+    joint_for,
+    one_blas_thread,
+    pace,
+    threshold_for,
+)
 from bandcast.forecast.settings import shared_out
 from bandcast.forecast.slots import Slots, seconds
 from bandcast.learn import scores
@@ -80,7 +87,7 @@ def backtest(
     def forecast(model: str | Model) -> tuple[str, Forecast]:
         if isinstance(model, str):
             name, forecaster = fit_family(model, training, **values.get(model, {}))
-            return name, training.once(Joint.fit).forecast(forecaster, examples.past)
+            return name, joint_for(model, name, training).forecast(forecaster, examples.past)
         _check_fair(model, log, everything, n_train)
         channel = sample.slots.bins[examples.past.channel]
         past = Examples.at(replace(everything, horizon=model.horizon), examples.origin, channel).past

@@ -41,17 +41,17 @@ def ratio(total: np.ndarray, count: np.ndarray) -> np.ndarray:
 
 def runs(busy: np.ndarray, seen: np.ndarray, count: int) -> np.ndarray:
     """The lengths of the latest runs of one state, newest first. A gap does not end a run."""
-    n_slots, state = busy.shape[1], busy[:, ::-1].ravel()
+    n_slots, state = busy.shape[1], busy.ravel()
     if seen.all():
-        before = np.flatnonzero(state[1:] != state[:-1])
-        after = before + 1
+        older = np.flatnonzero(state[1:] != state[:-1])
+        newer = older + 1
     else:
-        cell = np.flatnonzero(seen[:, ::-1])
+        cell = np.flatnonzero(seen)
         change = np.flatnonzero(np.diff(state[cell]))
-        before, after = cell[change], cell[change + 1]
-    first = n_slots * np.arange(len(busy))[:, None]
-    ends = np.r_[after, state.size].take(np.searchsorted(before, first) + np.arange(count), mode="clip")
-    return np.diff((ends - first).clip(max=n_slots), prepend=0).astype(np.float32)
+        older, newer = cell[change], cell[change + 1]
+    last = n_slots * np.arange(1, len(busy) + 1)[:, None] - 1
+    ends = np.r_[-1, older].take(np.searchsorted(newer, last, "right") - np.arange(count), mode="clip")
+    return np.diff(np.minimum(last - ends, n_slots), prepend=0).astype(np.float32)
 
 
 def leads(horizon: int) -> np.ndarray:

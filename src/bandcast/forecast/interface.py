@@ -14,7 +14,7 @@ from bandcast.forecast.slots import CONTEXT, Slots, take
 T = TypeVar("T")
 _MOST_CHANNELS = 384  # in validation and backtests
 _EARLIER = 0.8
-_PIECE = 512
+_PIECE = 1024
 
 
 class Forecast(NamedTuple):
@@ -47,17 +47,19 @@ class Past:
             self._results[compute] = compute(self)
         return self._results[compute]
 
+    def only(self, rows: slice | np.ndarray) -> "Past":
+        piece = copy(self)
+        piece._results = {}
+        for name in ("_origin", "channel", "threshold_db", "_sweep", "level_db", "age", "last_db"):
+            if name in self.__dict__:
+                piece.__dict__[name] = self.__dict__[name][rows]
+        return piece
+
     def pieces(self) -> Iterator["Past"]:
         """The examples in order, few enough at a time to stay in the processor's cache."""
-        for start in range(0, len(self), _PIECE):
-            part = slice(start, start + _PIECE)
-            piece = copy(self)
-            piece._origin, piece.channel = self._origin[part], self.channel[part]
-            piece.threshold_db, piece._results = self.threshold_db[part], {}
-            for name in ("_sweep", "level_db", "age", "last_db"):
-                if name in self.__dict__:
-                    piece.__dict__[name] = self.__dict__[name][part]
-            yield piece
+        if len(self) <= _PIECE:
+            return iter([self])
+        return (self.only(slice(start, start + _PIECE)) for start in range(0, len(self), _PIECE))
 
     @cached_property
     def _sweep(self) -> np.ndarray:
@@ -69,12 +71,12 @@ class Past:
             return take(self._slots.sweeps_db, self._sweep[:, -n_slots:], bins)
         # The examples of a forecast share their sweeps, and whole rows are much quicker to copy.
         sweep = self._slots.around(self._origin[:1], np.arange(1 - n_slots, 1))[0]
-        return take(self._slots.sweeps_db[:, bins.min() : bins.max() + 1], sweep).T[bins - bins.min()]
+        return take(self._slots.sweeps_db[:, bins.min() : bins.max() + 1], sweep).take(bins - bins.min(), 1).T
 
     @cached_property
     def level_db(self) -> np.ndarray:
         """(example, CONTEXT): oldest slot first, NaN where nothing was observed."""
-        return self._latest_db(self._slots.bins[self.channel], CONTEXT)
+        return np.ascontiguousarray(self._latest_db(self._slots.bins[self.channel], CONTEXT))
 
     @cached_property
     def age(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from scipy import special
 from bandcast.errors import BandcastError
 from bandcast.forecast.climatology import Climatology
 from bandcast.forecast.interface import Forecast, Forecaster, Past, Training, is_busy
+from bandcast.forecast.pretrained.family import Pretrained
 from bandcast.learn import scores
 from bandcast.learn.scores import DECILES
 
@@ -29,6 +30,7 @@ class Joint:
     state_db: np.ndarray  # (channel, state): the mean level when free and when busy
     state_factors: np.ndarray  # (channel, factor): rows whose dot products are correlations between channels
     level_factors: np.ndarray
+    watchful: bool = False  # whether a bin that departs from its record goes to the pretrained network
 
     @classmethod
     def fit(cls, training: Training) -> Self:
@@ -61,13 +63,15 @@ class Joint:
     def forecast(self, forecaster: Forecaster, past: Past) -> Forecast:
         """The family's forecast, made consistent. A channel with nothing in its context gets climatology."""
         given = forecaster.predict(past)
+        if self.watchful:
+            given = self._watched(given, past)
         shape = len(past), past.horizon
         if [np.shape(part) for part in given[:3]] != [shape, (*shape, len(DECILES)), shape]:
             raise BandcastError(
                 "The model must give a mean, nine deciles and P(busy) for each example and step."
             )
         mean_db, deciles_db, p_busy = (np.array(part, np.float32) for part in given[:3])
-        lacking = ~np.isfinite(mean_db + deciles_db.sum(-1) + p_busy).all(1)
+        lacking = ~np.isfinite(mean_db + np.einsum("esd->es", deciles_db) + p_busy).all(1)
         judged = ~np.isnan(self.usual_mean_db[past.channel] + past.threshold_db)
         if (expected := judged & ~np.isnan(past.last_db)).any() and lacking[expected].all():
             raise BandcastError("The model's forecasts are not finite.")
@@ -89,6 +93,21 @@ class Joint:
         if given.p_clear is not None:
             p_clear = np.where(lacking[:, None], p_clear, given.p_clear)
         return Forecast(mean_db, deciles_db, p_busy, _feasible(p_clear, p_busy))
+
+    def _watched(self, given: Forecast, past: Past) -> Forecast:
+        duty, recent = self.duty[past.channel], is_busy(past.neighbour_db(0, 8), past.threshold_db[:, None])
+        rare = np.minimum(duty, 1 - duty) < 0.01
+        rows = np.flatnonzero(rare & ((recent == (duty < 0.5)[:, None]).sum(1) >= 3))
+        if not rows.size:
+            return given
+        if given.p_clear is None:
+            given = given._replace(p_clear=_chain_p_clear(given.p_busy, self.stickiness[past.channel, None]))
+        parts = [np.array(part) for part in given]
+        for part, fresh in zip(
+            parts, Pretrained.untuned(len(self.duty)).predict(past.only(rows)), strict=True
+        ):
+            part[rows] = fresh
+        return Forecast(*parts)
 
     def paths_db(self, forecast: Forecast, threshold_db: np.ndarray, count: int, seed: int) -> np.ndarray:
         """(path, step, channel): samples that have the forecast's deciles, `p_busy` and `p_clear`.

@@ -157,7 +157,7 @@ def fit(
     )
     with progress.task(f"Fitting {model}"), one_blas_thread():
         name, forecaster = fit_family(model, training, **values)
-        joint = training.once(Joint.fit)
+        joint = joint_for(model, name, training)
     until_s, freq_hz = float(training.slots.time_s[-1]), log["freq"].to_numpy().astype(float)
     return Model(name, n_slots, step_s, int(seed), until_s, freq_hz, training.threshold_db, forecaster, joint)
 
@@ -198,6 +198,12 @@ def fit_family(name: str, training: Training, recent: float = 1, **values: float
     if hasattr(family, "choose"):
         return fit_family(training.once(family.choose), training)
     return name, family.fit(training, **values) if values else training.once(family.fit)
+
+
+def joint_for(name: str, chosen: str, training: Training) -> Joint:
+    """For the model `name`, which came to the family `chosen`. One that knows only the record is watched."""
+    watchful = chosen in ("markov", "seasonal") or chosen not in (name, "pretrained")
+    return replace(training.once(Joint.fit), watchful=watchful)
 
 
 def pace(log: xr.DataArray, horizon: int | str) -> tuple[float, int]:

@@ -1,4 +1,4 @@
-"""What the pretrained network sees of a channel's past. Levels are relative to the recent level and spread.
+"""What the pretrained network sees of a channel's past, relative to the recent level and spread.
 
 The shipped weights and saved models depend on these definitions: a change needs a new family.
 """
@@ -10,31 +10,15 @@ import numpy as np
 from bandcast.forecast import estimates
 from bandcast.forecast.estimates import N_LEADS, ratio
 from bandcast.forecast.interface import Past
+from bandcast.forecast.pretrained.context import LONG, N_FADING, WINDOWS, Context, blocks, squash
 from bandcast.forecast.pretrained.rhythms import Rhythms
 from bandcast.forecast.slots import CONTEXT
 
-_N_RECENT, _N_BESIDE, _N_ALIKE, _N_RUNS = 20, 48, 256, 7
+_N_BESIDE, _N_ALIKE, _N_RUNS = 48, 160, 7
 _FARTHEST = 1000  # slots; the network tells no horizons apart beyond
-_LAGS = 1, 2, 4, 8, 16
-_RANKS = {
-    CONTEXT: np.array([0, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98, 1]),
-    96: np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 1]),
-    24: np.array([0, 0.2, 0.5, 0.8, 1]),
-}
-
-
-def _blocks(*edges: int) -> np.ndarray:
-    """(slot, block): 1 where a slot's age lies between two edges."""
-    age = np.arange(edges[-1])[::-1, None]
-    return ((age >= edges[:-1]) & (age < edges[1:])).astype(np.float32)
-
-
-_FADING = np.exp(-(np.arange(CONTEXT)[::-1, None] / np.array([2, 5, 12, 30, 100, 1000])).clip(max=30))
-_WINDOWS = np.c_[_FADING, _blocks(0, 4, 8, 16, 28, 44, 64, 96, 160, 288, CONTEXT)].astype(np.float32)
-_ONES = np.ones((CONTEXT, 1), np.float32)
-_MEDIUM, _LONG = 3, 5  # columns of _WINDOWS
-_BESIDE_BLOCKS = _blocks(0, 1, 2, 4, 8, 14, 26, _N_BESIDE)
+_BESIDE_BLOCKS = blocks(0, 1, 2, 4, 8, 14, 26, _N_BESIDE)
 _BEFORE = np.array([0, -3, -10, -30])  # slots at which the cycle is set against the levels
+Rows = list[np.ndarray]  # each is (example,) or (input, example)
 
 
 class Cues(NamedTuple):
@@ -51,177 +35,139 @@ def leads(horizon: int) -> np.ndarray:
 
 
 def of(past: Past, rhythms: Rhythms) -> Cues:
-    pieces = (_of_piece(piece, rhythms) for piece in past.pieces())
-    return Cues(*map(np.concatenate, zip(*pieces, strict=True)))
-
-
-def _dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.vecdot(one, other)[:, None]
-
-
-def _squash(values: np.ndarray) -> np.ndarray:
-    """arcsinh, several times faster than NumPy's."""
-    return np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)
-
-
-def _ranks(level: np.ndarray, n_seen: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """The observed levels nearest to these quantiles."""
-    cell = (at * n_seen - 1e-3).astype(int) + level.shape[1] * np.arange(len(level))[:, None]
-    return np.sort(level).take(cell)
+    pieces = [_of_piece(piece, rhythms) for piece in past.pieces()]
+    return pieces[0] if len(pieces) == 1 else Cues(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def _odds(events: np.ndarray, trials: np.ndarray) -> np.ndarray:
-    return np.log((events + 0.2) / ((trials - events).clip(0) + 0.2)) / 3
+    return np.log((events + 0.2) / (np.maximum(trials - events, 0) + 0.2)) / 3
 
 
 def _of_piece(past: Past, rhythms: Rhythms) -> Cues:
-    missing = np.isnan(past.level_db)
-    seen, busy = ~missing, past.level_db > past.threshold_db[:, None]
-    last_db = np.nan_to_num(past.last_db)[:, None]
-    recent_db = past.level_db[:, -_N_RECENT:].copy()
-    if missing[:, -_N_RECENT:].any():  # for the network's eyes only, a gap holds the next level seen
-        for slot in range(-1, -_N_RECENT - 1, -1):
-            later_db = last_db[:, 0] if slot == -1 else recent_db[:, slot + 1]
-            np.copyto(recent_db[:, slot], later_db, where=missing[:, slot])
-    centre_db = np.sort(recent_db[:, -7:])[:, 3:4]
-    level, recent = past.level_db - centre_db, recent_db - centre_db
-    threshold = np.nan_to_num(past.threshold_db[:, None] - centre_db, posinf=1e3, neginf=-1e3)
-    weight, on = seen.astype(np.float32), busy.astype(np.float32)
-    ranks = np.hstack([_ranks(level[:, -n:], weight[:, -n:] @ _ONES[-n:], at) for n, at in _RANKS.items()])
-    level[missing], ranks[np.isnan(ranks)] = 0, 0
-
-    count, n_busy = weight @ _WINDOWS, on @ _WINDOWS
-    mean = ratio(level @ _WINDOWS, count)
-    spread = np.sqrt((ratio(np.square(level) @ _WINDOWS, count) - mean**2).clip(0))
-    pairs, change = weight[:, 1:] * weight[:, :-1], np.abs(np.diff(level))
-    change *= pairs
-    jitter = ratio(change @ _WINDOWS[1:, :6], pairs @ _WINDOWS[1:, :6])
-    scale = (0.5 * jitter[:, _MEDIUM] + 0.25 * spread[:, _MEDIUM] + 0.1 * spread[:, _LONG] + 0.02)[:, None]
-
-    n_seen, n_on = count[:, 6:].sum(1, keepdims=True), n_busy[:, 6:].sum(1, keepdims=True)
-    n_stays, n_pairs = _dot(on[:, 1:], on[:, :-1]), _dot(on[:, :-1], weight[:, 1:])
-    n_starts = _dot(on[:, 1:], weight[:, :-1]) - n_stays
-    runs = estimates.runs(busy, seen, _N_RUNS)
-    now = np.where(last_db > past.threshold_db[:, None], np.float32(1), np.float32(-1))
+    own = Context(past)
+    on, weight, recent, scale = own.on, own.weight, own.recent, own.scale
+    n_busy = WINDOWS @ on.T
+    n_seen, n_on = own.count[N_FADING:].sum(0), n_busy[N_FADING:].sum(0)
+    n_stays = np.vecdot(on[:, 1:], on[:, :-1])
+    runs = estimates.runs(own.busy, own.seen, _N_RUNS).T.copy()
+    now = np.where(recent[-1] > own.threshold, np.float32(1), np.float32(-1))
     # A user who keeps time will end this run when it is as long as the last of its kind.
-    due = _squash((runs[:, 2::2] - runs[:, :1]) / 3) * (runs[:, 2::2] > 0) / 2
+    due = squash((runs[2::2] - runs[0]) / 3) * (runs[2::2] > 0) / 2
 
-    anomaly = (level - mean[:, _LONG, None]) * weight
-    alike_db, alike_odds = _after_alike(level, weight, on, last_db - centre_db, scale)
-    by_lead, in_rhythm = _by_lead(past, rhythms, (level, weight, on), centre_db, mean[:, :4], scale)
-    marks = np.hstack([recent, mean, ranks, alike_db, threshold])
-    margins = np.hstack([recent[:, -6:], mean[:, :6], ranks[:, [0, 2, 6, 10, 12, 14, 18, 19]]]) - threshold
+    alike, alike_odds = _after_alike(own)
+    by_lead, in_rhythm = np.zeros((8, N_LEADS, len(past)), np.float32), np.zeros((12, len(past)), np.float32)
+    if (rows := np.flatnonzero(rhythms.echo_weight[past.channel, 0])).size:
+        by_lead[:4, :, rows], in_rhythm[:5, rows] = _echoes(past, own, rhythms, rows)
+    if rhythms.cycle.shape[1] > 1:
+        by_lead[4:], in_rhythm[5:] = _cycle(past, own, rhythms)
+    margins = np.vstack([recent[-6:], own.mean[:N_FADING], own.ranks[[0, 2, 6, 10, 12, 14, 18, 19]]])
     summary = [
-        _squash(marks / scale),
-        _squash(np.diff(recent[:, -5:]) / (0.3 * scale)) / 2,
-        _squash(margins / (0.5 * scale)) / 3,
-        np.log(np.hstack([spread, jitter]) / scale + 0.03),
+        squash(np.vstack([recent, own.mean, own.ranks, alike, own.threshold]) / scale),
+        squash(np.diff(recent[-5:], axis=0) / (0.3 * scale)) / 2,
+        squash((margins - own.threshold) / (0.5 * scale)) / 3,
+        np.log(np.vstack([own.spread, own.jitter]) / scale + 0.03),
         np.log(scale),
-        _odds(n_busy, count),
-        _odds(np.hstack([n_starts, n_stays]), np.hstack([n_seen - n_on, n_pairs])),
-        alike_odds,
+        _odds(n_busy, own.count),
+        _odds(np.vecdot(on[:, 1:], weight[:, :-1]) - n_stays, n_seen - n_on),
+        _odds(n_stays, np.vecdot(on[:, :-1], weight[:, 1:])),
+        *alike_odds,
         now,
-        np.log1p(runs) / 2 - 1,
+        np.log(runs + 1) / 2 - 1,
         due,
         due * now,
-        1 - weight[:, -6:],
-        1 - count[:, [1, 3, 4, 5]] / _WINDOWS[:, [1, 3, 4, 5]].sum(0),
+        1 - weight[:, -6:].T,
+        1 - (own.count / WINDOWS.sum(1)[:, None])[[1, 3, 4, 5]],
         np.log(n_seen + 1) - 6,
-        np.log1p(past.age)[:, None],
-        2 * (np.diff(recent) == 0).mean(1, keepdims=True),
-        np.full_like(scale, np.log(leads(min(past.horizon, _FARTHEST))[-1] / N_LEADS)),
-        *_memory(anomaly),
-        *_beside(past, anomaly[:, -_N_BESIDE:], weight[:, -_N_BESIDE:], centre_db, scale),
+        np.log1p(past.age),
+        2 * (recent[1:] == recent[:-1]).mean(0),
+        np.full_like(scale, np.log(min(max(past.horizon, N_LEADS), _FARTHEST) / N_LEADS)),
+        *_memory(own.anomaly),
+        *_beside(past, own),
         in_rhythm,
     ]
-    inputs = np.concatenate(summary, 1, dtype=np.float32).clip(-8, 8)
-    return Cues(inputs, by_lead, centre_db[:, 0], scale[:, 0], spread[:, _LONG])
+    inputs = np.vstack(summary, dtype=np.float32).clip(-8, 8).T
+    return Cues(inputs, by_lead.clip(-8, 8).T.copy(), own.centre_db, scale, own.spread[LONG])
 
 
-def _memory(anomaly: np.ndarray) -> list[np.ndarray]:
+def _memory(anomaly: np.ndarray) -> Rows:
     """Autocorrelations, of the whole context and of its end."""
     end = anomaly[:, -64:] - anomaly[:, -64:].mean(1, keepdims=True)
     return [
-        2 * np.hstack([_dot(part[:, lag:], part[:, :-lag]) for lag in _LAGS]) / (_dot(part, part) + 1e-4)
+        np.stack([np.vecdot(part[:, lag:], part[:, :-lag]) for lag in (1, 2, 4, 8, 16)])
+        * (2 / (np.vecdot(part, part) + 1e-4))
         for part in (anomaly, end)
     ]
 
 
-def _after_alike(
-    level: np.ndarray, weight: np.ndarray, on: np.ndarray, last: np.ndarray, scale: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _after_alike(own: Context) -> tuple[np.ndarray, Rows]:
     """The mean level and the odds of busy, some slots after levels like the last one."""
-    level, weight, on = level[:, -_N_ALIKE:], weight[:, -_N_ALIKE:], on[:, -_N_ALIKE:]
-    likeness = weight / np.square(1 + np.square((level - last) / (scale + 0.25 * np.abs(last))))
+    level, weight, on = (values[:, -_N_ALIKE:] for values in (own.level, own.weight, own.on))
+    last = own.recent[-1]
+    unlike = level - last[:, None]
+    unlike *= (1 / (own.scale + 0.25 * np.abs(last)))[:, None]
+    unlike *= unlike
+    unlike += 1
+    likeness = weight / np.square(unlike, out=unlike)
     total, n_busy, count = (
-        np.hstack([_dot(likeness[:, :-lag], values[:, lag:]) for lag in (1, 2, 5, 11)])
+        np.stack([np.vecdot(likeness[:, :-lag], values[:, lag:]) for lag in (1, 2, 5, 11)])
         for values in (level, on, weight)
     )
-    return (total + 0.1 * last) / (count + 0.1), np.c_[_odds(n_busy, count), np.log1p(count[:, 0]) / 2 - 1]
+    return (total + 0.1 * last) / (count + 0.1), [_odds(n_busy, count), np.log1p(count[0]) / 2 - 1]
 
 
-def _beside(
-    past: Past, own: np.ndarray, own_weight: np.ndarray, centre_db: np.ndarray, scale: np.ndarray
-) -> list[np.ndarray]:
+def _beside(past: Past, own: Context) -> Rows:
     """How the nearest bins, farther ones and the band have moved, and how far this bin moves with them."""
-    left, right, *farther = (past.neighbour_db(k, _N_BESIDE) for k in (-1, 1, -2, 2, -4, 4))
-    own = (own - ratio(own.sum(1), own_weight.sum(1))[:, None]) * own_weight
-    own_change = np.diff(own)
-    found = []
-    for other_db in ((left + right) / 2, sum(farther[1:], farther[0]) / 4, past.band_db(_N_BESIDE)):
-        other = other_db - centre_db
-        missing = np.isnan(other)
-        other[missing], weight = 0, (~missing).astype(np.float32)
-        count = weight @ _BESIDE_BLOCKS
-        offset = ratio(other @ _BESIDE_BLOCKS.sum(1), count.sum(1))[:, None]
-        other = (other - offset) * weight
-        change = np.diff(other)
-        found.append(_squash(2 * np.c_[ratio(other @ _BESIDE_BLOCKS, count), offset / 4] / scale))
-        for mine, theirs in [(own, other), (own_change, change)]:
-            power, own_power = _dot(theirs, theirs) + 1e-3, _dot(mine, mine) + 1e-3
-            found += [2 * _dot(mine, theirs) / np.sqrt(power * own_power), np.log(power / own_power) / 3]
-    edge = np.c_[left[:, -1] - right[:, -1], np.fmax(left[:, -1], right[:, -1]) - centre_db[:, 0]]
-    return [*found, _squash(np.nan_to_num(np.c_[np.abs(edge[:, 0]), edge[:, 1]]) / scale)]
+    left, right, *farther = (past.neighbour_db(k, _N_BESIDE).T for k in (-1, 1, -3, 3))
+    groups = past.level_db[:, -_N_BESIDE:].T, (left + right) / 2, np.add(*farther) / 2
+    level = np.empty((4, *left.shape), np.float32)  # (group, slot, example), this bin first
+    for group, group_db in enumerate([*groups, past.band_db(_N_BESIDE).T]):
+        np.subtract(group_db, own.centre_db, out=level[group])
+    missing = np.isnan(level)
+    level[missing] = 0
+    total, count = _BESIDE_BLOCKS @ level, _BESIDE_BLOCKS @ (~missing).astype(np.float32)
+    offset = ratio(total.sum(1), count.sum(1))[:, None]
+    level -= offset
+    level[missing] = 0
+    moves = np.concatenate([(ratio(total, count) - offset) * (count > 0), offset / 4], 1)
+    found = [squash(moves[1:] * (2 / own.scale))]
+    for values in (level, np.diff(level, axis=1)):
+        power = np.einsum("gte,gte->ge", values, values)[:, None] + 1e-3
+        shared = np.einsum("gte,te->ge", values[1:], values[0])[:, None]
+        found += [2 * shared / np.sqrt(power[1:] * power[0]), np.log(power[1:] / power[0]) / 3]
+    edge = np.stack([np.abs(left[-1] - right[-1]), np.fmax(left[-1], right[-1]) - own.centre_db])
+    return [*np.concatenate(found, 1), squash(np.nan_to_num(edge) / own.scale)]
 
 
-def _by_lead(
-    past: Past,
-    rhythms: Rhythms,
-    history: tuple[np.ndarray, np.ndarray, np.ndarray],
-    centre_db: np.ndarray,
-    means: np.ndarray,
-    scale: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """What the echoes and the cycle expect at each lead, and how well they told the latest levels."""
-    ahead = leads(past.horizon)
-    by_lead, summary = np.zeros((len(past), N_LEADS, 8), np.float32), np.zeros((len(past), 12), np.float32)
-    if (rows := np.flatnonzero(rhythms.echo_weight[past.channel].any(1))).size:
-        lag, trust = (part[past.channel[rows], None] for part in (rhythms.echo_lag, rhythms.echo_weight))
-        steps = np.r_[ahead, 0, -1][:, None].astype(np.int32)
-        turns = (-(-steps // lag)).clip(1)  # an echo that lies ahead is read from its own echo
-        slot = CONTEXT - 1 + steps - turns * lag
-        cells = rows[:, None, None] * CONTEXT + slot.clip(0)
-        level, weight, on = (values.take(cells) for values in history)
-        weight *= (slot >= 0) * trust / turns.astype(np.float32)
-        total = np.einsum("elk->el", weight)
-        mean, square, duty = (
-            ratio(np.einsum("elk,elk->el", weight, x), total) for x in (level, level**2, on)
-        )
-        spread = np.sqrt((square - mean**2).clip(0))
-        parts = _squash(mean / scale[rows]), _squash(spread / scale[rows]), 2 * duty, np.sqrt(total)
-        echo = np.stack(parts, -1)
-        by_lead[rows, :, :4] = echo[:, :N_LEADS]
-        summary[rows, :5] = np.c_[
-            echo[:, N_LEADS:, 0], echo[:, :, 0].mean(1), np.sqrt(trust.max(2)) * 2, parts[3][:, 0]
-        ]
-    if rhythms.cycle.shape[1] > 1:
-        level, duty = rhythms.cycle_at(past.channel, past.time_s(np.r_[ahead, _BEFORE]))
-        usual, share = rhythms.cycle_mean[past.channel], rhythms.cycle_share[past.channel]
-        level += usual[:, :1] - centre_db
-        by_lead[..., 4] = _squash(level[:, :N_LEADS] / scale)
-        by_lead[..., 5] = _squash(2 * (level[:, :N_LEADS] - level[:, N_LEADS + 1, None]) / scale)
-        by_lead[..., 6] = 2 * (duty[:, :N_LEADS] + usual[:, 1:])
-        by_lead[..., 7] = 4 * (duty[:, :N_LEADS] - duty[:, N_LEADS + 1, None])
-        summary[:, 5:9] = _squash((level[:, N_LEADS:] - means) / scale)
-        summary[:, 9:] = np.c_[3 * np.sqrt(share), by_lead[:, :, 5].mean(1), np.ones(len(past))]
-    return by_lead.clip(-8, 8), summary
+def _echoes(past: Past, own: Context, rhythms: Rhythms, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What the echoes of some examples expect at each lead, and what they expected of the last two slots."""
+    lag, trust = (part[past.channel[rows]].T.copy() for part in (rhythms.echo_lag, rhythms.echo_weight))
+    steps = np.r_[leads(past.horizon), 0, -1].astype(np.float32)[:, None, None]
+    turns = np.maximum(np.ceil(steps / lag), 1)  # an echo that lies ahead is read from its own echo
+    slot = CONTEXT - 1 + steps - turns * lag
+    cells = rows * CONTEXT + np.maximum(slot, 0).astype(int)  # (lead, echo, example)
+    level, weight, on = (values.take(cells) for values in (own.level, own.weight, own.on))
+    weight *= (slot >= 0) * trust / turns
+    total, scale = weight.sum(1), own.scale[rows]
+    mean, square, duty = (ratio((weight * values).sum(1), total) for values in (level, level**2, on))
+    spread = np.sqrt(np.maximum(square - mean**2, 0))
+    echo = np.stack([squash(mean / scale), squash(spread / scale), 2 * duty, np.sqrt(total)])
+    return echo[:, :N_LEADS], np.vstack(
+        [echo[0, N_LEADS:], echo[0].mean(0), 2 * np.sqrt(trust[0]), echo[3, 0]]
+    )
+
+
+def _cycle(past: Past, own: Context, rhythms: Rhythms) -> tuple[np.ndarray, np.ndarray]:
+    """What the cycle expects at each lead, and how well it told the latest levels."""
+    level, duty = rhythms.cycle_at(past.channel, past.time_s(np.r_[leads(past.horizon), _BEFORE]).T.copy())
+    usual_db, usual_duty = rhythms.cycle_mean[past.channel].T
+    level += usual_db - own.centre_db
+    rise = squash(2 * (level[:N_LEADS] - level[N_LEADS + 1]) / own.scale)
+    by_lead = [
+        squash(level[:N_LEADS] / own.scale),
+        rise,
+        2 * (duty[:N_LEADS] + usual_duty),
+        4 * (duty[:N_LEADS] - duty[N_LEADS + 1]),
+    ]
+    miss = squash((level[N_LEADS:] - own.mean[: len(_BEFORE)]) / own.scale)
+    share = rhythms.cycle_share[past.channel]
+    return np.stack(by_lead), np.vstack([miss, 3 * np.sqrt(share), rise.mean(0), np.ones_like(share)])

@@ -15,8 +15,11 @@ from bandcast.forecast.pretrained.adapt import Lessons
 from bandcast.forecast.pretrained.net import Head, Targets, Trunk
 from bandcast.forecast.pretrained.rhythms import Rhythms
 
-_STEPS, _RATE, _MOST = 200, 1e-3, 8192
-_SHARES = 0, 0.25, 0.5, 1
+_RATE = 1.5e-3
+# Shares of the tuning, and their handicaps: the band may yet change, which suits the shipped head.
+_SHARES = {0.3: 1.0, 0.6: 1.0, 1.0: 1.01}
+_PROMISING = 0.8  # a chance of staying clear
+_FINEST_STEP_DB = 0.09
 
 
 @cache
@@ -33,7 +36,8 @@ def _lessons(examples: Examples, rhythms: Rhythms) -> Lessons:
 
 def _earlier_lessons(training: Training) -> Lessons:
     earlier = training.earlier
-    examples = earlier.examples(_MOST, start=min(24, len(earlier.slots) // 4), most_cells=4_000_000)
+    most = int(np.clip(5 * len(training.slots), 4096, 16384))
+    examples = earlier.examples(most, start=min(24, len(earlier.slots) // 4), most_cells=4_000_000)
     return _lessons(examples, earlier.once(Rhythms.find))
 
 
@@ -45,13 +49,37 @@ def _towards(tuned: Head, share: float) -> Head:
     return Head(*(old + share * (new - old) for old, new in zip(_shipped()[1], tuned, strict=True)))
 
 
+def _tuned(training: Training, lessons: Lessons) -> Head:
+    """Bins mostly repeat each other, so it is more sweeps that earn more steps."""
+    steps = int(np.clip(len(training.slots) // 8, 80, 400))
+    return adapt.tuned(_shipped()[1], lessons, steps=steps, rate=_RATE, seed=training.seed)
+
+
 def _trial(training: Training) -> tuple[Head, float]:
     """A head tuned on the earlier sweeps, and the share of that change which serves the later ones best."""
-    tuned = adapt.tuned(
-        _shipped()[1], training.once(_earlier_lessons), steps=_STEPS, rate=_RATE, seed=training.seed
-    )
+    tuned, later = _tuned(training, training.once(_earlier_lessons)), training.once(_later_lessons)
+    return tuned, min(_SHARES, key=lambda share: later.losses(_towards(tuned, share)).sum() * _SHARES[share])
+
+
+def _surprise(training: Training) -> float:
+    """How much more often per slot than the trial expected, the bins that it rated well turned busy."""
     later = training.once(_later_lessons)
-    return tuned, min(_SHARES, key=lambda share: later.losses(_towards(tuned, share)).sum())
+    hazard = special.expit(_towards(*training.once(_trial))(later.state, later.by_lead)[..., net.START])
+    widths = np.diff(estimates.leads(training.horizon), prepend=0)
+    good = ((1 - hazard[:, : len(widths)]) ** widths).prod(1) > _PROMISING
+    at_risk = (later.truth.n_clear + later.truth.started)[good]
+    excess = later.truth.started[good].sum() - (hazard[good] * at_risk).sum()
+    # Half, because one stretch of sweeps is weak evidence for the next.
+    return max(float(excess / 2 / (at_risk.sum() + 10 * training.horizon)), 0.0)
+
+
+def _step_db(training: Training) -> float:
+    """The step that levels are rounded to, counted from 0 dB; 0 if there is none."""
+    level_db = training.sample.level_db[-256:]
+    level_db = np.unique(level_db[~np.isnan(level_db)]).astype(float)
+    step_db = round(np.diff(level_db).min(), 3) if len(level_db) > 2 else 0.0
+    on_steps = step_db > _FINEST_STEP_DB and np.abs((level_db / step_db + 0.5) % 1 - 0.5).max() < 0.01
+    return float(step_db * on_steps)
 
 
 @dataclass(frozen=True)
@@ -64,22 +92,28 @@ class Pretrained(Rhythms):
     rhythm: np.ndarray
     out: np.ndarray
     direct: np.ndarray
+    surprise: float  # added to each slot's chance of turning busy
+    step_db: float
 
     @classmethod
-    def _of(cls, rhythms: Rhythms, head: Head) -> Self:
-        return cls(*vars(rhythms).values(), *(part.astype(np.float16) for part in (*_shipped()[0], *head)))
+    def _of(cls, rhythms: Rhythms, head: Head, surprise: float = 0.0, step_db: float = 0.0) -> Self:
+        weights: list = [part.astype(np.float16) for part in (*_shipped()[0], *head)]
+        return cls(*vars(rhythms).values(), *weights, surprise=surprise, step_db=step_db)  # type: ignore[misc]
+
+    @classmethod
+    def untuned(cls, n_channels: int) -> Self:
+        return cls._of(Rhythms.none(n_channels), _shipped()[1])
 
     @classmethod
     def draft(cls, training: Training) -> Self:
-        return cls._of(training.earlier.once(Rhythms.find), _towards(*training.once(_trial)))
+        earlier = training.earlier
+        return cls._of(earlier.once(Rhythms.find), _towards(*training.once(_trial)), 0.0, _step_db(earlier))
 
     @classmethod
     def fit(cls, training: Training) -> Self:
-        head, share = training.once(_trial)
-        if share:
-            lessons = training.once(_earlier_lessons).joined(training.once(_later_lessons))
-            head = adapt.tuned(_shipped()[1], lessons, steps=_STEPS, rate=_RATE, seed=training.seed)
-        return cls._of(training.once(Rhythms.find), _towards(head, share))
+        lessons = training.once(_earlier_lessons).joined(training.once(_later_lessons))
+        head = _towards(_tuned(training, lessons), training.once(_trial)[1])
+        return cls._of(training.once(Rhythms.find), head, _surprise(training), _step_db(training))
 
     @cached_property
     def _net(self) -> tuple[Trunk, Head]:
@@ -95,6 +129,11 @@ class Pretrained(Rhythms):
         level_db = centre_db[:, None, None] + given.scale_db[:, None, None] * net.levels(outputs)
         parts = level_db[..., net.MEAN], level_db[..., : net.MEAN], special.expit(outputs[..., net.BUSY])
         mean_db, deciles_db, p_busy = (estimates.at_every_step(part, past.horizon) for part in parts)
-        stays_free = special.expit(-outputs[..., net.START].astype(float))
+        if step_db := float(self.step_db):
+            # The outer deciles stay between the steps, or far more than 80% would lie within them.
+            inner_db = (deciles_db[..., 1:-1] / step_db).round() * step_db
+            deciles_db[..., 1:-1] = inner_db.clip(deciles_db[..., :1], deciles_db[..., -1:])
+        p_busy += float(self.surprise) * (1 - p_busy)
+        stays_free = special.expit(-outputs[..., net.START].astype(float)) * (1 - self.surprise)
         stays_free = stays_free.repeat(np.diff(estimates.leads(past.horizon), prepend=0), axis=1)
         return Forecast(mean_db, deciles_db, p_busy, stays_free.cumprod(1))

@@ -17,7 +17,7 @@ _CALENDAR = {604800.0: 672, 86400.0: 288}  # seconds, and the most phases
 @dataclass(frozen=True)
 class Rhythms:
     echo_lag: np.ndarray  # (channel, echo), in slots
-    echo_weight: np.ndarray  # (channel, echo): 0 where there is none
+    echo_weight: np.ndarray  # (channel, echo): the strongest first, 0 where there is none
     period_s: float
     cycle: np.ndarray  # (channel, phase, 2): departures of the level in dB, and of the duty
     cycle_mean: np.ndarray  # (channel, 2): what they depart from
@@ -47,13 +47,18 @@ class Rhythms:
             lag, weight, period_s or 1.0, *(np.ascontiguousarray(values, np.float32) for values in rest)
         )
 
+    @classmethod
+    def none(cls, n_channels: int) -> Self:
+        zeros = np.zeros((n_channels, 1, 2), np.float32)
+        return cls(np.ones((n_channels, 1), np.int16), zeros[..., 0], 1.0, zeros, zeros[:, 0], zeros[:, 0, 0])
+
     def cycle_at(self, channel: np.ndarray, time_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The departures of the level and of the duty, each over (example, time)."""
+        """The departures of the level and of the duty, like `time_s`: (time, example)."""
         n_phases = self.cycle.shape[1]
         position = time_s / self.period_s
         position = (position - np.floor(position)) * n_phases
         phase = position.astype(int)
-        before = channel[:, None] * n_phases + phase
+        before = channel * n_phases + phase
         after, share = before + 1 - n_phases * (phase == n_phases - 1), (position - phase).astype(np.float32)
         values = self.cycle.ravel()
         level_db, duty = (
@@ -88,7 +93,7 @@ def _echoes(slot: np.ndarray, anomaly_db: np.ndarray) -> tuple[np.ndarray, np.nd
     excess = np.minimum(*map(_excess, np.array_split(series, 2, axis=1)))
     lag = np.zeros((len(series), _N_ECHOES), int)
     some = excess.max(1) > 0
-    lag[some] = np.argpartition(-excess[some], _N_ECHOES, axis=1)[:, :_N_ECHOES]
+    lag[some] = np.argsort(-excess[some])[:, :_N_ECHOES]
     return lag.clip(1).astype(np.int16), np.take_along_axis(excess, lag, 1).clip(0).astype(np.float32)
 
 
