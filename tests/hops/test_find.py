@@ -166,6 +166,24 @@ def test_fixed_transmitters_do_not_hop(seed, count, periodic):
     assert hops.find(together(*tables)) == []
 
 
+@pytest.mark.parametrize("count", [3, 5, 8])
+def test_fixed_transmitters_that_share_a_period_do_not_hop(count):
+    rng = np.random.default_rng(9)
+    for seed in range(15):
+        start_s = 0.2 * (rng.random(count) + np.arange(30)[:, None])
+        bursts = measured(start_s.ravel(), 0.008, np.tile(SPACING_HZ * np.arange(count), 30), seed)
+        assert hops.find(bursts[rng.random(len(bursts)) > 0.1]) == []
+
+
+@pytest.mark.parametrize(("length", "heard"), [(3, 3), (4, 3), (5, 5), (8, 5), (16, 8), (50, 10)])
+def test_a_short_cycle_hops_though_part_of_it_is_out_of_band(length, heard):
+    for seed in range(4):
+        channel = np.tile(np.random.default_rng(seed).permutation(length), 20)
+        slot = np.flatnonzero(channel < heard)
+        (found,) = hops.find(hopper(channel[slot], slot, seed=seed))
+        assert share_right(found, slot, channel[slot]) == 1
+
+
 @given(seed=st.integers(0, 10_000), count=st.integers(0, 400))
 def test_scattered_bursts_do_not_hop(seed, count):
     rng = np.random.default_rng(seed)

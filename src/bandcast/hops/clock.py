@@ -66,6 +66,11 @@ def fit(start_s: np.ndarray, dwell_s: float) -> Clock | None:
     off_s = np.abs(waits_s - slot_s * np.rint(waits_s / slot_s))
     if len(waits_s) < _MANY_BURSTS and np.quantile(off_s, 0.75) > 0.3 * dwell_s:  # more than a detector errs
         return None
+    return locked(start_s, slot_s, dwell_s)
+
+
+def locked(start_s: np.ndarray, slot_s: float, dwell_s: float) -> Clock | None:
+    """The clock with about this slot, if enough of the rising starts lie on it."""
     clock = Clock(slot_s, start_s, slot_s / 4)
     for _ in range(2):
         off_s = np.abs(clock.late_s(start_s))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandcast.hops import clock, grid
+from bandcast.hops import clock, cycle, grid
 from bandcast.hops.clock import Clock
 from bandcast.hops.grid import Grid
 
@@ -83,12 +83,19 @@ def _commonest_shape(bursts: Bursts) -> tuple[float, float]:
 def _hopper(pool: Bursts, like: Bursts, dwell_s: float, width_hz: float) -> Members | None:
     core = like.take(~_crowded(like.freq_hz, width_hz))
     timed = None
-    if _moves(core, width_hz) and (ticking := clock.fit(core.start_s, dwell_s)):
+    if _moves(core, width_hz) and (ticking := _clock(core, dwell_s, width_hz)):
         timed = _on_clock(pool, core, ticking, dwell_s, width_hz)
     chained = _chained(pool.take(_like_width(pool, width_hz, _LIKE_WIDTH)), width_hz)
     if chained is not None and (timed is None or _has_two_dwells(chained, timed)):
         return _in_order(chained, grid.fit(chained.freq_hz, width_hz))
     return timed or _taking_turns(core, width_hz)
+
+
+def _clock(core: Bursts, dwell_s: float, width_hz: float) -> Clock | None:
+    if not (repeated := cycle.find(core.start_s, grid.groups(core.freq_hz, width_hz), dwell_s)):
+        return clock.fit(core.start_s, dwell_s)
+    slot_s = cycle.slot_s(repeated, dwell_s)
+    return clock.locked(core.start_s, slot_s, dwell_s) if slot_s else None
 
 
 def _crowded(freq_hz: np.ndarray, width_hz: float) -> np.ndarray:
@@ -196,8 +203,9 @@ def _taking_turns(core: Bursts, width_hz: float) -> Members | None:
         return None
     own = grid.groups(core.freq_hz, width_hz)
     waits_s = [np.diff(core.start_s[own == channel]) for channel in np.flatnonzero(np.bincount(own) > 3)[:20]]
-    if waits_s and np.median([wait_s.std() / wait_s.mean() for wait_s in waits_s]) < 0.05:
-        return None  # a beacon on each channel
+    usual = [np.mean(np.abs(wait_s - np.median(wait_s)) < 0.05 * np.median(wait_s)) for wait_s in waits_s]
+    if usual and np.median(usual) > 0.6:
+        return None  # a beacon on each channel, though some of its packets may be lost
     lattice = grid.fit(core.freq_hz, width_hz, chance=1e-6) if _overlapping(core) <= 0.01 else None
     return (
         _in_order(core.take(np.abs(lattice.miss_hz(core.freq_hz)) <= lattice.reach_hz), lattice)
