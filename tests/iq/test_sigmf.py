@@ -118,6 +118,17 @@ def test_retunes_and_lost_samples(pair):
     assert np.allclose(open_recording(new).segments, expected, rtol=0, atol=1e-9)
 
 
+def test_stamps_rounded_to_a_millisecond_show_no_gap(pair):
+    captures = [
+        {"sample_start": 10 * n, "datetime": f"2025-01-01T00:00:00.{round(n * 1.25):03}Z"} for n in range(100)
+    ]
+    assert len(open_recording(pair(PAIRS, captures, sample_rate=8000)).segments) == 1
+
+
+def test_a_rate_of_zero_can_be_overridden(pair):
+    assert open_recording(pair(PAIRS, sample_rate=0), rate_hz="2M").rate_hz == 2e6
+
+
 def test_a_dataset_of_another_name(pair, tmp_path):
     (tmp_path / "own.bin").write_bytes(b"head" + PAIRS.tobytes())
     meta = pair(b"", [{"sample_start": 0, "header_bytes": 4}], dataset="own.bin")
@@ -209,7 +220,8 @@ def test_annotations_validate_and_keep_the_users_own(pair, tmp_path, header):
     assert theirs == {"core:sample_start": 500, "core:label": "mine"}
     assert written["global"]["core:author"] == "A"
     # Viewers take the file of the same name, from its first byte.
-    assert (data := new.with_suffix(".sigmf-data")).read_bytes() == PAIRS.tobytes()
+    data = new.with_suffix(".sigmf-data")
+    assert data.read_bytes() == PAIRS.tobytes()
     data.write_bytes(b"another program writes in place")
     for taken in (meta, new):
         with pytest.raises(BandcastError, match="never replaces"):

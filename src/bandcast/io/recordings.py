@@ -184,6 +184,7 @@ def _segments(
     """Captures that run on at one tuning are joined. The sample count is trusted before the clock."""
     segments: list[Segment] = []
     start, start_s, before = None, 0.0, captures[0]
+    in_ms = all(c.time is None or c.time == c.time.astype("M8[ms]") for c in captures)
     for capture, stop in zip(captures, [*(c.first for c in captures[1:]), n_samples], strict=True):
         start_s += (capture.first - before.first) / rate_hz
         lost_s = 0.0
@@ -191,7 +192,7 @@ def _segments(
             lost_s = (capture.index - (before.index or 0) - (capture.first - before.first)) / rate_hz
         elif capture.time is not None and start is not None:
             lost_s = float((capture.time - start) / np.timedelta64(1, "s")) - start_s
-            lost_s *= lost_s > 2e-6  # stamps are rounded
+            lost_s *= lost_s > (1e-3 if in_ms else 2e-6)  # stamps are rounded
         start_s += max(lost_s, 0.0)
         if start is None and capture.time is not None:
             start = capture.time - np.timedelta64(round(start_s * 1e9), "ns")

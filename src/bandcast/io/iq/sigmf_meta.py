@@ -53,6 +53,8 @@ def parse(name: str, text: bytes) -> dict[str, Any]:
     if not isinstance(captures, list) or not all(isinstance(capture, dict) for capture in captures):
         raise BandcastError(f"{name}: captures must be a list of objects.")
     limits.check(name, "captures", len(captures), limits.TUNINGS)
+    if metadata["global"].get("core:sample_rate") == 0:  # as recorders write one that they do not know
+        del metadata["global"]["core:sample_rate"]
     schema = sigmf.schema.get_schema()["properties"]
     _check(name, [metadata["global"]], _GLOBAL_KEYS, schema["global"])
     _check(name, captures, _CAPTURE_KEYS, schema["captures"]["items"])
