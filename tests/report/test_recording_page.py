@@ -28,7 +28,9 @@ def test_bursts_are_drawn_on_their_signals_and_hops_are_listed(visit, cli, tmp_p
     listed = page.locator("section:has(#hopper-1) td:nth-child(3)").all_inner_texts()
     assert listed == ["missed" if channel is None else str(channel) for channel in SENT]
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert "slots needs" not in page.inner_text("main")
+    for words in ("slots needs", "revisit", "sweep"):
+        assert words not in page.inner_text("body") + ran.out
+    assert "A time step is the mean spectrum over" in page.inner_text("main")
     outlines = page.locator("#bursts .scatterlayer path.js-line")
     assert outlines.count() == 16
     page.uncheck("#outlines")
@@ -36,8 +38,8 @@ def test_bursts_are_drawn_on_their_signals_and_hops_are_listed(visit, cli, tmp_p
 
 
 def test_noise_alone_with_a_forecast(visit, tmp_path):
-    noise = np.random.default_rng(0).normal(size=(300_000, 2)) @ [1, 1j]
-    recording = bandcast.open_recording(noise, rate_hz=5e3)
+    noise = np.random.default_rng(0).normal(size=(30_000, 2)) @ [1, 1j]
+    recording = bandcast.open_recording(noise, rate_hz=500)
     said = bandcast.report.write(recording, tmp_path / "r.html", model="persistence")
     assert (said["model"], said["hoppers"], len(said["bursts"])) == ("persistence", [], 0)
     page = visit(tmp_path / "r.html")

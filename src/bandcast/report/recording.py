@@ -52,7 +52,19 @@ class Heard:
         cautions[:] = [text.replace(found.too_short or "", "").strip() for text in cautions]
         return replace(found, too_short=f"Nothing was forecast or tested. {why}")
 
+    @staticmethod
+    def reworded(text: str) -> str:
+        """What is said of a sweep log, said of a receiver that never swept."""
+        return text.replace("sweep", "time step")
+
+    def resolution(self) -> str:
+        return (
+            f"A time step is the mean spectrum over {format_s(spectrum.revisit_s(self.log))}, so a shorter "
+            "burst looks longer and weaker here than it was."
+        )
+
     def answer(self, of_sweeps: dict[str, str]) -> dict[str, str]:
+        of_sweeps = {part: self.reworded(text) for part, text in of_sweeps.items()}
         span = format_s(self.recording.duration_s)
         headline = (
             f"{counted(len(self.bursts), 'burst')} in {span}" if len(self.bursts) else f"No burst in {span}"
