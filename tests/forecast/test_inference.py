@@ -85,6 +85,15 @@ def test_the_command_fills_ahead_and_now(cli, log):
     assert table[table.inferred].notna().all(axis=None)
 
 
+def test_a_band_inside_a_steady_signal_is_busy(as_log):
+    level_db = np.random.default_rng(0).normal(-100, 1, (200, 24))
+    level_db[:, 8:16] += 15
+    level_db[:, 11] = np.nan
+    filled = bandcast.infer(as_log(level_db), "mlp", band_hz=(100.8e6, 101.5e6))
+    assert filled.p_busy.mean("time").min() > 0.9
+    assert not np.signbit(filled.sd_db).any()  # a table would show -0.0
+
+
 def test_a_whole_log_is_left_alone_and_a_hopeless_one_refused(truth):
     assert not bandcast.infer(truth).inferred.any()
     assert not bandcast.infer(truth, "markov", horizon=2).inferred.any()

@@ -39,8 +39,9 @@ def infer(
         return infer(log, fit(whole, model, horizon, threshold_db, band_hz=band_hz, pfa=pfa, seed=seed))
     if (name := registry.check(model)) not in MODELS:
         raise BandcastError(f"{name} cannot infer unmeasured channels; choose from {', '.join(MODELS)}.")
-    level_db, threshold_db = spectrum.levels_db(log), everywhere(log, threshold_for(log, threshold_db, pfa))
-    power_db, sd_db, p_busy = level_db.copy(), 0 * level_db, is_busy(level_db, threshold_db)
+    level_db = spectrum.levels_db(log)
+    threshold_db = everywhere(log, threshold_for(whole, threshold_db, pfa, band_hz))
+    power_db, sd_db, p_busy = level_db.copy(), abs(0 * level_db), is_busy(level_db, threshold_db)
     inferred = np.isnan(level_db)
     inferred &= ~inferred.all(1, keepdims=True)
     if inferred.any():
