@@ -99,6 +99,16 @@ def test_a_stay_of_two_slots_is_two_hops(twice):
     assert found.dwell_s == pytest.approx(0.01, rel=0.02)
 
 
+def test_a_burst_that_bridges_a_visit_to_another_channel():
+    channel = np.cumsum(np.random.default_rng(3).integers(1, 8, 100)) % 8
+    channel[50:55] = 1, 1, 7, 1, 1
+    bursts = hopper(channel)
+    bursts.loc[50, "stop_s"] = bursts.loc[54, "stop_s"]
+    (found,) = hops.find(bursts.drop([51, 53, 54]))
+    assert list(found.channels) == list(channel)
+    assert np.allclose(found.hops["start_s"], 0.123 + 0.01 * np.arange(100), atol=0.002)
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("place", "length_s"), [(3, 0.008), (7.5, 0.008), (5, 0.018), (30, 0.003)])
 def test_fixed_traffic_is_left_out(place, length_s, seed):

@@ -146,21 +146,34 @@ def _on_clock(pool: Bursts, core: Bursts, ticking: Clock, dwell_s: float, width_
     odd = rest & ~whole & (on_time | (away <= 2))
     doubtful = whole, odd & on_time, odd & ~on_time
     kinds = [first, *(kind & long for kind in doubtful for long in (stay == 1, stay > 1))]
-    kept = _fill(kinds, slot, stay, late_s + np.abs(extra_s))
+    kept, at, count = _fill(kinds, slot, stay, late_s + np.abs(extra_s), whole)
     if not _moves(pool.take(kept), width_hz):
         return None
-    return Members(pool.take(kept), slot[kept] - slot[kept[0]], stay[kept], lattice, ticking.slot_s)
+    # A burst that bridges a visit to another channel is cut to the slots that it holds.
+    held, before = pool.take(kept), at - slot[kept]
+    held = held._replace(
+        start_s=held.start_s + before * ticking.slot_s,
+        stop_s=held.stop_s - (stay[kept] - before - count) * ticking.slot_s,
+    )
+    return Members(held, at - at[0], count, lattice, ticking.slot_s)
 
 
-def _fill(kinds: list[np.ndarray], slot: np.ndarray, stay: np.ndarray, misfit: np.ndarray) -> np.ndarray:
-    """One burst a slot, in order of slot. A later kind joins only if it finds more holes than luck would."""
+def _fill(
+    kinds: list[np.ndarray], slot: np.ndarray, stay: np.ndarray, misfit: np.ndarray, whole: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The burst, first slot and length of each run of slots that one burst holds, in order of slot.
+
+    A later kind joins only if it finds more holes than luck would.
+    """
     holder: dict[int, int] = {}
     for kind in kinds:
         order = np.flatnonzero(kind)[np.argsort(misfit[kind])]
         won: dict[int, int] = {}
         clashes = 0
         for index, at, count in zip(order.tolist(), slot[order].tolist(), stay[order].tolist(), strict=True):
-            wanted = range(at, at + count)
+            wanted = list(range(at, at + count))
+            if count > 2 and whole[index]:
+                wanted = [at, *(inner for inner in wanted[1:-1] if inner not in holder), wanted[-1]]
             if not holder.keys().isdisjoint(wanted):
                 clashes += 1
             elif won.keys().isdisjoint(wanted):
@@ -168,8 +181,9 @@ def _fill(kinds: list[np.ndarray], slot: np.ndarray, stay: np.ndarray, misfit: n
         by_luck = len(order) * (1 - len(holder) / (slot + stay).max())
         if len(order) - clashes >= min(0.8 * len(order), by_luck + 3 * by_luck**0.5):
             holder |= won
-    kept = np.unique(np.fromiter(holder.values(), int))
-    return kept[np.argsort(slot[kept])]
+    held, burst = np.array(sorted(holder.items())).T
+    first = np.flatnonzero(np.r_[True, (np.diff(burst) != 0) | (np.diff(held) > 1)])
+    return burst[first], held[first], np.diff(first, append=len(held))
 
 
 def _chained(pool: Bursts, width_hz: float) -> Bursts | None:
