@@ -10,7 +10,6 @@ import argparse
 from time import perf_counter
 
 import numpy as np
-import pandas as pd
 import torch
 import xarray as xr
 from chronos import BaseChronosPipeline
@@ -90,5 +89,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     pipeline = BaseChronosPipeline.from_pretrained("amazon/chronos-2")
     theirs(pipeline, np.zeros((512, 1), np.float32), 0)  # the first call is slow
-    rows = {name.rpartition("/")[2]: compare(pipeline, *case(name), options.every) for name in options.logs}
-    print(pd.DataFrame(rows).T.round(3).to_string())
+    for name in options.logs:
+        row = compare(pipeline, *case(name), options.every)
+        print(name.rpartition("/")[2], *(f"{key} {value:.3f}" for key, value in row.items()), flush=True)

@@ -65,13 +65,19 @@ class Past:
     def _sweep(self) -> np.ndarray:
         return self._slots.around(self._origin, np.arange(1 - CONTEXT, 1))
 
+    @cached_property
+    def _shared_sweep(self) -> np.ndarray | None:
+        """(CONTEXT,), if the examples have one origin, as a forecast's do. Whole rows are quicker to copy."""
+        if not len(self) or (self._origin != self._origin[0]).any():
+            return None
+        return self._slots.around(self._origin[:1], np.arange(1 - CONTEXT, 1))[0]
+
     def _latest_db(self, bins: np.ndarray, n_slots: int) -> np.ndarray:
         """(example, n_slots), in one bin for each example."""
-        if not len(self) or (self._origin != self._origin[0]).any():
+        if self._shared_sweep is None:
             return take(self._slots.sweeps_db, self._sweep[:, -n_slots:], bins)
-        # The examples of a forecast share their sweeps, and whole rows are much quicker to copy.
-        sweep = self._slots.around(self._origin[:1], np.arange(1 - n_slots, 1))[0]
-        return take(self._slots.sweeps_db[:, bins.min() : bins.max() + 1], sweep).take(bins - bins.min(), 1).T
+        rows_db = take(self._slots.sweeps_db[:, bins.min() : bins.max() + 1], self._shared_sweep[-n_slots:])
+        return (rows_db if (np.diff(bins) == 1).all() else rows_db.take(bins - bins.min(), 1)).T
 
     @cached_property
     def level_db(self) -> np.ndarray:
@@ -106,7 +112,9 @@ class Past:
 
     def band_db(self, n_slots: int) -> np.ndarray:
         """(example, n_slots): the mean level across the band."""
-        return take(self._slots.band_db, self._slots.around(self._origin, np.arange(1 - n_slots, 1)))
+        if self._shared_sweep is None:
+            return take(self._slots.band_db, self._sweep[:, -n_slots:])
+        return take(self._slots.band_db, self._shared_sweep[-n_slots:, None]).repeat(len(self), 1).T
 
 
 class Examples(NamedTuple):

@@ -43,7 +43,8 @@ class Head(NamedTuple):
     def hidden(self, state: Array, by_lead: Array) -> Array:
         """(example * lead, hidden)"""
         own = affine(state, self.spread).reshape(-1, len(self.out))
-        return state.__array_namespace__().maximum(own + by_lead.reshape(len(own), -1) @ self.rhythm, 0)
+        own += by_lead.reshape(len(own), -1) @ self.rhythm
+        return state.__array_namespace__().maximum(own, 0)
 
     def outputs(self, state: Array, hidden: Array) -> Array:
         """(example, lead, output)"""
@@ -54,7 +55,9 @@ class Head(NamedTuple):
 
 
 def affine(values: Array, matrix: Array) -> Array:
-    return values @ matrix[:-1] + matrix[-1]
+    result = values @ matrix[:-1]
+    result += matrix[-1]
+    return result
 
 
 def _normalised(state: Array) -> Array:
