@@ -10,6 +10,16 @@ from typing import Any
 from bandcast.errors import BandcastError
 
 _BUILT_IN = {
+    "hops": {
+        "commonest": "bandcast.hops.exact.commonest:Commonest",
+        "periodic": "bandcast.hops.exact.periodic:Periodic",
+        "markov": "bandcast.hops.exact.markov:Markov",
+        "recurrence": "bandcast.hops.exact.recurrence:Recurrence",
+        "polynomial": "bandcast.hops.exact.polynomial:Polynomial",
+        "kernel": "bandcast.hops.exact.kernel:Kernel",
+        "quantised": "bandcast.hops.exact.quantised:Quantised",
+        "auto": "bandcast.hops.auto:Auto",
+    },
     "forecast": {
         "persistence": "bandcast.forecast.persistence:Persistence",
         "climatology": "bandcast.forecast.climatology:Climatology",
@@ -22,7 +32,7 @@ _BUILT_IN = {
         "hmm": "bandcast.forecast.hmm:Hmm",
         "mlp": "bandcast.forecast.mlp:MlpInTime",
         "lstm-2d": "bandcast.forecast.lstm_2d:Lstm2d",
-    }
+    },
 }
 _ON_REQUEST = {"forecast": {"lstm", "hmm", "mlp", "lstm-2d"}}  # slow, so they run only where they are named
 

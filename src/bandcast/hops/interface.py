@@ -1,0 +1,95 @@
+"""What a family of hop predictors is given, and what it gives back: plain arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Protocol, Self
+
+import numpy as np
+
+from bandcast.learn.settings import Setting
+
+
+@dataclass(frozen=True, eq=False)
+class Hops:
+    """The hops that were heard. A slot that `slots` leaves out was missed."""
+
+    values: np.ndarray  # float64: continuous values or channel labels, in the user's own numbers
+    slots: np.ndarray  # int64, rising strictly
+    channels: np.ndarray | None = None  # the labels that the model knows, rising; None for continuous values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, values=self.values[rows], slots=self.slots[rows])
+
+    def index(self, labels: np.ndarray) -> np.ndarray:
+        """Each label's place in `channels`; -1 for NaN and for a label that is not among them."""
+        assert self.channels is not None
+        place = np.minimum(np.searchsorted(self.channels, labels), len(self.channels) - 1)
+        return np.where(self.channels[place] == labels, place, -1)
+
+    def at(self, slots: np.ndarray) -> np.ndarray:
+        """The value in each of these slots, NaN where none was heard."""
+        row = np.minimum(np.searchsorted(self.slots, slots), len(self) - 1)
+        return np.where(self.slots[row] == slots, self.values[row], np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """Examples to predict: for each, the hops up to and including row `origin`. Later rows are off limits."""
+
+    hops: Hops
+    origin: np.ndarray  # (example,), rising
+    horizon: int
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    def window(self, length: int) -> np.ndarray:
+        """(example, length): the latest slots, the origin's last. NaN if missed, or before the first hop."""
+        return self.hops.at(self.hops.slots[self.origin, None] + np.arange(1 - length, 1))
+
+    @cached_property
+    def ahead(self) -> np.ndarray:
+        """(example, step): the slots to predict."""
+        return self.hops.slots[self.origin, None] + np.arange(1, self.horizon + 1)
+
+    def truth(self) -> np.ndarray:
+        """(example, step): what came, NaN if missed. For training and scoring, never for `predict`."""
+        return self.hops.at(self.ahead)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    hops: Hops
+    horizon: int
+    seed: int = 0
+    tune_s: float = 0.0  # the time that the family may spend searching for its settings
+
+    def examples(self, start: int = 0, stop: int | None = None) -> Past:
+        """An example for each row from `start` to before `stop`; the very last row has no future."""
+        return Past(self.hops, np.arange(len(self.hops) - 1)[start:stop], self.horizon)
+
+    def first(self, count: int) -> Self:
+        return replace(self, hops=self.hops[:count])
+
+
+class Predictor(Protocol):
+    """A family of models. To be saved it must be a dataclass whose fields are arrays or numbers.
+
+    A loaded model gets its numbers back as arrays of no dimension.
+    """
+
+    SETTINGS: ClassVar[Mapping[str, Setting]]  # may be left out; `fit` gets those that the user set, checked
+
+    @classmethod
+    def fit(cls, training: Training, **settings: float) -> Self:
+        """Raise `BandcastError` for a sequence that the family cannot learn from."""
+
+    def predict(self, past: Past) -> np.ndarray:
+        """Values as (example, step), or for labels the probabilities as (example, step, channel).
+
+        They are finite however short or gappy the past is.
+        """
