@@ -33,6 +33,11 @@ _BUILT_IN = {
         "mlp": "bandcast.forecast.mlp:MlpInTime",
         "lstm-2d": "bandcast.forecast.lstm_2d:Lstm2d",
     },
+    "maps": {
+        "idw": "bandcast.maps.idw:Idw",
+        "kriging": "bandcast.maps.kriging:Kriging",
+        "auto": "bandcast.maps.auto:Auto",
+    },
 }
 _ON_REQUEST = {"forecast": {"lstm", "hmm", "mlp", "lstm-2d"}}  # slow, so they run only where they are named
 

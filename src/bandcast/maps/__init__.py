@@ -1,0 +1,1 @@
+"""Many sensors, one map: levels and occupancy over time, frequency and position."""
