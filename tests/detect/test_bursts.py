@@ -51,6 +51,7 @@ KINDS = {
     "fsk": (60e3, turning(40e3 * (bits(N, 20e3) - 0.5))),
     "two tones": (100e3, turning(100e3 * (bits(N, 4e3) - 0.5))),
     "psk": (100e3, 2.0 * bits(N, 100e3) - 1),
+    "up and down": (200e3, turning(2e5 * abs(np.arange(N) / 2500 % 2 - 1) - 1e5)),
     "chirp": (200e3, turning(np.linspace(-1e5, 1e5, N))),
 }
 
@@ -86,6 +87,52 @@ def test_hops_at_10_db_are_on_their_channels(waveform):
     right = abs(found.freq_hz.to_numpy()[shared_s.argmax(1)] - truth.freq_hz) < 12.5e3
     assert (right & (shared_s.max(1) > 0)).mean() >= 0.99
     assert len(found) <= len(truth)
+
+
+def test_hops_to_a_touching_channel_and_back_stay_apart():
+    sent = np.tile([0, 1, 0, 4, 5, 4, 7, 3, 2, 3, 6], 10)
+    samples, freq_hz, symbols = noise(30_000), 100e3 * (sent - 3.5), np.random.default_rng(2)
+    for n, hz in enumerate(freq_hz):
+        add(samples, 5e-3 + n * 16e-5, hz, 100e3, 10, (1j ** symbols.integers(4, size=16)).repeat(10))
+    found, middle_s = find(samples), 5e-3 + (np.arange(len(sent))[:, None] + 0.5) * 16e-5
+    during = (found.start_s.to_numpy() < middle_s) & (found.stop_s.to_numpy() > middle_s)
+    assert (during & (abs(found.freq_hz.to_numpy() - freq_hz[:, None]) < 50e3)).any(1).mean() >= 0.95
+
+
+def test_a_short_fsk_hop_is_not_taken_for_one_of_its_spectral_lines():
+    samples, freq_hz, data = noise(150_000), 200e3 * (np.arange(60) * 3 % 4 - 1.5), np.random.default_rng(3)
+    for n, hz in enumerate(freq_hz):
+        add(samples, 0.01 + n * 2e-3, hz, 100e3, 10, turning(data.choice([-25e3, 25e3], 100).repeat(20)))
+    np.testing.assert_allclose(find(samples).freq_hz, freq_hz, atol=15e3, rtol=0)
+
+
+def test_narrow_hops_close_together():
+    samples, freq_hz = noise(1_000_000), 100e3 + 1e3 * np.array([0, 3, 1, 5, 2, 4])
+    for n, hz in enumerate(freq_hz):
+        add(samples, 0.1 + 0.1 * n, hz, 500, 15, block(100_000 - n, 500))
+    np.testing.assert_allclose(find(samples).freq_hz, freq_hz, atol=150, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["tone", "fsk", "ook"])
+def test_a_clipped_packet_is_one_burst(kind):
+    samples = add(noise(200_000), 0.07, 111e3, RATE_HZ, 45, KINDS[kind][1])
+    (burst,) = find(samples.view("f4").clip(-60, 60).view("c8")).itertuples()
+    assert burst.freq_hz == pytest.approx(111e3, abs=5e3)
+
+
+def test_a_weaker_burst_where_a_harmonic_would_be_is_kept():
+    samples = add(noise(200_000), 0.07, 100e3, 20e3, 35, block(N, 20e3))
+    assert len(find(add(samples, 0.07, -300e3, 20e3, 23, block(N - 1, 20e3)))) == 2
+
+
+def test_a_burst_at_the_top_of_the_band_leaves_none_at_the_bottom():
+    assert len(find(add(noise(200_000), 0.07, 480e3, 40e3, 20, block(N, 40e3)))) == 1
+
+
+def test_zeros_that_cut_off_a_dc_spike_make_no_burst():
+    samples = noise(400_000) + 3
+    samples[100_000:200_100] = 0
+    assert find(samples).empty
 
 
 def test_the_receivers_own_faults_are_no_bursts():

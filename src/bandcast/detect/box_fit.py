@@ -98,6 +98,7 @@ def fit(
             snr = excess / noise
             likely = (1 + snr) * np.log1p(snr) / snr - 1  # as likely to be noise as signal
             share = 0.15 if rough and turn == 0 else 0.35 if over_time else 0.25
+            share += 0.0 if rough else 0.13  # a hop that was cut out must not grow into the next one's skirt
             level = noise + max(share * excess, likely * noise)
             if over_time:
                 low, high, n, across = t0, t1, x.shape[0], f1 - f0
@@ -128,7 +129,7 @@ def fit(
 
 @inner
 def first_hop(x: np.ndarray, box: Box, noise: float, spare: np.ndarray) -> Box:
-    """The box, or the stronger part of it if its power steps from one half of its band to the other."""
+    """The box, or a part of it if its power steps to the other half of its band, or there and back."""
     t0, t1, f0, f1 = box
     half = (f1 - f0) // 2
     if t1 - t0 < 7 or half < 2:
@@ -137,14 +138,24 @@ def first_hop(x: np.ndarray, box: Box, noise: float, spare: np.ndarray) -> Box:
     low = (mean_of(x, (t0, t1, f0, f0 + half), noise, lower) - noise) * (t1 - t0)
     high = (mean_of(x, (t0, t1, f1 - half, f1), noise, upper) - noise) * (t1 - t0)
     best, part, lean, gathered = 0.06, box, 0.0, 0.0
+    most, least = (0.0, 0.0, t0), (0.0, 0.0, t0)  # how far the running lean strays, its share, and where
     for t in range(t0, t1 - 3):
         lean, gathered = lean + upper[t] - lower[t], gathered + upper[t] + lower[t] - 2 * noise
         share = gathered / (low + high)
+        stray = (lean - share * (high - low)) / (low + high)
+        if stray > most[0]:
+            most = stray, share, t + 1
+        if stray < least[0]:
+            least = stray, share, t + 1
         if t >= t0 + 2 and 0.1 < share < 0.9:
             step = lean / gathered - (high - low - lean) / (low + high - gathered)
             if step**2 * share * (1 - share) > best:
                 best = step**2 * share * (1 - share)
                 part = (t0, t + 1, f0, f1) if share > 0.5 else (t + 1, t1, f0, f1)
+    share, begin, end = abs(most[1] - least[1]), min(most[2], least[2]), max(most[2], least[2])
+    between = begin >= t0 + 3 and end >= begin + 4 and 0.05 < share < 0.8
+    if between and (most[0] - least[0]) ** 2 > 1.5 * best * share * (1 - share):
+        return begin, end, f0, f1
     return part
 
 

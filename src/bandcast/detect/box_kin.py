@@ -42,6 +42,9 @@ def relation_of(
     gap = max(f0 - g1, g0 - f1)
     if excess < 1e-3 * level and f1 - f0 > 4 * (g1 - g0) + 8 and 4 * shared > min(frames, 3 * (s1 - s0)):
         return LEAKED  # the sender's own noise
+    together = gap <= 2 and shared >= frames - 1 and frames >= max(0.6 * (s1 - s0), 4)
+    if together and excess < 0.4 * level and excess * (f1 - f0) > 0.6 * level * (g1 - g0):
+        return PART  # the rest of a spectrum in which one line stands out
     # Switching on or off spreads a click that falls with the square of the distance.
     click = level * (g1 - g0) / ((max(gap, 0) + 1) * (max(gap, 0) + g1 - g0))
     if excess * frames < 1.5 * click and shared >= frames - 1 and excess < 0.4 * level:

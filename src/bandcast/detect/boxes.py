@@ -104,7 +104,7 @@ def _find(
         if excess < max(0.6 * (seeds[s, 4] - noise), 0.3 * noise):
             continue
         box, excess = fit(x, box, excess, noise, YES, spare)
-        for _ in range(3):
+        for _ in range(4):  # a box may hold several hops on touching channels
             part = first_hop(x, box, noise, spare) if excess else box
             if part[1] - part[0] == box[1] - box[0]:
                 break

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bandcast import progress, stft
-from bandcast.detect import packets
+from bandcast.detect import ghosts, packets
 from bandcast.detect.boxes import CENTER, ENERGY, START, STOP, WIDTH
 from bandcast.detect.cells import CellTest
 from bandcast.detect.resolution import fitting_size
@@ -61,7 +61,9 @@ def bursts(
             for segment, blocks in plan:
                 found = workers.map(partial(search.block, segment, search.floor(segment, size)), blocks)
                 for joined in _joined(found, size / 2 / recording.rate_hz, advance):
-                    tables.append(_rows(joined, segment, size, recording.rate_hz))
+                    # Once more, since a weak harmonic may span several pulses of a packet.
+                    sent = ghosts.without_harmonics(joined, recording, segment, size)
+                    tables.append(_rows(sent, segment, size, recording.rate_hz))
     finally:
         workers.shutdown(cancel_futures=True)
     table = pd.DataFrame(np.concatenate(tables), columns=COLUMNS).sort_values(

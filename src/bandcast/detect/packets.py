@@ -146,10 +146,7 @@ def _keyed(boxes: np.ndarray, frame_s: float) -> list[np.ndarray]:
 def _swept(boxes: np.ndarray) -> np.ndarray:
     """Links between the steps of a chirp, and between the chirps of a train, which may jump in frequency."""
     tilt, level = np.clip(boxes[:, TILT], -1, 1), _level(boxes)
-    sums, own = np.r_[0, np.cumsum(abs(tilt))], np.arange(len(boxes))
-    low, high = np.maximum(own - 6, 0), np.minimum(own + 7, len(boxes))
-    train = (sums[high] - sums[low]) > 0.45 * (high - low) + 0.7  # any one box may lean by chance
-    train[1:-1] |= np.convolve(train, np.ones(9), "full")[5:-5] > 2
+    train, one_way = _in_train(abs(tilt)), _in_train(tilt)  # short hops of FSK lean too, but either way
     index = np.flatnonzero(train | (abs(tilt) > 0.3))
     i, j = _following(boxes[index, START], boxes[index, START], boxes[index, STOP] + 3)
     i, j = index[i], index[j]
@@ -157,7 +154,16 @@ def _swept(boxes: np.ndarray) -> np.ndarray:
     follows = _alike(level[i], level[j], 5)
     touch = (b[:, LOW] <= a[:, HIGH] + 2) & (a[:, LOW] <= b[:, HIGH] + 2)
     leans = np.sign(b[:, CENTER] - a[:, CENTER]) * (tilt[i] + tilt[j]) > 1.1
-    return np.c_[i, j][follows & (touch & (leans | train[i] | train[j]) | train[i] & train[j])]
+    return np.c_[i, j][follows & (touch & (leans | train[i] | train[j]) | one_way[i] & one_way[j])]
+
+
+def _in_train(tilt: np.ndarray) -> np.ndarray:
+    """Whether each box's neighbours lean, on average. Any one box may lean by chance."""
+    sums, own = np.r_[0, np.cumsum(tilt)], np.arange(len(tilt))
+    low, high = np.maximum(own - 6, 0), np.minimum(own + 7, len(tilt))
+    train = abs(sums[high] - sums[low]) > 0.45 * (high - low) + 0.7
+    train[1:-1] |= np.convolve(train, np.ones(9), "full")[5:-5] > 2
+    return train
 
 
 def _merge(boxes: np.ndarray, *links: np.ndarray) -> np.ndarray:

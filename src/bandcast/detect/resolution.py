@@ -61,7 +61,7 @@ def _better(found: np.ndarray, log_size: int, usual: int) -> float:
     # Narrower than can be told. Longer frames would break keyed packets into their spectral lines.
     if log_size < usual:
         return min(most, usual)
-    if level > 5 and len(np.unique(found[:, CENTER] // 2)) < 3:  # and no hops need telling apart
+    if level > 5 and len(np.unique(np.rint(found[:, CENTER]))) < 3:  # and no hops need telling apart
         return min(most, log_size if holes > 0.08 else max(usual + 1, log_size))
     strongest = found[np.argmax(found[:, ENERGY])]
     return min(most, log_size + max(np.log2((strongest[STOP] - strongest[START]) / _FRAMES / 2), 0) + 1)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from bandcast import stft
-from bandcast.detect import boxes
+from bandcast.detect import boxes, ghosts
 from bandcast.detect.boxes import ENERGY, START, STOP
 from bandcast.detect.cells import CellTest, pool, worth
 from bandcast.detect.steady import Floor, steady_floor
@@ -60,9 +60,12 @@ class Search:
         seeds = self.test.seeds(pools, noise, size)
         if self.recording.real:
             x[:, : size // 2], seeds = noise, seeds[seeds[:, 2] >= size // 2]
-        found = boxes.find(x, seeds, noise, floor.power / floor.smooth)
+        spurs = floor.power / floor.smooth
+        found = boxes.find(x, seeds, noise, spurs)
+        if len(found) and (false := ghosts.at_edges(x, found, spurs)):
+            found = np.delete(found, false, axis=0)
         found[:, [START, STOP]] += first
-        return found
+        return ghosts.without_harmonics(found, self.recording, segment, size)
 
     def _room(self, cells: int) -> np.ndarray:
         """This thread's two rows, which the kernels may read past.

@@ -11,6 +11,7 @@ from bandcast.recording import Recording, Segment
 
 GROUP = 8  # frames in each look at the floor
 _QUIET = 0.12  # the floor is right in a bin that is free for at least this share of the time
+_DEAFENING = 100  # a look this much louder than usual may be clipped, which pushes its noise down
 
 
 class Floor(NamedTuple):
@@ -48,6 +49,8 @@ def floor_of(frames: np.ndarray) -> Floor:
     if not len(looks):
         flat = np.full(size, max(frames.max() * 1e-9, 1e-20), np.float32)
         return Floor(flat, flat)
+    loudness = looks.sum(1)
+    looks = looks[loudness <= _DEAFENING * np.quantile(loudness, 0.3)]
     rank = int(_QUIET * len(looks))
     low, high = special.gammaincinv(shape, [(rank + 1) / (len(looks) + 1), 0.9])
     quiet = looks <= np.sort(looks.T)[:, rank] * np.float32(high / low)
