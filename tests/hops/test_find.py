@@ -99,6 +99,15 @@ def test_a_stay_of_two_slots_is_two_hops(twice):
     assert found.dwell_s == pytest.approx(0.01, rel=0.02)
 
 
+def test_pieces_of_weak_hops_do_not_halve_the_dwell():
+    rng = np.random.default_rng(3)
+    channel = np.cumsum(rng.integers(1, 8, 300)) % 8
+    bursts = hopper(channel, dwell_s=0.01)
+    bursts.loc[5::4, "stop_s"] -= 0.01 * rng.uniform(0.2, 0.6, len(bursts[5::4]))
+    (found,) = hops.find(bursts)
+    assert (list(found.channels), found.slot_s) == (list(channel), pytest.approx(0.01, rel=0.01))
+
+
 def test_a_burst_that_bridges_a_visit_to_another_channel():
     channel = np.cumsum(np.random.default_rng(3).integers(1, 8, 100)) % 8
     channel[50:55] = 1, 1, 7, 1, 1

@@ -75,7 +75,9 @@ def _like_width(bursts: Bursts, width_hz: float, factor: float) -> np.ndarray:
 def _commonest_shape(bursts: Bursts) -> tuple[float, float]:
     dwell_s = clock.commonest(bursts.length_s, 0.1)
     like = _near(bursts.length_s, dwell_s)
-    if (half := _near(bursts.length_s, dwell_s / 2)).sum() >= max(0.15 * like.sum(), _LEAST_HOPS):
+    half = _near(bursts.length_s, dwell_s / 2)
+    between = np.abs(bursts.length_s / dwell_s - 0.7) < 0.1  # pieces of weak hops come in every length
+    if half.sum() >= max(0.15 * like.sum(), 2 * between.sum(), _LEAST_HOPS):
         dwell_s, like = float(np.median(bursts.length_s[half])), half  # the longer may be two slots each
     return dwell_s, clock.commonest(bursts.bandwidth_hz[like], 0.25)
 
@@ -146,7 +148,7 @@ def _on_clock(pool: Bursts, core: Bursts, ticking: Clock, dwell_s: float, width_
     odd = rest & ~whole & (on_time | (away <= 2))
     doubtful = whole, odd & on_time, odd & ~on_time
     kinds = [first, *(kind & long for kind in doubtful for long in (stay == 1, stay > 1))]
-    kept, at, count = _fill(kinds, slot, stay, late_s + np.abs(extra_s), whole)
+    kept, at, count = _fill(kinds, slot, stay, late_s + np.abs(extra_s), whole, pool.freq_hz / width_hz)
     if not _moves(pool.take(kept), width_hz):
         return None
     # A burst that bridges a visit to another channel is cut to the slots that it holds.
@@ -159,27 +161,37 @@ def _on_clock(pool: Bursts, core: Bursts, ticking: Clock, dwell_s: float, width_
 
 
 def _fill(
-    kinds: list[np.ndarray], slot: np.ndarray, stay: np.ndarray, misfit: np.ndarray, whole: np.ndarray
+    kinds: list[np.ndarray],
+    slot: np.ndarray,
+    stay: np.ndarray,
+    misfit: np.ndarray,
+    whole: np.ndarray,
+    place: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The burst, first slot and length of each run of slots that one burst holds, in order of slot.
 
-    A later kind joins only if it finds more holes than luck would.
+    A later kind joins only if it finds more holes than luck would. `place` is the centre in bandwidths.
     """
     holder: dict[int, int] = {}
     for kind in kinds:
         order = np.flatnonzero(kind)[np.argsort(misfit[kind])]
         won: dict[int, int] = {}
-        clashes = 0
+        clashes = tried = 0
         for index, at, count in zip(order.tolist(), slot[order].tolist(), stay[order].tolist(), strict=True):
             wanted = list(range(at, at + count))
             if count > 2 and whole[index]:
                 wanted = [at, *(inner for inner in wanted[1:-1] if inner not in holder), wanted[-1]]
+            # Another piece of the same hop is no clash.
+            wanted = [
+                one for one in wanted if one not in holder or abs(place[holder[one]] - place[index]) > 0.5
+            ]
+            tried += bool(wanted)
             if not holder.keys().isdisjoint(wanted):
                 clashes += 1
             elif won.keys().isdisjoint(wanted):
                 won.update(dict.fromkeys(wanted, index))
-        by_luck = len(order) * (1 - len(holder) / (slot + stay).max())
-        if len(order) - clashes >= min(0.8 * len(order), by_luck + 3 * by_luck**0.5):
+        by_luck = tried * (1 - len(holder) / (slot + stay).max())
+        if tried - clashes >= min(0.8 * tried, by_luck + 3 * by_luck**0.5):
             holder |= won
     held, burst = np.array(sorted(holder.items())).T
     first = np.flatnonzero(np.r_[True, (np.diff(burst) != 0) | (np.diff(held) > 1)])
@@ -205,6 +217,8 @@ def _chained(pool: Bursts, width_hz: float) -> Bursts | None:
 
 def _has_two_dwells(chained: Bursts, timed: Members) -> bool:
     """Whether the chain holds runs of equal hops that the clock cannot place, as LR-FHSS headers are."""
+    if len(timed.bursts.row) > 1.1 * len(chained.row):  # the clock explains more
+        return False
     whole = _near(timed.bursts.length_s / timed.stay, float(np.median(timed.bursts.length_s / timed.stay)))
     turns = chained.length_s / timed.slot_s
     extra = ~np.isin(chained.row, timed.bursts.row[whole]) | (np.abs(turns - np.rint(turns)) > 0.2)
