@@ -1,7 +1,8 @@
-"""Inferred channels beside linear interpolation: python benchmarks/inference.py [--ahead] [MODEL...] [LOG...]
+"""Inferred channels beside linear interpolation: python benchmarks/inference.py [OPTION...] [MODEL...] [LOG...]
 
-A quarter of the channels is hidden, singly or in blocks of six, for the whole log ("never") or its last 30%
-("lately"). Each figure is the RMSE on the hidden cells over that of linear interpolation along frequency.
+A quarter of the channels is hidden in each of several patterns, for the whole log ("never") or its last 30%
+("lately"). A figure is the RMSE on the hidden cells over that of linear interpolation along frequency: the
+mean of the draws, and the worst. --draws=4,5 names the draws.
 With --ahead, 12 slots are forecast from three origins, and the rival interpolates the same model's forecast.
 Without a log, a simulated band is used.
 """
@@ -9,7 +10,6 @@ Without a log, a simulated band is used.
 import sys
 from itertools import product
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 import pandas as pd
@@ -18,15 +18,26 @@ import xarray as xr
 import bandcast
 from bandcast.forecast.filling import MODELS
 
-CASES = list(product((1, 6), ("never", "lately")))
+PATTERNS = "every fourth", 1, 3, 6, "one block", "band edge"  # a number is the width of random blocks
 HORIZON = 12
 
 
-def hide(log: xr.DataArray, block: int, since: str, seed: int = 0) -> tuple[xr.DataArray, np.ndarray, int]:
+def hide(
+    log: xr.DataArray, pattern: int | str, since: str, seed: int = 0
+) -> tuple[xr.DataArray, np.ndarray, int]:
     """The log with gaps, the hidden channels, and the first sweep without them."""
-    n_sweeps, n_channels = log.shape
-    blocks = np.random.default_rng(seed).permutation(n_channels // block)[: round(n_channels / 4 / block)]
-    hidden, first = np.isin(np.arange(n_channels) // block, blocks), int(0.7 * n_sweeps) * (since == "lately")
+    (n_sweeps, n_channels), rng = log.shape, np.random.default_rng(seed)
+    channel, quarter = np.arange(n_channels), n_channels // 4
+    if isinstance(pattern, int):
+        blocks = rng.permutation(n_channels // pattern)[: round(n_channels / 4 / pattern)]
+        hidden = np.isin(channel // pattern, blocks)
+    elif pattern == "every fourth":
+        hidden = channel % 4 == seed % 4
+    else:
+        last = n_channels - quarter
+        start = rng.integers(1, last) if pattern == "one block" else seed % 2 * last
+        hidden = (channel >= start) & (channel < start + quarter)
+    first = int(0.7 * n_sweeps) * (since == "lately")
     shown = log.copy()
     shown[first:, hidden] = np.nan
     return shown, hidden, first
@@ -40,14 +51,12 @@ def over_linear(found_db: np.ndarray, truth_db: np.ndarray, hidden: np.ndarray, 
     return float(np.sqrt(ours / theirs))
 
 
-def now(log: xr.DataArray, name: str, block: int, since: str) -> float:
-    shown, hidden, first = hide(log, block, since)
+def now(log: xr.DataArray, name: str, shown: xr.DataArray, hidden: np.ndarray, first: int) -> float:
     found_db = bandcast.infer(shown, name)["power_db"].to_numpy()
     return over_linear(found_db[first:], log.to_numpy()[first:], hidden, log["freq"].to_numpy())
 
 
-def ahead(log: xr.DataArray, name: str, block: int, since: str) -> float:
-    shown, hidden, _ = hide(log, block, since)
+def ahead(log: xr.DataArray, name: str, shown: xr.DataArray, hidden: np.ndarray, _first: int) -> float:
     origins = np.linspace(0.8 * len(log), len(log) - HORIZON, 3).astype(int)
     model = bandcast.fit(shown[: origins[0]], name, HORIZON)
     found_db = np.concatenate([bandcast.infer(shown[:origin], model)["power_db"] for origin in origins])
@@ -56,15 +65,23 @@ def ahead(log: xr.DataArray, name: str, block: int, since: str) -> float:
 
 
 if __name__ == "__main__":
-    measure = ahead if "--ahead" in sys.argv else now
-    names = [word for word in sys.argv[1:] if word in MODELS] or MODELS
-    paths = [Path(word) for word in sys.argv[1:] if word not in (*MODELS, "--ahead")]
-    logs = {path.name.split(".")[0]: bandcast.read(path) for path in paths}
-    rows = {}
+    options = dict(word.partition("=")[::2] for word in sys.argv[1:] if word.startswith("--"))
+    words = [word for word in sys.argv[1:] if not word.startswith("--")]
+    measure = ahead if "--ahead" in options else now
+    draws = [int(draw) for draw in options.get("--draws", "10,11,12,13").split(",")]
+    logs = {Path(word).name.split(".")[0]: bandcast.read(word) for word in words if word not in MODELS}
+    print("| log | model | hidden |", *(f"{pattern} |" for pattern in PATTERNS), "lost |")
     for (label, log), name in product(
-        (logs or {"simulated": bandcast.simulate.band(seed=7)["power_db"]}).items(), names
+        (logs or {"simulated": bandcast.simulate.band(seed=7)["power_db"]}).items(),
+        [word for word in words if word in MODELS] or MODELS,
     ):
-        start_s = perf_counter()
-        rows[label, name] = {f"{since} {block}": measure(log, name, block, since) for block, since in CASES}
-        rows[label, name]["seconds each"] = (perf_counter() - start_s) / len(CASES)
-    print(pd.DataFrame(rows).T.round(2).to_string())
+        for since in ("never", "lately"):
+            ratios = pd.DataFrame(
+                {
+                    pattern: [measure(log, name, *hide(log, pattern, since, draw)) for draw in draws]
+                    for pattern in PATTERNS
+                }
+            )
+            cells = [f"{ratios[pattern].mean():.2f} ({ratios[pattern].max():.2f})" for pattern in PATTERNS]
+            lost = f"{(ratios.to_numpy() >= 1).sum()} of {ratios.size}"
+            print("|", " | ".join([label, name, since, *cells, lost]), "|", flush=True)

@@ -56,7 +56,9 @@ def test_it_beats_linear_interpolation_and_knows_its_error(filled, truth, hidden
     late, rival = np.s_[350:, hidden], linear_db(truth.values[350:], HIDDEN)[:, np.isin(HIDDEN, hidden)]
     error_db = rmse(filled.power_db[late], truth[late])
     assert 1.85 < error_db < 0.93 * rmse(rival, truth[late])
-    assert rmse(filled.sd_db[late], 0) == pytest.approx(error_db, rel=0.4)
+    # A channel that was never measured may hold a spur as 1 of the 27 others does; interpolating adds half.
+    spur_db = 6 * np.sqrt(1.5 / 27) * (hidden is NEVER)
+    assert rmse(filled.sd_db[late], 0) == pytest.approx(np.hypot(error_db, spur_db), rel=0.2)
     assert rmse(filled.p_busy[late], truth[late] > 10) < 0.1
 
 
@@ -70,7 +72,7 @@ def test_hidden_channels_are_forecast_like_their_neighbours(log, truth, busy):
     xr.testing.assert_equal(ahead.drop_vars("inferred").isel(freq=kept), plain.isel(freq=kept))
     assert (ahead.quantiles_db.diff("quantile") >= 0).all()
     assert (ahead.p_clear <= 1 - ahead.p_busy + 1e-5).all()
-    for name, slack in [("power_db", 2.5), ("p_busy", 0.12), ("p_clear", 0.15)]:
+    for name, slack in [("power_db", 1), ("p_busy", 0.12), ("p_clear", 0.15)]:
         np.testing.assert_allclose(
             ahead[name][:, NEVER].mean("freq"), plain[name][:, kept].mean("freq"), atol=slack
         )

@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandcast.forecast.beside import Beside, Profile
+from bandcast.forecast.slots import evenly
 from bandcast.learn.bank import JoinedBank
 from bandcast.learn.cells import Array, Mlp, constant, sigmoid, softplus
 from bandcast.learn.training import mean_loss, train
 
 N_SWEEPS = 8  # in a window
 _HIDDEN_SHARE = 0.15
+_IN_PLACE_SHARE = 0.4  # of the windows
 _NEW_SHARE = 0.02  # of the band
 _LINEAR_SHARE = 0.3  # a hedge for a channel that was never measured, and may be unlike any that was
+_NEAR_BET = 8  # spreads by which a cell beside a measured one may stray further from linear interpolation
 _N_CELLS = 300_000  # to train on
 
 # From swings over (window, sweep, channel), NaN where unmeasured: their mean, variance and P(busy).
@@ -73,7 +76,7 @@ def _newcomers(n_windows: int, n_channels: int, rng: np.random.Generator) -> np.
 
 
 def _puzzles(level_db: np.ndarray, profile: Profile, first: np.ndarray, rng: np.random.Generator) -> Puzzles:
-    """The windows that start at the sweeps `first`, with the log's own gaps laid over them, shifted."""
+    """The windows that start at the sweeps `first`, with the log's own gaps laid over them, mostly shifted."""
     n_sweeps, n_channels = level_db.shape
     steps = np.arange(min(N_SWEEPS, n_sweeps))
     swing_db = level_db[first[:, None] + steps] - profile.usual_db
@@ -81,9 +84,15 @@ def _puzzles(level_db: np.ndarray, profile: Profile, first: np.ndarray, rng: np.
     share = np.isnan(level_db).mean(1)
     gappy = np.flatnonzero((share > 0) & (share < 1))
     hidden, strange = np.zeros(swing_db.shape, bool), np.tile(~profile.familiar, (len(first), 1))
+    # Where the channels that are lost elsewhere were measured, the very task can be learnt.
+    lost = np.isnan(level_db)[gappy[evenly(len(gappy), 2048)]].sum(0) * profile.familiar
+    in_place = (~np.isnan(swing_db[:, 0]) @ lost > lost.sum() / 2) & (
+        rng.random(len(first)) < _IN_PLACE_SHARE
+    )
     for _ in range(int(np.clip(_HIDDEN_SHARE / share[gappy].mean() + 0.5, 1, 16)) if len(gappy) else 0):
         sweep = (rng.choice(gappy, len(first))[:, None] + steps - len(steps) // 2).clip(0, n_sweeps - 1)
-        channel = (np.arange(n_channels) + rng.integers(1, n_channels, (len(first), 1))) % n_channels
+        shift = rng.integers(1, n_channels, (len(first), 1)) * ~in_place[:, None]
+        channel = (np.arange(n_channels) + shift) % n_channels
         hidden |= np.isnan(level_db[sweep[..., None], channel[:, None]]) & (share[sweep, None] < 1)
         strange |= ~profile.familiar[channel]
     blank = np.float32(np.nan)
@@ -157,7 +166,9 @@ def fit(name: str, level_db: np.ndarray, profile: Profile, seed: int) -> Estimat
         else:
             given = _given(profile, swing_db, familiar, cells)
             mean, log_variance, odds = _outputs(net, given, None)
-        mean += ~familiar[cells] * _LINEAR_SHARE * (given.between - mean)
+        # Deep in a gap one or two events decide the error, so the network may not bet much on any.
+        most, bet = 1 + _NEAR_BET * given.nearness**2, mean - given.between
+        mean = given.between + most * np.tanh(bet * (1 - ~familiar[cells] * _LINEAR_SHARE) / most)
         unit_db, odds = np.where(given.unit_db > 0, [given.unit_db, odds], np.float32(np.nan))
         return mean * unit_db, np.exp(log_variance.clip(-10, 10)) * unit_db**2, sigmoid(odds)
 

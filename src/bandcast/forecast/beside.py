@@ -23,6 +23,7 @@ class Beside(NamedTuple):
     linear: np.ndarray  # (cell, source): the weights of linear interpolation
     busy: np.ndarray  # the state, interpolated linearly
     unit_db: np.ndarray  # the usual spread thereabouts; 0 if the sweep has no other measured channel
+    nearness: np.ndarray  # one over the distance in bins to the nearest measured channel
 
     @property
     def between(self) -> np.ndarray:
@@ -129,7 +130,7 @@ class Profile:
             busy.mean(1, dtype=np.float32),
             habits * familiar[:, None],  # else a network would learn the few channels by heart
         ]
-        return Beside(inputs.clip(-5, 5), swings, weights, busy_between, unit_db[:, 0])
+        return Beside(inputs.clip(-5, 5), swings, weights, busy_between, unit_db[:, 0], nearness.max(1))
 
 
 def _comparable(level_db: np.ndarray) -> np.ndarray:

@@ -13,12 +13,17 @@ from bandcast.forecast import across
 from bandcast.forecast.across import N_SWEEPS, Estimator
 from bandcast.forecast.beside import Profile
 from bandcast.forecast.horizon import place
+from bandcast.forecast.interface import is_busy
+from bandcast.forecast.slots import evenly
 from bandcast.learn.scores import DECILES
 
 MODELS = "auto", "mlp", "lstm-2d"
 _WIDEST_JOINED = 512  # channels; past it, `auto` does without the LSTMs
 _STALE = 12  # sweeps without a level, after which a channel's forecast is inferred
 _PIECE = 100_000  # cells
+_STRETCH = 2 * N_SWEEPS
+_PAST_CELLS = 400_000
+_CAUTION = 0.15  # of a channel's variance; noise alone leaves a sixteenth in the mean of a stretch
 _DECILE_Z = special.ndtri(DECILES)
 
 
@@ -65,8 +70,8 @@ def fill_ahead(ahead: xr.Dataset, log: xr.DataArray, seed: int) -> xr.Dataset:
     The network of the model's name infers them if there is one, and otherwise `auto`.
     """
     level_db, name = spectrum.levels_db(log), ahead.attrs["model"]
-    latest_db = level_db[np.flatnonzero(~np.isnan(level_db).all(1))[-_STALE:]]
-    skipped = np.isnan(latest_db).all(0) | np.isnan(ahead["p_busy"].to_numpy()).any(0)
+    heard = np.flatnonzero(~np.isnan(level_db).all(1))
+    skipped = np.isnan(level_db[heard[-_STALE:]]).all(0) | np.isnan(ahead["p_busy"].to_numpy()).any(0)
     ahead["inferred"] = ("time", "freq"), np.tile(skipped, (ahead.sizes["time"], 1))
     if not skipped.any():
         return ahead
@@ -75,24 +80,24 @@ def fill_ahead(ahead: xr.Dataset, log: xr.DataArray, seed: int) -> xr.Dataset:
     threshold_db = everywhere(log, ahead["threshold_db"].to_numpy())
     filler = Filler.fit(log, name if name in MODELS else "auto", threshold_db, seed)
     mean_db, deciles_db = ahead["power_db"].to_numpy(), ahead["quantiles_db"].to_numpy()
-    rows_db = np.r_[latest_db, np.where(skipped, np.float32(np.nan), mean_db)]
-    rows = np.zeros((3, *rows_db.shape), np.float32)
-    filler.fill(rows_db, *rows)
-    power_db, sd_db, _ = rows[:, len(latest_db) :, skipped]
+    # A forecast is a mixture of futures, unlike any sweep that the networks know. So they fill in past
+    # sweeps, and those show how each channel goes with its neighbours.
+    past_db = level_db[_stretches(heard, level_db.shape[1])]
+    sd_db, past_busy = np.zeros_like(past_db), is_busy(past_db, threshold_db)
+    filler.fill(past_db.copy(), past_db, sd_db, past_busy)
+    power_db = _carried(log, past_db, mean_db, skipped)
+    p_busy = _carried(log, past_busy, ahead["p_busy"].to_numpy(), skipped).clip(1e-6, 1 - 1e-6)
 
     # The wider of two doubts: what the neighbours will do, and what that says of this channel.
     # Both hold the noise, so their sum would count it twice.
-    spread_db = filler.profile.spread_db
-    shape = (
-        _between(log, (deciles_db - mean_db[..., None]) / spread_db[:, None], skipped)
-        * spread_db[skipped, None]
-    )
-    middle = shape[..., 4:5]
-    own = sd_db[..., None] * _DECILE_Z
+    spread_db = filler.profile.spread_db[:, None]
+    shape = _between(log, (deciles_db - mean_db[..., None]) / spread_db, skipped) * spread_db[skipped]
+    middle, own = shape[..., 4:5], np.median(sd_db[-_STALE:, skipped], 0)[:, None] * _DECILE_Z
     found_db = power_db[..., None] + middle + np.sign(_DECILE_Z) * np.maximum(abs(shape - middle), abs(own))
-    # Deciles cannot show bursts that are rarer than one in ten; the neighbours' chances do.
-    rare = _between(log, ahead["p_busy"].to_numpy(), skipped).clip(max=DECILES[0])
-    p_busy = np.maximum(_above(found_db, threshold_db[skipped]), rare)
+    edge_db = threshold_db[skipped, None]
+    found_db = np.where(
+        p_busy[..., None] > 1 - DECILES, np.maximum(found_db, edge_db + 1e-3), np.minimum(found_db, edge_db)
+    )
     # Clear slots come in runs, as much as they do for the neighbours.
     locked, loose = _hazard_bounds(ahead["p_busy"].to_numpy())
     hazard = -np.log(ahead["p_clear"].to_numpy().clip(1e-30))
@@ -105,12 +110,42 @@ def fill_ahead(ahead: xr.Dataset, log: xr.DataArray, seed: int) -> xr.Dataset:
     return ahead.assign(threshold_db=("freq", threshold_db))
 
 
+def _stretches(heard: np.ndarray, n_channels: int) -> np.ndarray:
+    """Whole stretches of the sweeps `heard`, spread over the log and ending with its last."""
+    if len(heard) < _STRETCH:
+        return heard
+    stretches = heard[len(heard) % _STRETCH :].reshape(-1, _STRETCH)
+    return stretches[evenly(len(stretches), max(8, _PAST_CELLS // (_STRETCH * n_channels)))].ravel()
+
+
+def _carried(log: xr.DataArray, past: np.ndarray, ahead: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Values over (step, channel) for the `wanted` channels, linear in those of the nearest two others.
+
+    It is interpolation, corrected by how that fared in `past`. The correction comes from the means of
+    stretches, because only what lasts can be forecast.
+    """
+    pair, linear = _sides(log, wanted)
+    lasting = past.reshape(-1, min(_STRETCH, len(past)), past.shape[1]).mean(1, dtype=float)
+    usual = lasting.mean(0)
+    sides = (lasting - usual)[:, pair].transpose(1, 2, 0)  # (channel, side, stretch)
+    miss = (lasting - usual)[:, wanted].T[..., None] - sides.mT @ linear[..., None]
+    caution = _CAUTION * len(lasting) * (past.var(0)[pair].mean(1) + 1e-3)[:, None, None] * np.eye(2)
+    weights = linear + np.linalg.solve(sides @ sides.mT + caution, sides @ miss)[..., 0]
+    return usual[wanted] + ((ahead - usual)[:, pair] * weights).sum(-1)
+
+
+def _sides(log: xr.DataArray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(wanted channel, 2): the nearest other channel on each side, and its weight in linear interpolation."""
+    freq_hz, others = log["freq"].to_numpy(), np.flatnonzero(~wanted)
+    position = np.interp(freq_hz[wanted], freq_hz[others], np.arange(len(others)))
+    pair = others[np.c_[np.floor(position), np.ceil(position)].astype(int)]
+    return pair, np.c_[1 - position % 1, position % 1]
+
+
 def _between(log: xr.DataArray, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Values over (step, channel, ...), interpolated to the `wanted` channels from the others."""
-    freq_hz = log["freq"].to_numpy()
-    position = np.interp(freq_hz[wanted], freq_hz[~wanted], np.arange((~wanted).sum()))
-    below, above = (values[:, ~wanted][:, end(position).astype(int)] for end in (np.floor, np.ceil))
-    return below + (above - below) * (position % 1).reshape(-1, *[1] * (values.ndim - 2))
+    pair, linear = _sides(log, wanted)
+    return np.einsum("scp...,cp->sc...", values[:, pair], linear)
 
 
 def everywhere(log: xr.DataArray, threshold_db: np.ndarray) -> np.ndarray:
@@ -119,16 +154,6 @@ def everywhere(log: xr.DataArray, threshold_db: np.ndarray) -> np.ndarray:
     if not unknown.all():
         result[unknown] = _between(log, threshold_db[None], unknown)[0]
     return result
-
-
-def _above(deciles_db: np.ndarray, threshold_db: np.ndarray) -> np.ndarray:
-    """The chance of a level above the threshold: linear in normal scores, also past the outer deciles."""
-    below = ((deciles_db <= threshold_db[:, None]).sum(-1, keepdims=True) - 1).clip(0, len(DECILES) - 2)
-    low_db, high_db = (np.take_along_axis(deciles_db, below + step, -1)[..., 0] for step in (0, 1))
-    share = (threshold_db - low_db) / (high_db - low_db).clip(1e-6)
-    return special.ndtr(-_DECILE_Z[below[..., 0]] - share * np.diff(_DECILE_Z)[below[..., 0]]).clip(
-        1e-6, 1 - 1e-6
-    )
 
 
 def _hazard_bounds(p_busy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

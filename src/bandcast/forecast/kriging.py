@@ -3,12 +3,14 @@
 from itertools import product
 
 import numpy as np
+from scipy import ndimage
 
 from bandcast.forecast.slots import evenly
 
 _N_SIDE = 6  # known channels used on each side
 _N_TRIALS = 2048
 _MOST_TRUST = 0.75
+_APART = 8  # trials within the width of one gap that count as independent
 # Range in bins, exponent and nugget. The first is linear interpolation.
 _VARIOGRAMS = list(product([1e4, 12, 4, 1.5], [1, 1.7], [1e-3, 0.15, 1, 10]))
 
@@ -46,7 +48,9 @@ def krige(position: np.ndarray, values: np.ndarray, known: np.ndarray) -> tuple[
     weight = np.where(weight > 0.05, weight, 0)
     # A few peaks can decide the trials, so linear interpolation yields only to a gain that is beyond chance.
     gain = square[0] - weight @ square / weight.sum()
-    sureness = gain.mean() / (gain.std() + 1e-12) * np.sqrt(len(np.unique(trial)))
+    # Trials across a wide gap overlap, and say much the same.
+    n_apart = min(len(np.unique(trial)), _APART * len(at) / np.mean(ends[1] - ends[0]))
+    sureness = gain.mean() / (gain.std() + 1e-12) * np.sqrt(n_apart)
     trust = _MOST_TRUST * np.clip(sureness / 2 - 0.5, 0, 1)
     result[~known] = (1 - trust) * np.interp(wanted, at, given)
     for index in np.flatnonzero(weight):
@@ -54,6 +58,9 @@ def krige(position: np.ndarray, values: np.ndarray, known: np.ndarray) -> tuple[
         share = weight[index] / weight.sum()
         result[~known] += trust * share * estimate
         variance[~known] += share * relative * square[index].mean() / tried[index][1].mean()
+    # Errors gather at edges and spurs, so a flat stretch of the band is surer than the mean.
+    nearby = ndimage.gaussian_filter1d(weight @ square, 3 * len(trial) / len(np.unique(trial)))
+    variance[~known] *= 0.1 + 0.9 * np.interp(wanted, at[trial], nearby / nearby.mean())
     return result, variance
 
 
