@@ -1,4 +1,4 @@
-"""Inferred channels beside linear interpolation: python benchmarks/inference.py [OPTION...] [MODEL...] [LOG...]
+"""Inference beside linear interpolation: python benchmarks/inference.py [OPTION...] [MODEL...] [LOG...]
 
 A quarter of the channels is hidden in each of several patterns, for the whole log ("never") or its last 30%
 ("lately"). A figure is the RMSE on the hidden cells over that of linear interpolation along frequency: the

@@ -76,7 +76,7 @@ def _newcomers(n_windows: int, n_channels: int, rng: np.random.Generator) -> np.
 
 
 def _puzzles(level_db: np.ndarray, profile: Profile, first: np.ndarray, rng: np.random.Generator) -> Puzzles:
-    """The windows that start at the sweeps `first`, with the log's own gaps laid over them, mostly shifted."""
+    """The windows that start at the sweeps `first`, under the log's own gaps, which are mostly shifted."""
     n_sweeps, n_channels = level_db.shape
     steps = np.arange(min(N_SWEEPS, n_sweeps))
     swing_db = level_db[first[:, None] + steps] - profile.usual_db
