@@ -1,16 +1,23 @@
 """Outputs that are written whole or not at all."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 from bandcast.errors import BandcastError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 PathLike = str | os.PathLike[str]
 _SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")  # naming either reads both
+# A spreadsheet starts a cell at a semicolon or a tab too, depending on its locale.
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[-+=@])(?![-+]?[\d.]+(?:[eE][-+]?\d+)?(?:;|\Z))")
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -44,3 +51,16 @@ def whole(path: PathLike) -> Iterator[Path]:
             scratch.replace(target)
     except OSError as error:
         raise BandcastError(f"{path}: cannot write it ({error.strerror or error}).") from error
+
+
+def csv_text(table: "pd.DataFrame", **options: Any) -> str:
+    """The table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe; numbers do not."""
+
+    def inert(cell: Any) -> Any:
+        return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+
+    table = table.rename(columns=inert)
+    for place, dtype in enumerate(table.dtypes):
+        if dtype.kind in "OU":
+            table.isetitem(place, table.iloc[:, place].astype(object).map(inert))
+    return table.to_csv(**{"index": False, "lineterminator": "\n"} | options)

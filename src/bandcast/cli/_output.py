@@ -27,7 +27,7 @@ def emit(
     if as_json or kind == ".json":
         text = json.dumps(_plain(data), indent=2, allow_nan=False)
     elif output and table is not None:
-        text = table.to_csv(index=False, lineterminator="\n").rstrip("\n")
+        text = files.csv_text(table).rstrip("\n")
     if output is None:
         print(text)
         return

@@ -5,7 +5,7 @@ import gzip
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -49,6 +49,11 @@ class Source:
     def chunks(self) -> Iterator[bytes]:
         return chain(self._ahead, self._chunks)
 
+    def whole(self) -> bytes:
+        """All of it, for formats that are not read in order. It can still be read afterwards."""
+        self._ahead = [b"".join(self.chunks())]
+        return self._ahead[0]
+
     def _read(self, stream: Any, packed: Any) -> Iterator[bytes]:
         total, ended = 0, False
         while not ended:
@@ -72,7 +77,7 @@ class Source:
                 yield b"".join(pieces)
 
 
-def sources(path: Path) -> Iterator[Source]:
+def sources(path: Path) -> Generator[Source]:
     """The file's content, or that of each file in a zip archive."""
     if path.is_dir():
         raise BandcastError(f"{path}: this is a folder; name the logs in it.")

@@ -41,12 +41,16 @@ def plain(field: str) -> str:
     return field.replace(",", ".")
 
 
+def is_missing(field: str) -> bool:
+    return bool(_MISSING.fullmatch(field.strip()))
+
+
 def number(field: str) -> float | None:
     """A field's value: NaN for any spelling of "missing" or of infinity, and None for other text."""
     try:
         value = float(field)
     except ValueError:
-        if _MISSING.fullmatch(field.strip()):
+        if is_missing(field):
             return math.nan
         try:
             value = float(plain(field))

@@ -1,0 +1,240 @@
+"""The one reader of a table with named columns, as people save it: delimited text, compressed, or Parquet.
+
+    table = tables.read(
+        "sites.csv",
+        {
+            "site": Column("text", "name, sensor"),
+            "freq_hz": Column("hz", "frequency, centre"),  # also "Freq (MHz)", "freq_khz", "433.92 MHz"
+            "power_db": Column("number", "level, rssi", blanks=True),
+            "time": Column("time", "timestamp, date", required=False),  # joins a date and a time column
+        },
+        headerless=[["freq_hz"], ["freq_hz", "power_db"]],  # by the number of columns, if there is no header
+    )
+    table["freq_hz"]  # an array; `"time" in table` tells whether an optional column is there
+    table.check(table["freq_hz"] > 0, "the frequency is not positive")  # names the file and the line
+    table.frame()  # a pandas.DataFrame
+
+Kinds: "number", "hz" and "seconds" give float64, "time" datetime64[ns], and "text" str objects. "seconds"
+also takes 01:02:03.5, and dates, which count from 1970. A key is a heading too, with or without its unit.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bandcast.errors import BandcastError
+from bandcast.files import PathLike
+from bandcast.io import columns as kinds
+from bandcast.io import header as headers
+from bandcast.io import parquet, stamps, text
+from bandcast.io.columns import CellError, Cells, Column
+from bandcast.io.header import Header
+from bandcast.io.source import Source, sources
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Column", "Table", "read"]
+_POLARS_FROM_BYTES = 2**19
+
+
+@dataclass
+class Table:
+    name: str
+    line: np.ndarray  # each row's line in the file, or its row in Parquet, from 1
+    place: str = "line"
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    headings: dict[str, str] = field(default_factory=dict)  # as written; "" without a header
+    units: dict[str, str] = field(default_factory=dict)  # in each heading, in lower case, or ""
+    utc: bool = False  # whether the times are known to be UTC
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        return self.columns[key]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.columns
+
+    def __len__(self) -> int:
+        return self.line.size
+
+    def fault(self, row: int, cause: str) -> BandcastError:
+        return BandcastError(f"{self.name}: on {self.place} {self.line[row]}, {cause}.")
+
+    def check(self, good: np.ndarray, cause: str) -> None:
+        if not good.all():
+            raise self.fault(int(good.argmin()), cause)
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.columns, copy=False)
+
+
+def read(
+    file: PathLike | Source,
+    columns: Mapping[str, Column],
+    *,
+    headerless: Sequence[Sequence[str]] = (),
+    timezone: str | None = None,
+) -> Table:
+    """The columns asked for, with at least one row. `timezone` turns times without a zone into UTC."""
+    if not isinstance(file, Source):
+        with closing(sources(Path(file))) as found:
+            tables = [read(source, columns, headerless=headerless, timezone=timezone) for source in found]
+        if len(tables) != 1:
+            raise BandcastError(f"{file}: the archive must hold one table, not {len(tables)}.")
+        return tables[0]
+    header = _header(file, columns, headerless)
+    if parquet.is_parquet(file):
+        frame = parquet.frame(file)
+        table = Table(file.name, np.arange(1, frame.height + 1), "row")
+        cells: Sequence[Cells] = frame.get_columns()
+    else:
+        line, cells = _cells(file, header)
+        table = Table(file.name, line)
+    if not len(table):
+        raise BandcastError(f"{file.name}: the table has no rows.")
+    for key, (places, unit) in header.places.items():
+        table.headings[key], table.units[key] = header.headings[places[-1]], unit
+        try:
+            own = _joined(*(cells[place] for place in places))
+            table.columns[key] = _values(table, key, columns[key], own, header.separator, timezone)
+        except CellError as error:
+            row, cause = error.args
+            raise table.fault(row, f"column {table.headings[key] or places[-1] + 1!r}: {cause}") from None
+    return table
+
+
+def has(source: Source, columns: Mapping[str, Column]) -> bool:
+    """Whether a header names all the required columns. The source can still be read afterwards."""
+    header = _named(source, columns)
+    return header is not None and not headers.missing(header, columns)
+
+
+def _named(source: Source, columns: Mapping[str, Column]) -> Header | None:
+    if parquet.is_parquet(source):
+        headings = parquet.headings(source)
+        return Header(0, "", headings, headers.places(headings, columns))
+    return headers.named(text.opening(source), columns)
+
+
+def _header(source: Source, columns: Mapping[str, Column], layouts: Sequence[Sequence[str]]) -> Header:
+    header = _named(source, columns)
+    if header and header.places and not headers.missing(header, columns):
+        return header
+    if not parquet.is_parquet(source) and (
+        bare := headers.unnamed(source.name, text.opening(source), columns, layouts)
+    ):
+        return bare
+    if not source.head().strip():
+        raise BandcastError(f"{source.name}: it is empty.")
+    if header and (lacking := headers.missing(header, columns)):
+        names = " or ".join(
+            filter(None, map(str.strip, [lacking[0], *columns[lacking[0]].aliases.split(",")[:2]]))
+        )
+        where = f"the header on line {header.first_line}" if header.first_line else "it"
+        raise BandcastError(f"{source.name}: {where} has no column {names}.")
+    wanted = ", ".join([key for key, column in columns.items() if column.required] or columns)
+    raise BandcastError(f"{source.name}: no line names the columns {wanted} (delimited text as UTF-8).")
+
+
+def _cells(source: Source, header: Header) -> tuple[np.ndarray, Sequence[Cells]]:
+    """The line of each row, and the cells by column. Skips empty rows, comments and repeated headers."""
+    body = b"".join(text.blocks(source))
+    if b"\r" in body:
+        body = body.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    body = b"".join(body.split(b"\n", header.first_line)[header.first_line :]).strip(b"\0")
+    separator, width = header.separator, len(header.headings)
+    if separator == headers.SPACES:
+        body, separator = re.sub(rb"(?m)^ +", b"", re.sub(rb"[ \t]+", b" ", body)), " "
+    if len(body) >= _POLARS_FROM_BYTES and (found := _many_cells(body, separator, header)):
+        return found
+    reader = csv.reader(
+        io.StringIO(body.decode("utf-8", "replace")), delimiter=separator, skipinitialspace=True
+    )
+    rows, lines, line = [], [], header.first_line + 1
+    try:
+        for row in reader:
+            row = [cell.strip().strip("\ufeff\0") for cell in row]
+            if any(row) and not row[0].startswith("# ") and row[:width] != header.headings:
+                if any(row[width:]):
+                    raise BandcastError(f"{source.name}: line {line} has more than {width} cells.")
+                rows.append(row[:width] + [""] * (width - len(row)))
+                lines.append(line)
+            line = header.first_line + reader.line_num + 1
+    except csv.Error:
+        raise BandcastError(f"{source.name}: on line {line}, a cell or a quotation never ends.") from None
+    return np.array(lines, int), [list(column) for column in zip(*rows, strict=True)]
+
+
+def _many_cells(body: bytes, separator: str, header: Header) -> tuple[np.ndarray, Sequence[Cells]] | None:
+    """The same from polars, or None if the text is too irregular for it."""
+    import polars as pl
+
+    names = [str(place) for place in range(len(header.headings) + 1)]
+    with suppress(pl.exceptions.PolarsError):
+        start = (separator.join(names) + "\n").encode()
+        frame = pl.read_csv(start + body, separator=separator, infer_schema=False, encoding="utf8-lossy")
+        if frame.height != body.count(b"\n") + (not body.endswith(b"\n")):
+            return None
+        frame = frame.select(pl.all().str.strip_chars(" \t\ufeff\0").replace("", None)).with_row_index()
+        again = pl.all_horizontal(
+            pl.col(name).fill_null("") == heading
+            for name, heading in zip(names, header.headings, strict=False)
+        )
+        skipped = pl.all_horizontal(pl.col(names).is_null()) | pl.col("0").str.starts_with("# ") | again
+        frame = frame.filter(~skipped.fill_null(False))
+        if frame[names[-1]].is_null().all() and f'{separator} "'.encode() not in body:
+            return frame["index"].to_numpy() + header.first_line + 1, frame.select(names[:-1]).get_columns()
+    return None
+
+
+def _joined(first: Cells, second: "Cells | None" = None) -> Cells:
+    """A date and a time of day as one cell, unless the time column is complete without the date."""
+    if second is None or not re.fullmatch(r"\d\d?:\d\d.*", str(second[0])):
+        return first if second is None else second
+    if isinstance(first, list) or isinstance(second, list):
+        return [f"{date} {time}".strip() for date, time in zip(first, second, strict=True)]
+    return first.cast(str) + " " + second.cast(str)
+
+
+def _values(
+    table: Table, key: str, column: Column, cells: Cells, separator: str, timezone: str | None
+) -> np.ndarray:
+    unit = table.units[key]
+    first = str(next((cell for cell in cells[:100] if cell), ""))
+    if column.kind == "text":
+        values = kinds.words(cells)
+        blank = values == ""
+    elif column.kind == "time" or (
+        column.kind == "seconds" and stamps.is_stamp(first) and text.number(first) is None
+    ):
+        ns, utc = kinds.times(table.name, cells)
+        blank = ns == stamps.INVALID
+        local = ~(utc | blank | (unit in ("utc", "gmt")))
+        if timezone and local.any():
+            from bandcast.io import clock  # it loads pandas
+
+            ns[local] = clock.to_utc(ns[local], clock.zone(timezone))  # type: ignore[arg-type]
+        elif local.any() and utc[~blank].any():
+            raise CellError(local.argmax(), "this time names no zone but others do; give it with --timezone")
+        table.utc = bool(timezone) or not local.any()
+        values = ns.view("M8[ns]") if column.kind == "time" else np.where(blank, np.nan, ns / 1e9)
+    else:
+        values, own_unit = kinds.quantities(cells, column.kind, unit, separator)
+        blank = np.isnan(values)
+        bare = values[~own_unit & ~blank]
+        if column.kind == "hz" and not unit and bare.size and 0 < np.abs(bare).max() < column.bare_from_hz:
+            row = int(np.argmax(~own_unit & ~blank))
+            heading = table.headings[key] or "Frequency"
+            raise CellError(row, f"{values[row]:g} needs a unit, in the cell or as in '{heading} (MHz)'")
+    if not column.blanks and blank.any():
+        raise CellError(blank.argmax(), "the value is missing")
+    return values
