@@ -1,6 +1,7 @@
 """Scenes with known truth."""
 
 from bandcast.simulate.hopper import hopping
+from bandcast.simulate.sensors import city
 from bandcast.simulate.sweeps import band
 
-__all__ = ["band", "hopping"]
+__all__ = ["band", "city", "hopping"]

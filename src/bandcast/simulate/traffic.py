@@ -34,3 +34,14 @@ def on_off(
     sent = (np.arange(len(start_s)) % 2 != starts_on) & (rng.random(len(start_s)) >= daily * lull)
     period = np.searchsorted(start_s, time_s, "right") - 1
     return np.where(sent[period], period // 2 + 1, 0)
+
+
+def cycle(
+    rng: np.random.Generator, time_s: np.ndarray, *, on_s: float, duty: float, jitter: float
+) -> np.ndarray:
+    """Whether a transmitter that keeps a timetable is on. Each on or off time strays by the share `jitter`."""
+    usual_s = on_s * np.array([1, (1 - duty) / duty])
+    ends_s = [time_s[:1] - rng.uniform(0, usual_s.sum())]
+    while ends_s[-1][-1] <= time_s[-1]:
+        ends_s.append(ends_s[-1][-1] + np.cumsum(usual_s * rng.lognormal(0, jitter, (_BATCH, 2))))
+    return np.searchsorted(np.concatenate(ends_s), time_s, "right") % 2 == 1
