@@ -12,6 +12,8 @@ from bandcast.errors import BandcastWarning as BandcastWarning
 
 if TYPE_CHECKING:
     from bandcast.advise.recommend import recommend as recommend
+    from bandcast.advise.replay import replay as replay
+    from bandcast.advise.sensing import sense as sense
     from bandcast.detect.activity import busy as busy
     from bandcast.detect.bursts import bursts as bursts
     from bandcast.detect.cfar import cfar as cfar
@@ -46,6 +48,8 @@ _HOMES = {
     "open_recording": "io.recordings",
     "read": "io.reader",
     "recommend": "advise.recommend",
+    "replay": "advise.replay",
+    "sense": "advise.sensing",
     "signals": "detect.signals",
     "tune": "forecast.tuning",
     "write": "io.writer",

@@ -1,0 +1,64 @@
+"""Which channels to measure next."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from bandcast import progress, spectrum, units
+from bandcast.advise.scheduler import Scheduler
+from bandcast.advise.series import Series, budget_in_channels
+
+_MOST_SWEEPS = 8000  # the scheduler has forgotten earlier ones
+
+
+def sense(
+    log: xr.DataArray,
+    budget: int | str = "25%",
+    *,
+    bandwidth_hz: str | float | None = None,
+    band_hz: units.Range | None = None,
+    pfa: float = 1e-3,
+    threshold_db: ArrayLike | None = None,
+    floor_db: ArrayLike | None = None,
+) -> pd.DataFrame:
+    """The channels most worth measuring in the slot after the log, best first; see docs/sensing.md.
+
+    `budget` is a number of channels or a share such as "25%". What was not measured is NaN in `log`.
+    `attrs["use_hz"]` is the heard channel most likely to be free, and `attrs["use_p_free"]` that chance.
+    """
+    log = spectrum.check_observed(spectrum.check(log)[-_MOST_SWEEPS:])
+    series = Series.of(
+        log,
+        len(log),
+        bandwidth_hz=bandwidth_hz,
+        band_hz=band_hz,
+        pfa=pfa,
+        threshold_db=threshold_db,
+        floor_db=floor_db,
+    )
+    found = series.channels
+    count = budget_in_channels(budget, len(found))
+    scheduler = Scheduler(len(found), count)
+    with progress.task("Learning the channels"):
+        for excess_db in series.excess_db:
+            scheduler.hear(excess_db)
+    seen, elapsed_s = ~np.isnan(series.excess_db[series.slot]), spectrum.elapsed_s(log)
+    heard, worth = seen.any(0), scheduler.worth()
+    table = pd.DataFrame({
+        "freq_hz": found.freq_hz,
+        "bandwidth_hz": found.bandwidth_hz,
+        "p_free": np.where(heard, 1 - scheduler.p_busy, np.nan),
+        "doubt": worth.doubt,
+        "unheard_s": np.where(heard, elapsed_s[-1] - elapsed_s[::-1][seen[::-1].argmax(0)], np.nan),
+        "value": worth.value,
+    })  # fmt: skip
+    use = table.sort_values("p_free", ascending=False, kind="stable").iloc[0]
+    table = table.iloc[np.lexsort((-worth.value, heard))[:count]].reset_index(drop=True)
+    table.attrs = {
+        "channels": len(found),
+        "step_s": series.step_s,
+        "use_hz": float(use["freq_hz"]) if heard.any() else np.nan,
+        "use_p_free": float(use["p_free"]),
+    }
+    return table

@@ -1,0 +1,84 @@
+"""A log as a radio meets it: a fixed set of channels, slot after slot."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from bandcast import channels, spectrum, units
+from bandcast.advise import candidates
+from bandcast.channels import Channels
+from bandcast.detect.activity import check_overrides, excess_db
+from bandcast.detect.floor import noise_floor
+from bandcast.errors import BandcastError, check_count
+from bandcast.forecast.horizon import place
+from bandcast.forecast.slots import Slots, find_step_s
+
+MOST_CHANNELS = 4096
+
+
+@dataclass(frozen=True)
+class Series:
+    channels: Channels
+    excess_db: np.ndarray  # (slot, channel): the level over the threshold; a lost sweep is a slot of NaN
+    slot: np.ndarray  # of each sweep
+    step_s: float
+
+    @classmethod
+    def of(
+        cls,
+        log: xr.DataArray,
+        n_known: int,
+        *,
+        bandwidth_hz: str | float | None,
+        band_hz: units.Range | None,
+        pfa: float,
+        threshold_db: ArrayLike | None,
+        floor_db: ArrayLike | None,
+    ) -> Self:
+        """The noise is judged from the first `n_known` sweeps, and the threshold then stays fixed."""
+        check_overrides(threshold_db, floor_db)
+        found = _channels(log, bandwidth_hz, band_hz)
+        if len(found) > MOST_CHANNELS:
+            raise BandcastError(
+                f"{place(log)}That makes {len(found):,} channels, and the most is {MOST_CHANNELS:,}; "
+                "give a wider --bandwidth or a narrower --band."
+            )
+        noise = None if threshold_db is not None else noise_floor(log[:n_known], floor_db=floor_db)
+        over = excess_db(log, pfa, threshold_db=threshold_db, channels=found, noise=noise, frozen=True)
+        step_s = find_step_s(log["time"].to_numpy()) if len(log) > 1 else np.nan
+        moved = np.diff(Slots.of(over, step_s, horizon=1).slot).clip(1)
+        slot = np.r_[0, np.cumsum(moved)]
+        over_db = np.full((slot[-1] + 1, len(found)), np.nan, np.float32)
+        over_db[slot] = over.to_numpy()
+        return cls(found, over_db, slot, step_s)
+
+
+def budget_in_channels(budget: int | str | None, n_channels: int) -> int:
+    """A count, or a share such as "25%", which is rounded down but allows one channel. None is all."""
+    if budget is None:
+        return n_channels
+    if isinstance(budget, str):
+        number = budget.strip().removesuffix("%").strip()
+        if (
+            budget.strip().endswith("%")
+            and number.replace(".", "", 1).isdecimal()
+            and 0 < float(number) <= 100
+        ):
+            return max(int(float(number) * n_channels / 100), 1)
+        if not budget.strip().isdecimal():
+            raise BandcastError(f"'{budget}' is not a budget; give channels per slot, such as 4 or 25%.")
+        budget = int(budget)
+    check_count("The budget", budget)
+    return min(int(budget), n_channels)
+
+
+def _channels(log: xr.DataArray, bandwidth_hz: str | float | None, band_hz: units.Range | None) -> Channels:
+    bin_hz = log["freq"].to_numpy().astype(float)
+    inside_hz = bin_hz[spectrum.bins_within(log, band_hz)]
+    if bandwidth_hz is None and (bandwidth_hz := candidates.default_bandwidth_hz(bin_hz, band_hz)) == 0:
+        return channels.bins(bin_hz)
+    tiles = channels.tile(inside_hz, bandwidth_hz)
+    return channels.at(bin_hz, tiles.freq_hz, tiles.bandwidth_hz)

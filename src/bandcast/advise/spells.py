@@ -1,0 +1,91 @@
+"""How long each channel stays free and busy, learnt slot by slot from whichever cells were sensed.
+
+A channel is an alternating renewal process: a spell that has lasted `age` slots ends with a chance of its
+own, the hazard. A filter keeps the chances of each state and age through the slots that nobody sensed, and
+expectation-maximisation over each block of slots learns the hazards.
+"""
+
+import numpy as np
+
+FREE, BUSY = 0, 1
+LEADS = 8  # slots that `outlook` reaches past the coming one
+
+# Young spells are counted exactly. Older ones pass through ever wider classes, and stay in the last.
+_WIDTHS = np.r_[np.ones(32), 1.25 ** np.arange(1, 21)]
+_ONWARD = np.r_[1 / _WIDTHS[:-1], 0]
+_BLOCK = 48
+_MEMORY = 4000  # slots
+_FIRST_HAZARD = 0.1
+_PRIOR_ENDS = 2.0
+_APART = np.abs(np.subtract.outer(*2 * [np.arange(len(_WIDTHS))]))
+_SMOOTHERS = [np.ones(_APART.shape), *((1 - _APART / reach).clip(0) for reach in (9, 3))]
+
+
+class Spells:
+    """Arrays are (channel, state, age). `belief` is about the coming slot."""
+
+    def __init__(self, n_channels: int) -> None:
+        shape = n_channels, 2, len(_WIDTHS)
+        self.ends, self.lasted = np.zeros(shape), np.zeros(shape)
+        self.belief = np.broadcast_to(_WIDTHS * (1 - _FIRST_HAZARD) ** _WIDTHS.cumsum(), shape).copy()
+        self.belief /= self.belief.sum((1, 2), keepdims=True)
+        self._block: list[tuple[np.ndarray, np.ndarray]] = []
+        self._n_slots = 0
+        self.adopt(np.full(shape, _FIRST_HAZARD))
+
+    def adopt(self, hazard: np.ndarray) -> None:
+        self.hazard = hazard
+        self._stays, self._ages = (1 - hazard) * (1 - _ONWARD), ((1 - hazard) * _ONWARD)[..., :-1]
+        busy = [np.broadcast_to(np.array([[0.0], [1.0]]), hazard.shape)]
+        for _ in range(LEADS):
+            busy.append(self._earlier(busy[-1]))
+        self._busy_after = np.stack(busy[1:], axis=-1)
+
+    @property
+    def p_busy(self) -> np.ndarray:
+        return self.belief[:, BUSY].sum(1)
+
+    def outlook(self) -> np.ndarray:
+        """(channel, state, lead): the chance of that state in the coming slot, and of being busy after it."""
+        return (self.belief[:, :, None] @ self._busy_after)[:, :, 0]
+
+    def hear(self, excess_db: np.ndarray) -> None:
+        """Move on by a slot, given its levels over the threshold: NaN where it was not sensed."""
+        possible = ~np.stack([excess_db > 0, excess_db <= 0], axis=1)[..., None]
+        now = self.belief * possible
+        scale = possible / now.sum((1, 2), keepdims=True)
+        now = self.belief * scale
+        self._block.append((now, scale))
+        self._n_slots += 1
+        if len(self._block) > _BLOCK:
+            self._learn()
+        self.belief = now * self._stays
+        self.belief[..., 1:] += now[..., :-1] * self._ages
+        self.belief[:, ::-1, 0] += np.einsum("csa,csa->cs", now, self.hazard)
+
+    def _earlier(self, later: np.ndarray) -> np.ndarray:
+        """The expectation of `later`, from each state and age a slot before."""
+        earlier = self._stays * later + self.hazard * later[:, ::-1, :1]
+        earlier[..., :-1] += self._ages * later[..., 1:]
+        return earlier
+
+    def _learn(self) -> None:
+        # What was counted under early, poor hazards has to fade fast.
+        kept = 1 - max(_BLOCK / _MEMORY, min(2 * _BLOCK / self._n_slots, 0.3))
+        ends, fit = np.zeros_like(self.ends), np.ones_like(self.ends)
+        self.lasted *= kept
+        for (now, _), (_, scale) in zip(self._block[-2::-1], self._block[:0:-1], strict=True):
+            later = fit * scale
+            fit = self._earlier(later)
+            ends += now * later[:, ::-1, :1]
+            self.lasted += now * fit
+        self.ends = kept * self.ends + ends * self.hazard
+        self._block = self._block[-1:]
+        self.adopt(self._hazard())
+
+    def _hazard(self) -> np.ndarray:
+        """Each estimate leans on a coarser one: of all ages, then of ever nearer ones."""
+        hazard = (self.ends.sum((0, 2), keepdims=True) + 1) / (self.lasted.sum((0, 2), keepdims=True) + 10)
+        for smoother, prior in zip(_SMOOTHERS, (0.5, _PRIOR_ENDS, _PRIOR_ENDS), strict=True):
+            hazard = (self.ends @ smoother + prior) / (self.lasted @ smoother + prior / hazard)
+        return hazard.clip(1e-7, 0.999)

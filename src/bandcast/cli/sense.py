@@ -1,0 +1,53 @@
+import math
+from typing import Any
+
+import bandcast
+from bandcast import files, units
+from bandcast.cli import _options as opt
+from bandcast.cli import _output
+from bandcast.cli.replay import Budget
+
+
+@opt.reads
+def sense(
+    logs: opt.Logs,
+    reading: opt.Reading,
+    budget: Budget = "25%",
+    bandwidth: opt.Bandwidth = None,
+    band: opt.Band = None,
+    pfa: opt.Pfa = 1e-3,
+    threshold: opt.Threshold = None,
+    floor: opt.Floor = None,
+    as_json: opt.Json = False,
+    output: opt.Output = None,
+) -> None:
+    """Say which channels are most worth measuring next."""
+    from bandcast.advise.wording import percent
+
+    if output:
+        files.check_output(output, logs)
+    table = bandcast.sense(
+        bandcast.read(logs, **reading),
+        budget,
+        bandwidth_hz=bandwidth,
+        band_hz=band,
+        pfa=pfa,
+        threshold_db=threshold,
+        floor_db=floor,
+    )
+    about = table.attrs
+    columns: dict[str, Any] = {
+        "freq_hz": ("measure", units.format_hz),
+        "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 4) if hz else "-"),
+        "p_free": ("free", percent),
+        "doubt": ("doubt", "{:.2f}".format),
+        "unheard_s": ("last heard", lambda s: f"{units.format_s(s)} ago" if s else "in the last sweep"),
+    }
+    note = f"These are {len(table):,} of {about['channels']:,} channels, the most valuable first."
+    if not math.isnan(about["use_hz"]):
+        note += (
+            f" The likeliest to be free in the next slot is {units.format_hz(about['use_hz'])}"
+            f" ({percent(about['use_p_free'])})."
+        )
+    text = f"{_output.aligned(table, columns)}\n\n{note}"
+    _output.emit(text, {"measure": table, **about}, table=table, as_json=as_json, output=output)
