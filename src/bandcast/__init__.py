@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from bandcast.forecast.backtest import backtest as backtest
     from bandcast.forecast.inference import infer as infer
     from bandcast.forecast.model import fit as fit
-    from bandcast.forecast.model import load as load
     from bandcast.forecast.tuning import tune as tune
     from bandcast.io.describe import info as info
     from bandcast.io.iq.sigmf_writer import annotate as annotate
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from bandcast.io.recordings import open_recording as open_recording
     from bandcast.io.writer import convert as convert
     from bandcast.io.writer import write as write
+    from bandcast.learn.opening import load as load
 
 _HOMES = {
     "annotate": "io.iq.sigmf_writer",
@@ -42,7 +42,7 @@ _HOMES = {
     "fit": "forecast.model",
     "infer": "forecast.inference",
     "info": "io.describe",
-    "load": "forecast.model",
+    "load": "learn.opening",
     "noise_floor": "detect.floor",
     "occupancy": "detect.occupancy",
     "open_recording": "io.recordings",

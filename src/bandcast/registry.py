@@ -17,6 +17,7 @@ _BUILT_IN = {
         "recurrence": "bandcast.hops.exact.recurrence:Recurrence",
         "polynomial": "bandcast.hops.exact.polynomial:Polynomial",
         "kernel": "bandcast.hops.exact.kernel:Kernel",
+        "local": "bandcast.hops.exact.local:Local",
         "quantised": "bandcast.hops.exact.quantised:Quantised",
         "auto": "bandcast.hops.auto:Auto",
     },
@@ -48,6 +49,10 @@ def _models(kind: str) -> dict[str, type | str]:
 
     added = {entry.name.lower(): entry.value for entry in entry_points(group=f"bandcast.{kind}")}
     return {**_BUILT_IN[kind], **added, **_BUILT_IN[kind]}  # built-in names come first, and win
+
+
+def kinds() -> list[str]:
+    return list(_BUILT_IN)
 
 
 def names(*, kind: str = "forecast") -> list[str]:

@@ -1,14 +1,11 @@
 """Fit a forecaster to a spectrum, forecast with it, save it and load it."""
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, fields, is_dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
 from bandcast import files, progress, registry, spectrum, units
 from bandcast.detect.floor import noise_floor, per_bin_db
@@ -21,9 +18,9 @@ from bandcast.forecast.settings import shared_out
 from bandcast.forecast.slots import CONTEXT, Slots, find_step_s, intervals_s
 from bandcast.learn import saving
 from bandcast.learn.scores import DECILES
+from bandcast.learn.threads import one_blas_thread
 
 _MOST_PATH_CELLS = 250_000_000
-_thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small forecast
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,11 +104,9 @@ class Model:
                 )
 
     def save(self, path: files.PathLike) -> None:
-        if not is_dataclass(self.forecaster):
-            raise BandcastError(f"The model '{self.name}' cannot be saved: it is not a dataclass of arrays.")
         arrays = {"freq_hz": self.freq_hz, "threshold_db": self.threshold_db}
         for group, part in [("forecaster", self.forecaster), ("joint", self.joint)]:
-            arrays |= {f"{group}.{item.name}": np.asarray(getattr(part, item.name)) for item in fields(part)}
+            arrays |= saving.arrays_of(self.name, group, part)
         saving.save(path, "forecast", {key: getattr(self, key) for key in _HEADER}, arrays)
 
     def _forecast(self, log: xr.DataArray) -> Forecast:
@@ -166,16 +161,13 @@ def load(path: files.PathLike) -> Model:
     """A model that `Model.save` wrote."""
     header, arrays = saving.load(path, "forecast")
 
-    def group(name: str) -> dict:
-        return {key.partition(".")[2]: value for key, value in arrays.items() if key.startswith(f"{name}.")}
-
     try:
         return Model(
             **{key: header[key] for key in _HEADER},
             freq_hz=arrays["freq_hz"],
             threshold_db=arrays["threshold_db"],
-            forecaster=registry.get(header["name"])(**group("forecaster")),
-            joint=Joint(**group("joint")),
+            forecaster=registry.get(header["name"])(**saving.fields_of(arrays, "forecaster")),
+            joint=Joint(**saving.fields_of(arrays, "joint")),
         )
     except BandcastError as error:
         raise BandcastError(f"{path}: its model '{header['name']}' is not registered here.") from error
@@ -225,11 +217,6 @@ def threshold_for(
     if threshold_db is None:
         return noise_floor(log).threshold_db(pfa)[bins].astype(np.float32)
     return per_bin_db("threshold_db", threshold_db, bins.stop - bins.start).astype(np.float32)
-
-
-def one_blas_thread() -> AbstractContextManager:
-    """The products here are small, and idle BLAS threads spin on cores that other work needs."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def checked(seed: int) -> int:

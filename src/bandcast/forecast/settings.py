@@ -25,10 +25,4 @@ def shared_out(names: Iterable[str], given: Mapping[str, object]) -> dict[str, d
     """For each model, those of the settings that it has. One that none has is an error."""
     if not given:
         return {name: {} for name in names}
-    known = {name: of(name) for name in names}
-    every = {key: None for own in known.values() for key in own}
-    settings.check_names(" or ".join(known) or "a fitted model", every, given)
-    return {
-        name: {key: own[key].check(key, value) for key, value in given.items() if key in own}
-        for name, own in known.items()
-    }
+    return settings.shared_out({name: of(name) for name in names}, given)

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from typing import Any
 from zipfile import BadZipFile
 
@@ -20,7 +21,7 @@ def save(path: files.PathLike, kind: str, header: Mapping[str, Any], arrays: Map
         np.savez_compressed(file, allow_pickle=False, header=np.array(text), **arrays)
 
 
-def load(path: files.PathLike, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def load(path: files.PathLike, kind: str | None = None) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:  # noqa: PTH123
             arrays = dict(archive)
@@ -32,6 +33,18 @@ def load(path: files.PathLike, kind: str) -> tuple[dict[str, Any], dict[str, np.
         raise BandcastError(f"{path}: this is not a saved bandcast model, or it is damaged.") from error
     if newer:
         raise BandcastError(f"{path}: a newer bandcast saved this model; upgrade to open it.")
-    if found != kind:
+    if kind and found != kind:
         raise BandcastError(f"{path}: this is a {found} model, not a {kind} model.")
     return header, arrays
+
+
+def arrays_of(name: str, group: str, part: object) -> dict[str, np.ndarray]:
+    """The fields of one part of the model `name`, under keys that start with `group`."""
+    if not is_dataclass(part):
+        raise BandcastError(f"The model '{name}' cannot be saved: it is not a dataclass of arrays.")
+    return {f"{group}.{item.name}": np.asarray(getattr(part, item.name)) for item in fields(part)}
+
+
+def fields_of(arrays: Mapping[str, np.ndarray], group: str) -> dict[str, Any]:
+    """The reverse of `arrays_of`."""
+    return {key.partition(".")[2]: value for key, value in arrays.items() if key.startswith(f"{group}.")}

@@ -61,6 +61,18 @@ def check_names(model: str, known: Collection[str], given: Iterable[str]) -> Non
             raise BandcastError(f"'{name}' is not a setting of {model}{choices}.")
 
 
+def shared_out(
+    known: Mapping[str, Mapping[str, Setting]], given: Mapping[str, object]
+) -> dict[str, dict[str, float]]:
+    """For each model in `known`, those of the settings that it has. One that none has is an error."""
+    every = {key: None for own in known.values() for key in own}
+    check_names(" or ".join(known) or "a fitted model", every, given)
+    return {
+        name: {key: own[key].check(key, value) for key, value in given.items() if key in own}
+        for name, own in known.items()
+    }
+
+
 def parse(typed: Iterable[str]) -> dict[str, str]:
     """`order=2` and `order=2,states=3` as names and texts."""
     pairs = [part.partition("=") for item in typed for part in item.split(",")]
