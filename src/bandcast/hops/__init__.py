@@ -1,5 +1,42 @@
-"""Frequency hoppers: their channel grid, slot clock and sequence."""
+"""Frequency hoppers: find their sequences, predict them and audit them. Names load on first use."""
 
-from bandcast.hops.sequence import Hopper, find, labelled, table
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Hopper", "find", "labelled", "table"]
+if TYPE_CHECKING:
+    from bandcast.hops.auditing import Audit as Audit
+    from bandcast.hops.auditing import audit as audit
+    from bandcast.hops.backtesting import backtest as backtest
+    from bandcast.hops.logs import Log as Log
+    from bandcast.hops.logs import read as read
+    from bandcast.hops.model import Model as Model
+    from bandcast.hops.model import fit as fit
+    from bandcast.hops.sequence import Hopper as Hopper
+    from bandcast.hops.sequence import find as find
+    from bandcast.hops.sequence import labelled as labelled
+    from bandcast.hops.sequence import table as table
+
+_HOMES = {
+    "Audit": "auditing",
+    "Hopper": "sequence",
+    "Log": "logs",
+    "Model": "model",
+    "audit": "auditing",
+    "backtest": "backtesting",
+    "find": "sequence",
+    "fit": "model",
+    "labelled": "sequence",
+    "read": "logs",
+    "table": "sequence",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -9,6 +9,8 @@ import numpy as np
 
 from bandcast.learn.settings import Setting
 
+CONTEXT = 512  # the most hops that a prediction can look back on
+
 
 @dataclass(frozen=True, eq=False)
 class Hops:
@@ -29,6 +31,12 @@ class Hops:
         assert self.channels is not None
         place = np.minimum(np.searchsorted(self.channels, labels), len(self.channels) - 1)
         return np.where(self.channels[place] == labels, place, -1)
+
+    def shares(self) -> np.ndarray:
+        """How much each channel is used; none has a share of zero."""
+        assert self.channels is not None
+        counts = np.bincount(self.index(self.values) + 1, minlength=len(self.channels) + 1)[1:] + 0.5
+        return counts / counts.sum()
 
     def at(self, slots: np.ndarray) -> np.ndarray:
         """The value in each of these slots, NaN where none was heard."""
@@ -71,6 +79,16 @@ class Training:
     def examples(self, start: int = 0, stop: int | None = None) -> Past:
         """An example for each row from `start` to before `stop`; the very last row has no future."""
         return Past(self.hops, np.arange(len(self.hops) - 1)[start:stop], self.horizon)
+
+    def spread(self, most: int, start: int = 0) -> Past:
+        """The examples from `start` on, or a random `most` of them."""
+        rows = np.arange(start, len(self.hops) - 1)
+        if len(rows) > most:
+            rows = np.sort(np.random.default_rng(self.seed).choice(rows, most, replace=False))
+        return Past(self.hops, rows, self.horizon)
+
+    def last(self, count: int) -> Self:
+        return replace(self, hops=self.hops[-count:])
 
     def first(self, count: int) -> Self:
         return replace(self, hops=self.hops[:count])

@@ -1,0 +1,1 @@
+"""Hop predictors that need no training by gradient descent, one family a file."""
