@@ -12,6 +12,7 @@ from bandcast.errors import BandcastWarning as BandcastWarning
 
 if TYPE_CHECKING:
     from bandcast.advise.recommend import recommend as recommend
+    from bandcast.advise.recorder import recording_command as recording_command
     from bandcast.advise.replay import replay as replay
     from bandcast.advise.sensing import sense as sense
     from bandcast.detect.activity import busy as busy
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from bandcast.detect.cfar import cfar as cfar
     from bandcast.detect.floor import noise_floor as noise_floor
     from bandcast.detect.occupancy import occupancy as occupancy
+    from bandcast.detect.receiver import correct as correct
     from bandcast.detect.signals import signals as signals
     from bandcast.forecast.backtest import backtest as backtest
     from bandcast.forecast.inference import infer as infer
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from bandcast.forecast.tuning import tune as tune
     from bandcast.io.describe import info as info
     from bandcast.io.iq.sigmf_writer import annotate as annotate
+    from bandcast.io.plan_table import plan as plan
     from bandcast.io.reader import read as read
     from bandcast.io.recordings import open_recording as open_recording
     from bandcast.io.writer import convert as convert
@@ -39,6 +42,7 @@ _HOMES = {
     "busy": "detect.activity",
     "cfar": "detect.cfar",
     "convert": "io.writer",
+    "correct": "detect.receiver",
     "fit": "forecast.model",
     "infer": "forecast.inference",
     "info": "io.describe",
@@ -46,8 +50,10 @@ _HOMES = {
     "noise_floor": "detect.floor",
     "occupancy": "detect.occupancy",
     "open_recording": "io.recordings",
+    "plan": "io.plan_table",
     "read": "io.reader",
     "recommend": "advise.recommend",
+    "recording_command": "advise.recorder",
     "replay": "advise.replay",
     "sense": "advise.sensing",
     "signals": "detect.signals",

@@ -17,18 +17,21 @@ _CACHED_CELLS = 2**16
 
 @dataclass(frozen=True)
 class Channels:
-    """Channels in rising order. Channel i covers bins `first[i]` up to, not including, `stop[i]`."""
+    """Channels in rising order. Channel i, with its guards, covers bins `first[i]` to before `stop[i]`."""
 
     freq_hz: np.ndarray
     bandwidth_hz: np.ndarray
     first: np.ndarray
     stop: np.ndarray
+    row: np.ndarray | None = None  # each one's place in the plan that it came from
+    guard_hz: float = 0.0  # on either side
 
     def __len__(self) -> int:
         return len(self.freq_hz)
 
     def __getitem__(self, keep: np.ndarray | slice) -> "Channels":
-        return Channels(self.freq_hz[keep], self.bandwidth_hz[keep], self.first[keep], self.stop[keep])
+        parts = self.freq_hz[keep], self.bandwidth_hz[keep], self.first[keep], self.stop[keep]
+        return Channels(*parts, None if self.row is None else self.row[keep], self.guard_hz)
 
     @property
     def n_bins(self) -> np.ndarray:
@@ -70,21 +73,34 @@ def bins(bin_hz: ArrayLike) -> Channels:
     return Channels(bin_hz, spectrum.bin_width_hz(bin_hz), index, index + 1)
 
 
-def at(bin_hz: ArrayLike, freq_hz: ArrayLike, bandwidth_hz: ArrayLike) -> Channels:
-    """Channels at the given centres, each with every bin that it overlaps.
+def parse_guard_hz(guard_hz: str | float) -> float:
+    if (parsed_hz := units.parse_hz(guard_hz)) < 0:
+        raise BandcastError(f"A guard band cannot be negative, as {parsed_hz:g} Hz is.")
+    return parsed_hz
 
-    A channel that the bins do not wholly cover is left out: nobody listened there.
+
+def at(
+    bin_hz: ArrayLike,
+    freq_hz: ArrayLike,
+    bandwidth_hz: ArrayLike,
+    *,
+    guard_hz: str | float = 0,
+    spare_hz: np.ndarray | float = 0,
+) -> Channels:
+    """Channels at the given centres, each with every bin that it or its guards overlap.
+
+    One that the bins do not cover, up to `spare_hz` from each end, is left out: nobody listened there.
     """
-    own = bins(bin_hz)
+    own, guard_hz = bins(bin_hz), parse_guard_hz(guard_hz)
     freq_hz, bandwidth_hz = np.broadcast_arrays(np.atleast_1d(freq_hz).astype(float), bandwidth_hz)
     if len(own) == 1:  # a lone bin has no known width, so it stands for the channel that holds it
         zeros = np.zeros(len(freq_hz), int)
-        return Channels(freq_hz, bandwidth_hz, zeros, zeros + 1)[
-            abs(freq_hz - own.freq_hz) <= bandwidth_hz / 2
-        ]
+        holds = abs(freq_hz - own.freq_hz) <= bandwidth_hz / 2
+        return Channels(freq_hz, bandwidth_hz, zeros, zeros + 1, None, guard_hz)[holds]
     bin_low_hz, bin_high_hz = own.freq_hz - own.bandwidth_hz / 2, own.freq_hz + own.bandwidth_hz / 2
     slack_hz = _SLACK_BINS * np.minimum(own.bandwidth_hz.min(), bandwidth_hz)
-    low_hz, high_hz = freq_hz - bandwidth_hz / 2 + slack_hz, freq_hz + bandwidth_hz / 2 - slack_hz
+    reach_hz = bandwidth_hz / 2 + guard_hz - slack_hz
+    low_hz, high_hz = freq_hz - reach_hz, freq_hz + reach_hz
     # Spacing under two bins is an uneven axis; more is a hole between scanned ranges.
     hole = bin_low_hz[1:] - bin_high_hz[:-1] > 0.9 * np.maximum(own.bandwidth_hz[1:], own.bandwidth_hz[:-1])
     middle_hz = (bin_low_hz[1:] + bin_high_hz[:-1]) / 2
@@ -92,8 +108,9 @@ def at(bin_hz: ArrayLike, freq_hz: ArrayLike, bandwidth_hz: ArrayLike) -> Channe
     first, stop = np.searchsorted(bin_high_hz, low_hz, "right"), np.searchsorted(bin_low_hz, high_hz)
     head, tail = np.minimum(first, len(own) - 1), np.maximum(stop - 1, 0)
     stretch = np.r_[0, np.cumsum(hole)]
-    covered = (bin_low_hz[head] <= low_hz) & (high_hz <= bin_high_hz[tail]) & (stretch[head] == stretch[tail])
-    return Channels(freq_hz, bandwidth_hz, first, stop)[covered & (first < stop)]
+    covered = (bin_low_hz[head] <= low_hz + spare_hz) & (high_hz - spare_hz <= bin_high_hz[tail])
+    covered &= (stretch[head] == stretch[tail]) & (first < stop)
+    return Channels(freq_hz, bandwidth_hz, first, stop, None, guard_hz)[covered]
 
 
 def tile(bin_hz: ArrayLike, bandwidth_hz: str | float, *, step_hz: float | None = None) -> Channels:

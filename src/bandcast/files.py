@@ -20,14 +20,14 @@ _SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")  # naming either reads both
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[-+=@])(?![-+]?[\d.]+(?:[eE][-+]?\d+)?(?:;|\Z))")
 
 
-def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
     path = Path(path)
     if path.is_dir():
         raise BandcastError(f"{path}: this is a folder; name a file to write.")
     if not path.parent.is_dir():
         raise BandcastError(f"{path}: the folder {path.parent} does not exist.")
-    sources = [Path(source) for source in inputs]
+    sources = [Path(source) for source in inputs if isinstance(source, str | os.PathLike)]
     sources += [s.with_suffix(half) for s in sources if s.suffix in _SIGMF_PAIR for half in _SIGMF_PAIR]
     if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
         raise BandcastError(f"{path}: this is also an input, and writing would destroy it.")

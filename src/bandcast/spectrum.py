@@ -3,6 +3,7 @@
 Both axes increase strictly and need not be even. Everything else is optional:
 
 - `hop`, a coordinate along `freq`: the tuning that each bin came from;
+- `correction_db` and `spur_db`, also along `freq`: what `bandcast.correct` added, and the receiver's lines;
 - `unit`: "dB" unless the levels are known to be calibrated;
 - `timezone`: "UTC", or "local" for the receiver's wall clock;
 - `nominal_time`: 1 if the file had no times and they were made up;
@@ -56,6 +57,19 @@ def levels_db(log: xr.DataArray) -> np.ndarray:
     values = log.to_numpy()
     infinite = np.isinf(values)
     return np.where(infinite, np.float32(np.nan), values) if infinite.any() else values
+
+
+def per_bin(log: xr.DataArray, name: str, missing: float = 0.0) -> np.ndarray:
+    """An optional coordinate along `freq`."""
+    given = name in log.coords and log[name].dims == ("freq",)
+    return log[name].to_numpy() if given else np.full(log.sizes["freq"], missing, np.float32)
+
+
+def median_db(level_db: np.ndarray) -> np.ndarray:
+    """The median along the first axis. NaN sorts last, and one sort is quicker than `np.nanmedian`."""
+    count = np.isfinite(level_db).sum(axis=0)
+    middle = np.stack([(count - 1) // 2, count // 2])
+    return np.take_along_axis(np.sort(level_db, axis=0), middle, axis=0).mean(axis=0)
 
 
 def elapsed_s(log: xr.DataArray) -> np.ndarray:

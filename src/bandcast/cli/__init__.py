@@ -16,7 +16,9 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 
-_COMMANDS = "demo report info convert occupancy forecast backtest recommend sense replay bursts tune simulate"
+_COMMANDS = (
+    "demo report info convert plan occupancy forecast backtest recommend sense replay bursts tune simulate "
+)
 
 for _name in _COMMANDS.split():
     app.command()(getattr(import_module(f"bandcast.cli.{_name}"), _name))

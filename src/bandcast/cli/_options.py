@@ -21,6 +21,16 @@ Ignore = Annotated[
     list[str] | None, Option(metavar="LOW:HIGH", help="Recommend nothing in this range. Repeat for more.")
 ]
 Bandwidth = Annotated[str | None, Option(metavar="HZ", help="Channel width, such as 200k.")]
+Plan = Annotated[
+    str | None, Option(metavar="NAME|FILE", help="A channel plan, built in (see `bandcast plan`) or as CSV.")
+]
+Guard = Annotated[str, Option(metavar="HZ", help="A guard band on each side of a channel, such as 25k.")]
+Correction = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of frequencies, and the dB to add to the levels there.")
+]
+Baseline = Annotated[
+    Path | None, Option(metavar="LOG", help="A scan with the input terminated. Its lines are not signals.")
+]
 Count = Annotated[int, Option("--count", "-n", help="How many channels to recommend.")]
 Horizon = Annotated[str, Option(metavar="SLOTS|TIME", help="How far ahead: sweeps (12) or a time (2h).")]
 OwnHorizon = Annotated[

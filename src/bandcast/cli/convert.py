@@ -18,7 +18,12 @@ def convert(
         Path, Option("--output", "-o", metavar="FILE", help="A wide table (.csv, .csv.gz) or NetCDF (.nc).")
     ],
     band: _options.Band = None,
+    format: Annotated[
+        str | None, Option(metavar="wwb", help="Peak levels as Shure Wireless Workbench imports them.")
+    ] = None,
+    correction: _options.Correction = None,
 ) -> None:
-    """Save one or more logs as one wide table or NetCDF file."""
-    sweeps, bins = bandcast.convert(logs, output, band_hz=band, **reading).shape
-    print(f"Wrote {output}: {sweeps:,} by {bins:,} (sweeps by bins).", file=sys.stderr)
+    """Save one or more logs as one wide table or NetCDF file, or as a scan for Wireless Workbench."""
+    log = bandcast.convert(logs, output, band_hz=band, format=format, correction=correction, **reading)
+    (sweeps, bins), what = log.shape, "the peak levels of " if format else ""
+    print(f"Wrote {output}: {what}{sweeps:,} by {bins:,} (sweeps by bins).", file=sys.stderr)

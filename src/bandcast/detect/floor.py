@@ -16,13 +16,16 @@ from bandcast.errors import BandcastError, check_pfa
 
 _FAR_APART_HZ = 50e6
 _LEAST_RANGE_BINS = 16
+_SPUR_WANDER_DB = 2.0  # a spur changes with temperature, and with what is on the input
 
 
 @dataclass(frozen=True)
 class NoiseFloor:
     """What a log holds when nothing is on the air. Each scanned range has its own survey."""
 
-    ranges: tuple[tuple[slice, Survey], ...]
+    ranges: tuple[tuple[slice, Survey], ...]  # of the levels as the receiver gave them
+    correction_db: np.ndarray  # what was added to each bin since
+    masked_db: np.ndarray  # how far a known spur lifts each bin's floor
 
     def _joined(self, field: str) -> np.ndarray:
         return np.concatenate([getattr(part, field) for _, part in self.ranges])
@@ -34,12 +37,12 @@ class NoiseFloor:
     @cached_property
     def level_db(self) -> np.ndarray:
         """The mean noise power of each bin, also under steady signals. NaN if it was never observed."""
-        return self._joined("level_db")
+        return self._joined("level_db") + self.correction_db + self.masked_db
 
     @cached_property
     def steady(self) -> np.ndarray:
         """Whether a signal that (almost) never stops covers each bin."""
-        return self._joined("steady")
+        return self._joined("steady") & (self.masked_db == 0)
 
     @property
     def drift_db(self) -> np.ndarray:
@@ -72,7 +75,7 @@ class NoiseFloor:
                     found, level_db=found.level_db[kept], steady=found.steady[kept], scale=found.scale[kept]
                 )
                 ranges.append((slice(first - bins.start, stop - bins.start), cut))
-        return NoiseFloor(tuple(ranges))
+        return NoiseFloor(tuple(ranges), self.correction_db[bins], self.masked_db[bins])
 
     def margin_db(self, pfa: ArrayLike) -> np.ndarray:
         """How far above `level_db` noise rises with chance `pfa`, which may differ by bin."""
@@ -86,7 +89,7 @@ class NoiseFloor:
         threshold_db = self.level_db + self.margin_db(pfa)
         for bins, part in self.ranges:
             threshold_db[bins] += max(np.quantile(part.drift_db, 0.95), np.median(part.drift_db[-5:]))
-            _keep_above_clipping(threshold_db[bins], part)
+            _keep_above_clipping(threshold_db[bins], part.clipping_db + self.correction_db[bins])
         return threshold_db
 
     def tracking_db(self, pfa: ArrayLike = 1e-3) -> np.ndarray:
@@ -95,12 +98,12 @@ class NoiseFloor:
         threshold_db = np.empty((len(self.drift_db), len(base_db)), np.float32)
         for bins, part in self.ranges:
             np.add(base_db[bins], part.drift_db[:, None], out=threshold_db[:, bins])
-            _keep_above_clipping(threshold_db[:, bins], part)
+            _keep_above_clipping(threshold_db[:, bins], part.clipping_db + self.correction_db[bins])
         return threshold_db
 
 
-def _keep_above_clipping(threshold_db: np.ndarray, part: Survey) -> None:
-    np.maximum(threshold_db, part.clipping_db + 0.001, out=threshold_db)
+def _keep_above_clipping(threshold_db: np.ndarray, clipping_db: np.ndarray) -> None:
+    np.maximum(threshold_db, (clipping_db + 0.001).astype(threshold_db.dtype), out=threshold_db)
 
 
 def per_bin_db(name: str, value_db: ArrayLike, n_bins: int) -> np.ndarray:
@@ -118,7 +121,11 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
     """
     log = spectrum.check(log)
     power_db, freq_hz = spectrum.levels_db(log), log["freq"].to_numpy()
-    given_db = None if floor_db is None else per_bin_db("floor_db", floor_db, len(freq_hz))
+    # A bump in a correction table would pass for a signal, so the survey sees the levels without it.
+    correction_db = spectrum.per_bin(log, "correction_db")
+    if correction_db.any():
+        power_db = (power_db - correction_db).round(3)  # rounded or clipped levels must be equal again
+    given_db = None if floor_db is None else per_bin_db("floor_db", floor_db, len(freq_hz)) - correction_db
     width_hz = spectrum.bin_width_hz(freq_hz)
     ranges = []
     with progress.task("Finding the noise floor"):
@@ -132,7 +139,10 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
                 still_db = np.zeros_like(part.drift_db)
                 part = replace(part, level_db=given_db[bins], drift_db=still_db, steady=steady)
             ranges.append((bins, part))
-    return NoiseFloor(tuple(ranges))
+    own_db = np.concatenate([part.level_db for _, part in ranges])
+    over_db = spectrum.per_bin(log, "spur_db", np.nan) - own_db
+    masked_db = np.nan_to_num(10 * np.log10(1 + 10 ** (over_db / 10)) + _SPUR_WANDER_DB)
+    return NoiseFloor(tuple(ranges), correction_db, masked_db)
 
 
 def _ranges(freq_hz: np.ndarray, width_hz: np.ndarray) -> list[slice]:

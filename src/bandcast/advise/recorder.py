@@ -1,0 +1,55 @@
+"""The command that records a plan well. It is only printed, never run."""
+
+import math
+
+from bandcast import units
+from bandcast.errors import BandcastError
+from bandcast.io.plan_table import PlanLike
+from bandcast.io.plan_table import plan as load_plan
+
+_REACH_HZ = {"rtl_power": (24e6, 1766e6), "hackrf_sweep": (1e6, 6000e6)}
+_BINS_PER_CHANNEL = 8
+_CROP = 0.25  # of each rtl_power hop, which sags at both ends
+_RTL_RATE_HZ = 2.8e6
+_RTL_LEAST_SPAN_HZ = 1e6  # under this, rtl_power decimates through a filter that aliases
+_RTL_HOPS_PER_S = 8
+_HACKRF_STEP_HZ = 20e6
+_HACKRF_CELLS = 20e6  # it sweeps many times a second, so the file is bounded by size and not by time
+
+
+def recording_command(plan: PlanLike, tool: str | None = None) -> str:
+    """An `rtl_power` command at fixed gain or, where no RTL-SDR tunes, a `hackrf_sweep` one."""
+    plan = load_plan(plan)
+    low_hz, high_hz = plan.span_hz
+    if tool is not None and tool not in _REACH_HZ:
+        raise BandcastError(f"The tool is {' or '.join(_REACH_HZ)}, not '{tool}'.")
+    tools = [tool] if tool else list(_REACH_HZ)
+    able = [name for name in tools if _REACH_HZ[name][0] <= low_hz and high_hz <= _REACH_HZ[name][1]]
+    if not able:
+        spans = " to ".join(map(units.format_hz, plan.span_hz))
+        raise BandcastError(f"The plan {plan.name} spans {spans}, which {' and '.join(tools)} cannot tune.")
+    # The margins hold guard bands, and show the noise floor beside a band that is full.
+    width_hz = plan.bandwidth_hz.min()
+    margin_hz = max(width_hz / 2, min((high_hz - low_hz) / 10, 10e6))
+    least_hz, most_hz = _REACH_HZ[able[0]]
+    low_hz, high_hz = max(low_hz - margin_hz, least_hz), min(high_hz + margin_hz, most_hz)
+    build = _rtl_power if able[0] == "rtl_power" else _hackrf_sweep
+    return build(low_hz, high_hz, width_hz / _BINS_PER_CHANNEL)
+
+
+def _rtl_power(low_hz: float, high_hz: float, bin_hz: float) -> str:
+    # Widening one side only keeps a narrow plan off the middle bin, which rtl_power does not measure.
+    low_hz = max(min(low_hz, high_hz - _RTL_LEAST_SPAN_HZ), _REACH_HZ["rtl_power"][0])
+    hops = math.ceil((high_hz - low_hz) / (_RTL_RATE_HZ * (1 - _CROP)))
+    band = f"{math.floor(low_hz / 1e4) / 100:g}M:{math.ceil(high_hz / 1e4) / 100:g}M"
+    bin_khz = max(math.floor(min(bin_hz, 100e3) / 100) / 10, 0.1)
+    interval_s = math.ceil(hops / _RTL_HOPS_PER_S)
+    return f"rtl_power -f {band}:{bin_khz:g}k -g 30 -c {_CROP:.0%} -w hamming -i {interval_s} -e 24h scan.csv"
+
+
+def _hackrf_sweep(low_hz: float, high_hz: float, bin_hz: float) -> str:
+    low_mhz, high_mhz = math.floor(low_hz / 1e6), math.ceil(high_hz / 1e6)
+    bin_hz = min(max(bin_hz, 2500), 1e6)
+    bins = math.ceil((high_mhz - low_mhz) * 1e6 / _HACKRF_STEP_HZ) * _HACKRF_STEP_HZ / bin_hz
+    sweeps = max(int(float(f"{_HACKRF_CELLS / bins:.1g}")), 100)
+    return f"hackrf_sweep -f {low_mhz}:{high_mhz} -w {bin_hz:.0f} -a 0 -l 16 -g 20 -N {sweeps} -r scan.csv"

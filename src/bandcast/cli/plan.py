@@ -1,0 +1,64 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bandcast
+from bandcast import files, units
+from bandcast.cli import _options as opt
+from bandcast.cli import _output
+
+
+def plan(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME|FILE]", help="Without one, list the plans.", show_default=False)
+    ] = None,
+    tool: Annotated[
+        str | None, Option(metavar="rtl_power|hackrf_sweep", help="Default: the first that tunes the plan.")
+    ] = None,
+    as_json: opt.Json = False,
+    output: opt.Output = None,
+) -> None:
+    """Show a channel plan, and the command that records it well."""
+    if name is None:
+        return _list_plans(as_json, output)
+    if output:
+        files.check_output(output, [name])
+    chosen = bandcast.plan(name)
+    try:
+        command = bandcast.recording_command(chosen, tool)
+        advice = f"Record it at a fixed gain; lower -g if the report flags overload:\n{command}"
+    except bandcast.BandcastError as error:
+        if tool:
+            raise
+        command, advice = None, str(error)
+    table = chosen.table()
+    text = f"{_output.aligned(table, CHANNEL_COLUMNS)}\n\n{advice}"
+    data = {"plan": chosen.name, "command": command, "channels": table}
+    return _output.emit(text, data, table=table, as_json=as_json, output=output)
+
+
+CHANNEL_COLUMNS: dict = {
+    "name": ("channel", str),
+    "freq_hz": ("centre", lambda hz: units.format_hz(hz, 9)),
+    "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 4) if hz else "-"),
+}
+
+
+def _list_plans(as_json: bool, output: opt.Output) -> None:
+    import pandas as pd
+
+    from bandcast.plans import BUILT_IN
+
+    table = pd.DataFrame(
+        [(name, len(rows), *bandcast.plan(name).span_hz, about) for name, (about, rows) in BUILT_IN.items()],
+        columns=["plan", "channels", "low_hz", "high_hz", "about"],
+    )
+    columns: dict = {
+        "plan": ("plan", str),
+        "channels": ("channels", str),
+        "low_hz": ("from", units.format_hz),
+        "high_hz": ("to", units.format_hz),
+        "about": ("", str),
+    }
+    text = f"{_output.aligned(table, columns)}\n\nYour own plan is a CSV file of name,freq_hz,bandwidth_hz."
+    _output.emit(text, {"plans": table}, table=table, as_json=as_json, output=output)

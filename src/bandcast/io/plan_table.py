@@ -1,0 +1,70 @@
+"""`plan`: a built-in channel plan, or the user's own table of channels."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from bandcast import plans
+from bandcast.errors import BandcastError
+from bandcast.files import PathLike
+from bandcast.io import tables
+from bandcast.io.tables import Column, Table
+from bandcast.plans import Plan
+
+PlanLike: TypeAlias = "Plan | PathLike | pd.DataFrame"
+
+_MOST_CHANNELS = 20_000
+_COLUMNS = {
+    "name": Column("text", "channel, channel name, label, ch, number, id", required=False, blanks=True),
+    "freq_hz": Column("hz", "frequency, centre, center, centre frequency, center frequency"),
+    "bandwidth_hz": Column("hz", "width, bw, channel width", bare_from_hz=1e3),
+}
+
+
+def plan(source: PlanLike) -> Plan:
+    """A built-in plan by name, or a file or DataFrame of `name`, `freq_hz` and `bandwidth_hz`."""
+    if isinstance(source, Plan):
+        return source
+    if isinstance(source, pd.DataFrame):
+        return _checked(_of_frame(source), "table")
+    if not isinstance(source, str | os.PathLike):
+        raise BandcastError("A plan is a name, a file, or a DataFrame of name, freq_hz and bandwidth_hz.")
+    if found := plans.built_in(source):
+        return found
+    if not Path(source).exists():
+        raise BandcastError(f"{source}: no such file or plan; the plans are {', '.join(plans.BUILT_IN)}.")
+    layouts = [["freq_hz", "bandwidth_hz"], list(_COLUMNS)]
+    return _checked(tables.read(source, _COLUMNS, headerless=layouts), Path(source).name)
+
+
+def check_alone(source: "PlanLike | None", bandwidth_hz: str | float | None) -> None:
+    if source is not None and bandwidth_hz is not None:
+        raise BandcastError("A plan sets the width of its channels; give a plan or a bandwidth, not both.")
+
+
+def _of_frame(frame: pd.DataFrame) -> Table:
+    table = Table("The plan", np.arange(len(frame)), "row")
+    try:
+        table.columns = {key: frame[key].to_numpy(float) for key in ("freq_hz", "bandwidth_hz")}
+    except (KeyError, TypeError, ValueError):
+        raise BandcastError("The plan needs the columns freq_hz and bandwidth_hz, as numbers.") from None
+    if "name" in frame:
+        table.columns["name"] = np.array(["" if pd.isna(name) else str(name) for name in frame["name"]])
+    return table
+
+
+def _checked(table: Table, name: str) -> Plan:
+    if not 0 < len(table) <= _MOST_CHANNELS:
+        raise BandcastError(
+            f"{table.name}: a plan holds 1 to {_MOST_CHANNELS:,} channels, not {len(table):,}."
+        )
+    freq_hz, bandwidth_hz = table["freq_hz"], table["bandwidth_hz"]
+    table.check(np.isfinite(freq_hz) & (freq_hz > 0), "the frequency is not above zero")
+    table.check(bandwidth_hz > 0, "the bandwidth is not above zero")
+    table.check(bandwidth_hz <= 2 * freq_hz, "the channel is so wide that it reaches below 0 Hz")
+    given = table.columns.get("name", [""] * len(table))
+    names = [" ".join(text.split()) or str(row + 1) for row, text in enumerate(given)]
+    return Plan.of(name, set(zip(names, freq_hz, bandwidth_hz, strict=True)))
