@@ -20,6 +20,11 @@ _BUILT_IN = {
         "local": "bandcast.hops.exact.local:Local",
         "quantised": "bandcast.hops.exact.quantised:Quantised",
         "auto": "bandcast.hops.auto:Auto",
+        "ntcn-gru": "bandcast.hops.networks.models:NtcnGru",
+        "tcn": "bandcast.hops.networks.models:Tcn",
+        "tcn-gru": "bandcast.hops.networks.models:TcnGru",
+        "lstm": "bandcast.hops.networks.models:Lstm",
+        "tcn-embedded": "bandcast.hops.networks.models:TcnEmbedded",
     },
     "forecast": {
         "persistence": "bandcast.forecast.persistence:Persistence",
@@ -40,7 +45,10 @@ _BUILT_IN = {
         "auto": "bandcast.maps.auto:Auto",
     },
 }
-_ON_REQUEST = {"forecast": {"lstm", "hmm", "mlp", "lstm-2d"}}  # slow, so they run only where they are named
+_ON_REQUEST = {
+    "hops": {"ntcn-gru", "tcn", "tcn-gru", "lstm", "tcn-embedded"},
+    "forecast": {"lstm", "hmm", "mlp", "lstm-2d"},
+}  # slow, so they run only where they are named
 
 
 @cache

@@ -4,7 +4,7 @@ They run on JAX arrays to be trained, and on NumPy arrays to forecast with nothi
 Weights start from a NumPy generator for the same reason.
 """
 
-from itertools import accumulate
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -15,7 +15,7 @@ Array = Any  # NumPy's or JAX's
 State = tuple[Array, Array]
 
 
-def _random(rng: np.random.Generator, n_in: int, n_out: int, gain: float = 1.0) -> np.ndarray:
+def random_weights(rng: np.random.Generator, n_in: int, n_out: int, gain: float = 1.0) -> np.ndarray:
     return rng.normal(0, gain / np.sqrt(n_in), (n_in, n_out)).astype(np.float32)
 
 
@@ -24,7 +24,7 @@ class Dense(eqx.Module):
     bias: Array
 
     def __init__(self, n_in: int, n_out: int, *, rng: np.random.Generator, gain: float = 1.0) -> None:
-        self.weight, self.bias = _random(rng, n_in, n_out, gain), np.zeros(n_out, np.float32)
+        self.weight, self.bias = random_weights(rng, n_in, n_out, gain), np.zeros(n_out, np.float32)
 
     def __call__(self, x: Array) -> Array:
         return x @ self.weight + self.bias
@@ -64,8 +64,8 @@ class PeepholeLstm(eqx.Module):
     bias: Array
 
     def __init__(self, n_in: int, n_hidden: int, *, rng: np.random.Generator) -> None:
-        self.from_input = _random(rng, n_in, 4 * n_hidden)
-        self.from_hidden = _random(rng, n_hidden, 4 * n_hidden)
+        self.from_input = random_weights(rng, n_in, 4 * n_hidden)
+        self.from_hidden = random_weights(rng, n_hidden, 4 * n_hidden)
         self.peephole = np.zeros((3, n_hidden), np.float32)
         self.bias = np.repeat(np.array([0, 1, 0, 0], np.float32), n_hidden)  # remember at first
 
@@ -83,9 +83,7 @@ class PeepholeLstm(eqx.Module):
             return state, state[0]
 
         zeros = np.zeros((*sequence.shape[1:-1], self.peephole.shape[1]), sequence.dtype)
-        if isinstance(sequence, np.ndarray):
-            return np.stack([h for h, _ in accumulate(sequence, self, initial=(zeros, zeros))][1:])
-        return jax.lax.scan(step, (zeros, zeros), sequence)[1]
+        return scan(step, (zeros, zeros), sequence)
 
 
 def peephole_step(sums: Array, c: Array, peephole: Array) -> tuple[State, tuple[Array, ...]]:
@@ -95,6 +93,27 @@ def peephole_step(sums: Array, c: Array, peephole: Array) -> tuple[State, tuple[
     c = f * c + i * g
     o, squashed = sigmoid(sums[3] + peephole[2] * c), xp.tanh(c)
     return (o * squashed, c), (i, f, g, o, squashed)
+
+
+def scan(step: Callable[[Any, Array], tuple[Any, Array]], state: Any, sequence: Array) -> Array:
+    """The outputs of `step`, which gives its next state and an output for each row of `sequence`."""
+    if not isinstance(sequence, np.ndarray):
+        return jax.lax.scan(step, state, sequence)[1]
+    outputs = []
+    for row in sequence:
+        state, output = step(state, row)
+        outputs.append(output)
+    return np.stack(outputs)
+
+
+def log_softmax(x: Array) -> Array:
+    xp, x = x.__array_namespace__(), x - constant(x.max(-1, keepdims=True))
+    return x - xp.log(xp.exp(x).sum(-1, keepdims=True))
+
+
+def softmax(x: Array) -> Array:
+    raised = x.__array_namespace__().exp(x - constant(x.max(-1, keepdims=True)))
+    return raised / raised.sum(-1, keepdims=True)
 
 
 def sigmoid(x: Array) -> Array:

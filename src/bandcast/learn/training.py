@@ -11,30 +11,37 @@ import optax
 
 from bandcast import progress
 from bandcast.errors import BandcastError
-from bandcast.learn import compiled
+from bandcast.learn import compiled, rotation
 from bandcast.learn.compiled import Layout, Net
 
 # The loss of each cell of a batch, and its weight: 0 masks a cell, whose target must still be finite.
 Loss = Callable[[Any, Any], tuple[jax.Array, jax.Array]]
 
-_OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98))
+_CLIP, _ADAM = optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.98)
 _ROUND = 40  # steps between looks at the validation loss
 _LEAST_GAIN = 2e-3
 
 
 # Compiling small networks with more care takes longer than it saves.
 @partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 1})
-def _step(loss: Loss, layout: Layout, state: tuple, batch: Any, settings: jax.Array, kept: Any) -> tuple:
-    weights, average, moments = state
+def _step(
+    loss: Loss, layout: Layout, state: tuple, batch: Any, settings: jax.Array, kept: Any, axes: Any
+) -> tuple:
+    weights, average, moments, scatter = state
     rate, decay, pull = settings
 
     def objective(weights: jax.Array) -> jax.Array:
         cells, weight = loss(compiled.unflatten(weights, layout), batch)
         return jnp.sum(cells * weight) / jnp.maximum(jnp.sum(weight), 1e-9)
 
-    update, moments = _OPTIMISER.update(jax.grad(objective)(weights), moments)
-    weights = weights - rate * (update * kept + decay * weights)
-    return weights, average + pull * (weights - average), moments
+    gradient = _CLIP.update(jax.grad(objective)(weights), optax.EmptyState())[0]
+    update, moments = _ADAM.update(rotation.turned(gradient, layout, axes), moments)
+    weights = weights - rate * (rotation.turned(update, layout, axes, back=True) * kept + decay * weights)
+    return weights, average + pull * (weights - average), moments, rotation.gather(scatter, gradient, layout)
+
+
+def _level_then_falling(done: float) -> float:
+    return min(1, 0.1 + 2 * (1 - done))
 
 
 def mean_loss(loss: Loss, data: Any) -> Callable[[Any], float]:
@@ -60,19 +67,24 @@ def train(
     rate: float = 5e-3,
     decay: float = 0.1,
     mask: Net | None = None,
+    prepare: Callable[[Any, np.random.Generator], Any] | None = None,
+    schedule: Callable[[float], float] = _level_then_falling,
+    rotate: bool = False,
 ) -> Net:
     """AdamW on `data`, a tree of arrays with examples along the first axis; the weights are averaged.
 
     With `validate`, training stops after `patience` rounds without a gain and returns the best network seen,
     which may be the one given. The result depends on `seed` and never on the clock.
     `mask` is a network of ones, with zeros for the pruned links, which then learn nothing.
+    `prepare` turns the rows of `data` into a batch, with whatever is drawn anew for each step.
+    `schedule` gives the share of `rate` from the share of the steps that are done.
+    `rotate` runs Adam along the gradients' principal axes, for fits that must be precise; it takes no `mask`.
     """
     compiled.use_disk_cache()
     weights, layout = compiled.flatten(net)
-    moments = jax.tree.map(
-        lambda like: np.zeros(like.shape, like.dtype), jax.eval_shape(_OPTIMISER.init, weights)
-    )
-    state = jax.device_put((weights, weights, moments))
+    moments = jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), jax.eval_shape(_ADAM.init, weights))
+    scatter = rotation.start(layout) if rotate else {}
+    state, axes = jax.device_put(((weights, weights, moments, scatter), rotation.principal(scatter)))
     kept = jax.device_put(np.float32(1) if mask is None else compiled.flatten(mask)[0])
     rng, n = np.random.default_rng(seed), compiled.count(data)
     order = np.concatenate([rng.permutation(n) for _ in range(steps * batch_size // n + 1)])
@@ -81,9 +93,10 @@ def train(
         for start in range(0, steps, _ROUND):
             for step in range(start, min(start + _ROUND, steps)):
                 batch = compiled.rows(data, order[step * batch_size : (step + 1) * batch_size])
-                warm, left = min(1, (step + 1) / 10), min(1, 0.1 + 2 * (1 - step / steps))
+                batch = prepare(batch, rng) if prepare else batch
+                warm, left = min(1, (step + 1) / 10), schedule(step / steps)
                 settings = np.array([rate * warm * left, decay, max(0.03, 5 / (step + 10))], np.float32)
-                state = _step(loss, layout, state, batch, settings, kept)
+                state = _step(loss, layout, state, batch, settings, kept, axes)
             advance()
             average = np.asarray(state[1])
             if not np.isfinite(average).all():
@@ -95,4 +108,15 @@ def train(
                 net, least = latest, score
             if stale >= patience:
                 break
+            if rotate:
+                state, axes = _realigned(state, layout, axes)
     return net
+
+
+def _realigned(state: tuple, layout: Layout, axes: Any) -> tuple[tuple, Any]:
+    """New axes, and the momentum along them."""
+    moments, scatter, axes = jax.device_get((*state[2:], axes))
+    momentum = rotation.turned(moments.mu, layout, axes, back=True)
+    axes = rotation.principal(scatter)
+    moments = moments._replace(mu=rotation.turned(momentum, layout, axes))
+    return jax.device_put(((*state[:2], moments, state[3]), axes))

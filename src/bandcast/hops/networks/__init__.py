@@ -1,0 +1,1 @@
+"""Networks that predict hops: NTCN-GRU, its parts, and the earlier methods."""
