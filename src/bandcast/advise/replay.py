@@ -123,7 +123,7 @@ def run(policy: Policy, excess_db: np.ndarray, budget: int, name: str = "policy"
                 said_busy[slot] = busy
         except (IndexError, TypeError, ValueError) as error:
             raise BandcastError(
-                f"In slot {slot}, the choice of '{name}' does not fit channels 0 to {n_channels - 1} ({error})."
+                f"In slot {slot}, '{name}' chose outside channels 0 to {n_channels - 1} ({error})."
             ) from error
         if (n_asked := np.count_nonzero(asked)) > budget:
             raise BandcastError(

@@ -1,0 +1,215 @@
+"""Sensing schedules and replay, against hand-worked logs, brute force and known laws."""
+
+import json
+from itertools import groupby, product
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bandcast
+from bandcast import BandcastError, spectrum
+from bandcast.advise.policies import RULES, Choice, Oracle
+from bandcast.advise.replay import run
+from bandcast.advise.scheduler import Scheduler
+from bandcast.advise.spells import BUSY, FREE, Spells
+
+
+def log_of(busy, seed=0):
+    """Busy cells at +10 dB and free ones at -10 dB, for a threshold of 0."""
+    busy = np.asarray(busy, float)
+    power_db = 20 * busy - 10 + np.random.default_rng(seed).uniform(-1, 1, busy.shape)
+    time = np.arange(len(busy)).astype("datetime64[s]")
+    return spectrum.build(power_db, time=time, freq_hz=1e8 + 1e5 * np.arange(busy.shape[1]))
+
+
+def cycles(n_slots, n_channels, seed=0):
+    """Each channel keeps its own cycle, give or take a slot."""
+    rng = np.random.default_rng(seed)
+    lengths = rng.integers(8, 20, (n_channels, 1, 2)) + rng.integers(-1, 2, (n_channels, n_slots, 2))
+    return np.array([np.repeat(np.arange(own.size) % 2, own.ravel())[50:][:n_slots] for own in lengths]).T
+
+
+def rows(log, *args, **options):
+    return bandcast.replay(log, *args, threshold_db=0, **options).set_index("policy")
+
+
+class Scripted:
+    def __init__(self, choice):
+        self.choice, self.slot = choice, 0
+
+    def choose(self):
+        return self.choice(self.slot)
+
+    def hear(self, excess_db):
+        self.slot += 1
+
+
+@pytest.mark.parametrize("make", [Scheduler, *RULES.values()])
+def test_a_policy_sees_only_what_it_chose_to_sense_and_only_afterwards(make):
+    excess_db = log_of(cycles(300, 8)).to_numpy()
+
+    def trace(levels_db):
+        return run(make(8, 2, np.random.default_rng(0)), levels_db, 2)
+
+    first = trace(excess_db)
+    assert first.sensed.sum(1).max() <= 2
+    for ours, theirs in zip(first, trace(np.where(first.sensed, excess_db, -excess_db)), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+    later = trace(np.r_[excess_db[:200], -excess_db[200:]])
+    for ours, theirs in zip(first, later, strict=True):
+        np.testing.assert_array_equal(ours[:201], theirs[:201])
+    assert (first.channel != later.channel).any() == first.sensed.any()  # what it did sense matters
+
+
+def test_a_users_policy_hears_nothing_but_its_own_cells():
+    log, heard = log_of(cycles(40, 4)), []
+    spy = Scripted(lambda slot: Choice(0, [slot % 4]))
+    spy.hear = lambda excess_db: (heard.append(excess_db), Scripted.hear(spy, excess_db))
+    rows(log, 1, policies={"spy": lambda *_: spy})
+    np.testing.assert_array_equal(heard, np.where(np.eye(4, dtype=bool)[np.arange(40) % 4], log, np.nan))
+    assert all(row.base is None for row in heard)  # no view that leads back to the log
+
+
+def test_the_threshold_comes_from_before_the_test():
+    log = bandcast.simulate.band(1, sweeps=100, bins=24, users=4, gaps=0)["power_db"]
+    log[70:] += 40
+    assert (bandcast.replay(log).set_index("policy")["collisions"] == 1).all()
+
+
+def test_every_figure_on_a_log_worked_out_by_hand():
+    busy = np.zeros((20, 2))
+    busy[14:] = [[0, 1], [1, 1], [0, 0], [0, 1], [np.nan, 0], [1, 0]]
+    used = [0] * 14 + [0, 0, 1, None, 0, 0]
+    mine = Scripted(lambda slot: Choice(used[slot], [0] if slot % 2 else [], [False, True]))
+    row = rows(log_of(busy), policies={"mine": lambda *_: mine}, sense_cost=0.1, switch_cost=0.25).loc["mine"]
+    assert row.to_dict() == pytest.approx({
+        "throughput": (1 + 0.75) / 5,
+        "collisions": 2 / 5,
+        "false_alarms": 3 / 6,
+        "missed": 2 / 5,
+        "switches": 2,
+        "sensing_saved": 9 / 12,
+        "unscored": 1,
+    })  # fmt: skip
+
+
+def test_the_rules_do_what_their_names_say():
+    excess_db = np.array([[-1, -5, -3], [-9, -1, -3], [-2, 4, -3], [-4, -9, -3], [0, 0, 0]], float)
+    chosen = {name: run(make(3, 3, None), excess_db, 3).channel for name, make in [*RULES.items()][1:]}
+    assert chosen["quietest last"][1:].tolist() == [1, 0, 2, 1]
+    assert chosen["quietest on average"][1:].tolist() == [1, 0, 0, 0]
+    assert chosen["stay until busy"].tolist() == [0] * 5
+    assert run(RULES["stay until busy"](3, 3, None), excess_db[:, [1, 0, 2]], 3).channel[2:].tolist() == [
+        0,
+        2,
+        2,
+    ]
+
+
+@given(st.lists(st.lists(st.booleans(), min_size=2, max_size=2), min_size=1, max_size=7))
+def test_the_oracle_collides_only_when_every_channel_is_busy(busy):
+    busy = np.array(busy)
+    channel = run(Oracle(busy - 0.5), busy - 0.5, 2).channel
+    np.testing.assert_array_equal(busy[np.arange(len(busy)), channel], busy.all(1))
+
+
+@given(st.lists(st.sampled_from([-1.0, 1.0, np.nan]), max_size=7), st.integers(0, 99))
+def test_the_filter_equals_a_sum_over_every_history(levels_db, seed):
+    spells = Spells(1)
+    hazard = np.random.default_rng(seed).uniform(0.05, 0.9, spells.hazard.shape)
+    spells.adopt(hazard)
+    spells.belief[:] = 0
+    spells.belief[0, :, 0] = 0.5
+    for level_db in levels_db:
+        spells.hear(np.array([level_db]))
+
+    total = np.zeros((2, 2))  # by the state in the coming slot and in the one after
+    for states in product([FREE, BUSY], repeat=len(levels_db) + 2):
+        if all(np.isnan(db) or (db > 0) == state for db, state in zip(levels_db, states, strict=False)):
+            runs = [(state, len(list(run))) for state, run in groupby(states)]
+            lasted = np.prod([(1 - hazard[0, state, : n - 1]).prod() for state, n in runs])
+            total[states[-2:]] += lasted * np.prod([hazard[0, state, n - 1] for state, n in runs[:-1]])
+    total /= total.sum()
+    assert spells.p_busy[0] == pytest.approx(total[BUSY].sum())
+    assert spells.outlook()[0, :, 0] == pytest.approx(total[:, BUSY])
+
+
+def test_hazards_are_learnt_through_missing_slots():
+    rng = np.random.default_rng(0)
+    lengths = rng.geometric([0.05, 0.2], (4, 400, 2))
+    busy = np.array([np.repeat(np.arange(800) % 2, own.ravel())[:2500] for own in lengths]).T
+    spells = Spells(4)
+    for excess_db in np.where(rng.random(busy.shape) < 0.4, busy - 0.5, np.nan):
+        spells.hear(excess_db)
+    # Some 300 spells count, so the standard error is about 7%.
+    assert spells.ends.sum((0, 2)) / spells.lasted.sum((0, 2)) == pytest.approx([0.05, 0.2], rel=0.2)
+
+
+def test_bandcast_learns_cycles_from_a_quarter_of_the_channels():
+    table = bandcast.replay(log_of(cycles(1500, 12)), "25%", threshold_db=0)
+    collisions = table.set_index("policy")["collisions"]
+    assert collisions["bandcast"] < collisions["stay until busy, sensing all"] / 4
+    assert collisions["random"] == pytest.approx(0.5, abs=0.1)
+    assert table.loc[0, "sensing_saved"] == 0.75
+    assert table.attrs["extra_high"] < 0
+    assert "collided less" in table.attrs["verdict"]
+
+
+def test_on_one_channel_it_stays_silent_where_the_risk_is_high():
+    row = rows(log_of(cycles(1000, 1)), most_risk=0.1).loc["bandcast"]
+    assert row["collisions"] < 0.01
+    assert row["throughput"] > 0.3
+
+
+def test_a_channel_that_goes_unobserved_is_not_taken_for_free():
+    busy = cycles(300, 4).astype(float)
+    busy[:, 0], busy[100:, 0] = 0, np.nan
+    assert rows(log_of(busy), 2).loc["bandcast", "unscored"] == 0
+
+
+def test_sense_asks_for_the_unheard_then_the_doubtful_and_never_for_a_carrier():
+    busy = np.c_[np.ones(400), cycles(400, 3), np.full(400, np.nan)]
+    busy[-60:, 2] = np.nan
+    table = bandcast.sense(log_of(busy), 5, threshold_db=0)
+    order = ((table["freq_hz"] - 1e8) / 1e5).tolist()
+    assert (order[:2], order[-1]) == ([4, 2], 0)
+    assert np.isnan(table["p_free"][0])
+    assert table["unheard_s"][1] == 60
+    assert table["doubt"][1] > 10 * table["doubt"][4]
+    assert len(bandcast.sense(log_of(busy), "50%", threshold_db=0)) == 2
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"), [(Choice(0, [0, 1]), "budget is 1"), (Choice(7, [0]), "outside channels 0 to 2")]
+)
+def test_a_policy_that_breaks_the_rules_is_stopped(choice, cause):
+    with pytest.raises(BandcastError, match=cause):
+        rows(log_of(cycles(20, 3)), 1, policies={"mine": lambda *_: Scripted(lambda _: choice)})
+
+
+def test_the_commands(cli):
+    log = log_of(cycles(120, 4))
+    bandcast.write(log, "log.csv")
+    Path("always_two.py").write_text(
+        "class Policy:\n"
+        "    def __init__(self, n_channels, budget, rng): pass\n"
+        "    def choose(self): return 2, [], None\n"
+        "    def hear(self, excess_db): pass\n"
+    )
+    ran = cli(
+        "replay", "log.csv", "--threshold", 0, "--budget", "50%", "--policy", "always_two:Policy", "--json"
+    )
+    mine = json.loads(ran.out)["policies"][1]
+    assert mine["collisions"] == pytest.approx(float((log[84:, 2] > 0).mean()))
+    assert mine["missed"] is None
+    assert "sensing saved" in cli("replay", "log.csv", "--threshold", 0).out
+    asked = json.loads(cli("sense", "log.csv", "--threshold", 0, "--budget", 2, "--json").out)["measure"]
+    assert [row["freq_hz"] for row in asked] == bandcast.sense(log, 2, threshold_db=0)["freq_hz"].tolist()
+    assert "100 kHz" in cli("sense", "log.csv").out
+    for bad in ["--budget 0", "--budget many", "--budget 200%", "--risk 2", "--policy no:Such", "-o log.csv"]:
+        ran = cli("replay", "log.csv", *bad.split())
+        assert (ran.code, ran.err.count("error:")) == (2, 1)
