@@ -1,0 +1,1 @@
+"""Networks over space, and the first guess that they correct."""

@@ -1,0 +1,214 @@
+"""The first guess of `lstm-3d`, which is also a model by itself: sources that switch on and off.
+
+Each channel is split into sources (switching.py), each source is forecast from its runs (runs.py), and its
+power is carried from the stations to other positions (spread.py).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from bandcast import progress
+from bandcast.maps.interface import Cells, Estimate, Readings, Training
+from bandcast.maps.networks import runs, stations, switching
+from bandcast.maps.networks.spread import Fields
+
+MOST_ROWS = 2048  # of history, to learn the sources from and to follow them by
+MOST_SOURCES = 5
+_LEAST_STATIONS = 3
+_PIECE = 16_384
+
+
+class Guess(NamedTuple):
+    """Arrays over cells."""
+
+    mean_db: np.ndarray
+    switching: np.ndarray  # the variance that comes from not knowing which sources are on
+    placing: np.ndarray  # the variance that comes from not knowing their powers here
+    noise: np.ndarray  # the variance that the sources do not explain
+    p_busy: np.ndarray
+
+
+class Followed(NamedTuple):
+    slot: np.ndarray  # (row,): the slots that have a reading
+    on: np.ndarray  # (row, channel, source): a chance
+
+
+@dataclass(frozen=True)
+class Sources:
+    station_m: np.ndarray  # (station, 2)
+    power_db: np.ndarray  # (channel, 1 + source, station); NaN where a station lacks a channel
+    noise_db: np.ndarray  # (channel,)
+    usual_db: np.ndarray  # (channel,): the guess for a channel that no station hears
+    threshold_db: np.ndarray  # (channel,)
+    run_counts: np.ndarray  # (channel, source, off or on, length)
+    duty: np.ndarray  # (channel, source)
+    last_slot: float
+    reach_m: float
+    nugget: float
+
+    @classmethod
+    def fit(cls, training: Training) -> "Sources":
+        return Sources.found(training, stations.find(training.readings), MOST_SOURCES)
+
+    @staticmethod
+    def found(training: Training, station_m: np.ndarray, most: int) -> "Sources":
+        """With `most` sources in a channel. Too few stations give each channel's mean everywhere."""
+        readings, n_channels = training.readings, len(training.freq_hz)
+        station_m = station_m[: len(station_m) * (len(station_m) >= _LEAST_STATIONS)]
+        overall_db = readings.level_db.mean()
+        usual_db = stations.means((readings.channel,), readings.level_db, (n_channels,))
+        square = stations.means(
+            (readings.channel,), (readings.level_db - usual_db[readings.channel]) ** 2, (n_channels,)
+        )
+        noise_db = np.sqrt(np.nan_to_num(square, nan=readings.level_db.var()) + 0.01)
+        recent = stations.latest(readings, MOST_ROWS)
+        level_db = stations.cube_db(recent, station_m, n_channels)
+        power_db = np.full((n_channels, 1 + most, len(station_m)), -np.inf)
+        with progress.task("Separating sources", n_channels) as advance:
+            for channel, heard in enumerate(~np.isnan(level_db).transpose(2, 0, 1)):
+                if heard.any():
+                    own_db = level_db[heard.any(1), :, channel][:, heard.any(0)]
+                    found_db, noise_db[channel] = switching.separate(own_db, most)
+                    power_db[channel, : len(found_db)][:, heard.any(0)] = found_db
+                power_db[channel][:, ~heard.any(0)] = np.nan
+                advance()
+        present = np.isfinite(power_db).any(2)
+        n_sources = int(present[:, 1:].sum(1).max())
+        fields = (
+            Fields.fit(station_m, power_db[present]) if present.any() else Fields(station_m, power_db, 1, 0)
+        )
+        model = Sources(
+            station_m,
+            power_db[:, : 1 + n_sources],
+            noise_db,
+            np.nan_to_num(usual_db, nan=overall_db),
+            training.threshold_db,
+            np.zeros((n_channels, n_sources, 2, runs.LONGEST), np.uint16),
+            np.zeros((n_channels, n_sources)),
+            float(readings.slot[-1]),
+            fields.reach_m,
+            fields.nugget,
+        )
+        slot, on = model.follow(recent)
+        for channel, source in np.argwhere(present[:, 1:]):
+            counts = runs.tally(on[:, channel, source] > 0.5, slot, np.array([len(slot) - 1]))
+            model.run_counts[channel, source] = counts[0]
+        return replace(model, duty=on.mean(0))
+
+    def predict(self, known: Readings, at: Cells) -> Estimate:
+        followed = self.follow(stations.latest(known, MOST_ROWS, at.slot.min(initial=np.iinfo(int).max)))
+        on = self.chances(followed, *origins(followed.slot, at.slot), at.channel)
+        guess = self.guess(on, at)
+        return Estimate(guess.mean_db, np.sqrt(guess.switching + guess.placing + guess.noise), guess.p_busy)
+
+    def unlearnt(self) -> Self:
+        """Without the runs that it has seen, for lessons that must know nothing of their own future."""
+        return replace(self, run_counts=0 * self.run_counts, last_slot=-np.inf)
+
+    def follow(self, known: Readings) -> Followed:
+        slot, active = stations.rows(known)[0], self._present[:, 1:].any(1)
+        on = np.zeros((len(slot), *self.duty.shape), np.float32)
+        if active.any() and len(slot):
+            level_db = stations.cube_db(known, self.station_m, len(active))[..., active]
+            on[:, active] = switching.follow(level_db, self.power_db[active], self.noise_db[active])
+        return Followed(slot, on)
+
+    def chances(
+        self, followed: Followed, row: np.ndarray, lead: np.ndarray, channel: np.ndarray
+    ) -> np.ndarray:
+        """(cell, source): the chance of being on, `lead` slots after a row. Row -1 is before them all."""
+        on = self.duty[channel].astype(np.float32)
+        now = (row >= 0) & (lead == 0)
+        on[now] = followed.on[row[now], channel[now]]
+        ahead = np.flatnonzero((row >= 0) & (lead > 0) & (lead <= runs.FARTHEST))
+        for cells in _grouped(ahead, channel):
+            index = channel[cells[0]]
+            pairs, pair = np.unique(row[cells] * (runs.FARTHEST + 1) + lead[cells], return_inverse=True)
+            for source in np.flatnonzero(self._present[index, 1:]):
+                on[cells, source] = runs.chance_on(
+                    followed.on[:, index, source] > 0.5,
+                    followed.slot,
+                    *np.divmod(pairs, runs.FARTHEST + 1),
+                    self.run_counts[index, source],
+                    self.last_slot,
+                )[pair]
+        return on
+
+    def guess(self, on: np.ndarray, at: Cells, hidden: np.ndarray | None = None) -> Guess:
+        """`hidden` marks the cells whose own station must be left out."""
+        parts, order = (
+            np.zeros((len(Guess._fields), len(at)), np.float32),
+            np.argsort(at.place, kind="stable"),
+        )
+        for start in range(0, len(at), _PIECE):
+            cells = order[start : start + _PIECE]
+            some = at.only(cells)
+            power_db, variance = self.powers(some, None if hidden is None else hidden[cells])
+            parts[:, cells] = self._mixed(on[cells], power_db, variance, some.channel)
+        return Guess(*parts)
+
+    def powers(self, at: Cells, hidden: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Over (cell, 1 + source): the mean in dB, and the variance."""
+        power_db = np.full((len(at), self.power_db.shape[1]), -np.inf, np.float32)
+        power_db[:, 0], variance = self.usual_db[at.channel], np.zeros_like(power_db)
+        cell, part = np.nonzero(self._present[at.channel])
+        if not len(cell):
+            return power_db, variance
+        field = (np.cumsum(self._present) - 1).reshape(self._present.shape)[at.channel[cell], part]
+        (fields, of_field), (places, of_place) = (
+            np.unique(x, return_inverse=True) for x in (field, at.place)
+        )
+        found = self._fields.at(at.place_m[places], fields)
+        power_db[cell, part], variance[cell, part] = (x[of_field, of_place[cell]] for x in found)
+        if hidden is not None:
+            station = stations.which(self.station_m, at.place_m[places])[of_place[cell]]
+            left_out = hidden[cell] & (station >= 0) & ~np.isnan(self._hidden[0][field, station])
+            for result, without in zip((power_db, variance), self._hidden, strict=True):
+                result[cell[left_out], part[left_out]] = without[field[left_out], station[left_out]]
+        return power_db, variance
+
+    def _mixed(
+        self, on: np.ndarray, power_db: np.ndarray, variance: np.ndarray, channel: np.ndarray
+    ) -> Guess:
+        """Over all states of the sources, which are taken to be independent."""
+        chance = np.ones((len(on), 1), np.float32)
+        for source in on.T[:, :, None]:
+            chance = np.c_[chance * (1 - source), chance * source]
+        parts = np.c_[np.ones(chance.shape[1]), switching.bits(on.shape[1])].astype(np.float32).T
+        power = 10 ** (np.minimum(power_db - power_db[:, :1], 150) / 10)
+        total = power @ parts
+        # A source's error moves the level by its share of the power.
+        level_db, placing = power_db[:, :1] + 10 * np.log10(total), (power**2 * variance) @ parts / total**2
+        noise, mean_db = self.noise_db[channel] ** 2, (chance * level_db).sum(1)
+        over = (level_db - self.threshold_db[channel, None]) / np.sqrt(placing + noise[:, None])
+        spread = (level_db - mean_db[:, None]) ** 2
+        switched, placed, p_busy = ((chance * x).sum(1) for x in (spread, placing, special.ndtr(over)))
+        return Guess(mean_db, switched, placed, noise, np.clip(p_busy, 0, 1))
+
+    @cached_property
+    def _present(self) -> np.ndarray:
+        """(channel, 1 + source)"""
+        return np.isfinite(self.power_db).any(2)
+
+    @cached_property
+    def _fields(self) -> Fields:
+        return Fields(self.station_m, self.power_db[self._present], self.reach_m, self.nugget)
+
+    @cached_property
+    def _hidden(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._fields.hidden()
+
+
+def origins(heard: np.ndarray, slot: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each slot, the last row that was heard by then (-1 for none), and how many slots ago that was."""
+    row = np.searchsorted(heard, slot, "right") - 1
+    return row, np.where(row >= 0, slot - np.r_[heard, 0][row], runs.FARTHEST + 1)
+
+
+def _grouped(cells: np.ndarray, by: np.ndarray) -> list[Any]:
+    cells = cells[np.argsort(by[cells], kind="stable")]
+    return np.split(cells, np.flatnonzero(np.diff(by[cells])) + 1) if len(cells) else []
