@@ -15,9 +15,22 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PathLike = str | os.PathLike[str]
-_SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")  # naming either reads both
+_PAIRS = (".sigmf-meta", ".sigmf-data"), (".bin", ".met")  # naming either reads both
+_NO_LOGS = {".html", ".json", ".model", ".png", ".bmp", ".jpg", ".pdf", ".md", ".ini", ".db"}
 # A spreadsheet starts a cell at a semicolon or a tab too, depending on its locale.
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[-+=@])(?![-+]?[\d.]+(?:[eE][-+]?\d+)?(?:;|\Z))")
+
+
+def natural_order(name: str) -> list[str]:
+    """A sorting key that puts scan9 before scan10."""
+    return [part.zfill(30) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
+
+
+def in_folder(folder: Path) -> list[Path]:
+    """The files in a folder that may be logs, by name. Of a pair of files, one stands for both."""
+    left_out = _NO_LOGS | {second for _, second in _PAIRS}
+    found = [file for file in folder.glob("[!.]*") if file.is_file() and file.suffix.lower() not in left_out]
+    return sorted(found, key=lambda file: natural_order(file.name))
 
 
 def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
@@ -28,7 +41,8 @@ def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
     if not path.parent.is_dir():
         raise BandcastError(f"{path}: the folder {path.parent} does not exist.")
     sources = [Path(source) for source in inputs if isinstance(source, str | os.PathLike)]
-    sources += [s.with_suffix(half) for s in sources if s.suffix in _SIGMF_PAIR for half in _SIGMF_PAIR]
+    sources += [file for source in sources if source.is_dir() for file in in_folder(source)]
+    sources += [s.with_suffix(half) for s in sources for pair in _PAIRS if s.suffix in pair for half in pair]
     if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
         raise BandcastError(f"{path}: this is also an input, and writing would destroy it.")
 

@@ -4,7 +4,7 @@ Both axes increase strictly and need not be even. Everything else is optional:
 
 - `hop`, a coordinate along `freq`: the tuning that each bin came from;
 - `correction_db` and `spur_db`, also along `freq`: what `bandcast.correct` added, and the receiver's lines;
-- `unit`: "dB" unless the levels are known to be calibrated;
+- `unit`: "dB" unless the levels are known to be calibrated; "busy" if they are only 0 and 1;
 - `timezone`: "UTC", or "local" for the receiver's wall clock;
 - `nominal_time`: 1 if the file had no times and they were made up;
 - `format` and `source`: what was read.
@@ -18,6 +18,8 @@ from numpy.typing import ArrayLike
 
 from bandcast import units
 from bandcast.errors import BandcastError
+
+BUSY = "busy"  # the unit of a table of occupancy
 
 
 def build(

@@ -224,7 +224,7 @@ def test_measured_logs(shared, name, shape, hops):
 
 
 def test_measured_files_in_other_formats_are_refused(shared):
-    for path in [*shared.glob("data/native/[kt]*"), *shared.glob("data/[hm]*/*")]:
+    for path in shared.glob("data/[hm]*/*"):
         with pytest.raises(BandcastError):
             bandcast.read(path)
 

@@ -115,9 +115,11 @@ def test_a_bad_cell_or_row_costs_only_itself(read):
     "text",
     [
         "",
-        "time,freq,level\n2025-03-14T22:00:00,433000000,-70\n",
         "Gain,20\ntime,level\n2025-03-14T22:00:00,-70\n",
-        "Points,2\n433000000,-70\n434000000,-71\n",
+        "slot,channel\n11,3\n12,7\n",
+        "0.5,3\n1.5,7\n",
+        "0,-70\n1,-71\n2,-70\n",
+        "freq,bandwidth\n433920000,200\n434920000,200\n",
         "-70,-71\n-72,-73\n",
         "Sweep,Date,Time,Milliseconds,0433.050\n0,3/14/2025,22:00:00,.123,-70\n",
     ],

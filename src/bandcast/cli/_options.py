@@ -10,7 +10,11 @@ from typer import Argument, Option
 
 Logs = Annotated[
     list[Path],
-    Argument(metavar="LOG...", help="Sweep logs or IQ recordings, read as one.", show_default=False),
+    Argument(
+        metavar="LOG...",
+        help="Sweep logs, folders of them or IQ recordings, read as one.",
+        show_default=False,
+    ),
 ]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write the result to this file.")
@@ -65,9 +69,26 @@ _READING = {
         str | None, Option("--rate", metavar="HZ", help="IQ: the sample rate, such as 2.4M.")
     ],
     "center_hz": Annotated[str | None, Option("--center", metavar="HZ", help="IQ: the centre frequency.")],
-    "start": Annotated[str | None, Option(metavar="TIME", help="IQ: the start, such as 2025-06-01T12:00Z.")],
+    "start": Annotated[
+        str | None,
+        Option(metavar="TIME", help="IQ, or a log without times: its start, such as 2025-06-01T12:00Z."),
+    ],
+    "sweep_s": Annotated[
+        str | None,
+        Option("--sweep-time", metavar="TIME", help="A log without times: from one sweep to the next."),
+    ],
+    "freqs_hz": Annotated[
+        str | None,
+        Option(
+            "--freqs",
+            metavar="FIRST:LAST",
+            help="A bare matrix: its first and last column, such as 88M:108M.",
+        ),
+    ],
     "datatype": Annotated[str | None, Option(metavar="TYPE", help="Raw IQ: cu8, cs8, cs16, cf32 and so on.")],
-    "channel": Annotated[int | None, Option(metavar="N", help="IQ: which of several channels, from 0.")],
+    "channel": Annotated[
+        int | None, Option(metavar="N", help="Which of several IQ channels or traces, from 0.")
+    ],
 }
 
 

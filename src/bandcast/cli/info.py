@@ -25,7 +25,9 @@ def info(
 def _text(facts: dict[str, Any]) -> str:
     start, stop = ((facts[end] or "")[:19].replace("T", " ") for end in ("start", "stop"))
     sweeps, bins, levels = f"{facts['sweeps']:,}", f"{facts['bins']:,}", "none observed"
-    if facts["revisit_s"]:
+    if facts["revisit_s"] and facts["nominal_time"]:
+        sweeps += ", at an unknown pace (--sweep-time sets it)"
+    elif facts["revisit_s"]:
         sweeps += f" in {format_s(facts['duration_s'])}, one every {format_s(facts['revisit_s'])}"
     if facts["step_hz"]:
         bins += f" of {format_hz(facts['step_hz'], 4)}"
@@ -33,7 +35,9 @@ def _text(facts: dict[str, Any]) -> str:
         bins += f", from {facts['hops']:,} hops"
     if facts["max_db"] is not None:
         levels = f"{facts['min_db']:.1f} to {facts['max_db']:.1f} {facts['unit']}"
-    if facts["median_db"] is not None:
+    if facts["unit"] == "busy":
+        levels = "none: the table says only what was busy (1) and what was clear (0)"
+    elif facts["median_db"] is not None:
         levels += f", median {facts['median_db']:.1f}"
     lines = {
         "Source": facts["source"],

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from bandcast import progress, spectrum
 from bandcast.detect import smooth
-from bandcast.detect.survey import Survey, survey
+from bandcast.detect.survey import Survey, of_occupancy, survey
 from bandcast.errors import BandcastError, check_pfa
 
 _FAR_APART_HZ = 50e6
@@ -121,6 +121,8 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
     """
     log = spectrum.check(log)
     power_db, freq_hz = spectrum.levels_db(log), log["freq"].to_numpy()
+    if spectrum.unit(log) == spectrum.BUSY:
+        return NoiseFloor(((slice(0, len(freq_hz)), of_occupancy(power_db)),))
     # A bump in a correction table would pass for a signal, so the survey sees the levels without it.
     correction_db = spectrum.per_bin(log, "correction_db")
     if correction_db.any():

@@ -48,6 +48,16 @@ class Survey:
         return np.maximum(margin_db, step_db) + step_db / 2 if step_db else margin_db
 
 
+def of_occupancy(busy: np.ndarray) -> Survey:
+    """A table of 0 and 1 has no noise to find. Its threshold lies halfway, however often a channel is 1."""
+    n_sweeps, n_bins = busy.shape
+    level_db = np.where(np.isnan(busy).all(axis=0), np.nan, 0)
+    steady = np.fmin.reduce(busy, axis=0) == 1
+    return Survey(
+        level_db, np.zeros(n_sweeps), steady, np.ones(n_bins), Law.averaged(0, 0), busy.size + 30, 0, 0.499
+    )
+
+
 def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) -> Survey:
     n_sweeps, n_bins = power_db.shape
     rng = np.random.default_rng(0)

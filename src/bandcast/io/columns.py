@@ -37,6 +37,7 @@ class Column:
     required: bool = True
     blanks: bool = False  # whether a cell may be empty or say "nan": it becomes NaN, NaT or ""
     bare_from_hz: float = BARE_FROM_HZ  # frequencies below this must name their unit
+    elapsed: bool = False  # whether a time may be a number of seconds, which then count from 1970
 
     def match(self, key: str, heading: str) -> tuple[int, str] | None:
         """How good a heading is for this column (0 is best) and the unit that it names, if it fits."""
@@ -81,7 +82,7 @@ def quantities(cells: Cells, kind: Kind, unit: str, separator: str) -> tuple[np.
             plain = plain.str.replace(",", ".", literal=True)
         numbers = plain.cast(float, strict=False)
         values, failed = numbers.to_numpy(writable=True), numbers.is_null() & cells.is_not_null()
-        values[np.isinf(values)] = np.nan
+        values[np.abs(values) >= 1e38] = np.nan
         if not plain.filter(failed).cast(str).str.contains(r"\d[.,]\d{3}").any():
             todo = failed.arg_true().to_numpy()
             cells = cells.gather(todo)
@@ -89,7 +90,7 @@ def quantities(cells: Cells, kind: Kind, unit: str, separator: str) -> tuple[np.
     scales, own = _SCALES[kind], np.zeros(values.size, bool)
     if spellings:
         grouping = _grouping(spellings, separator, lambda one: todo[np.argmax(index == one)])
-        read = np.array([_quantity(cell.replace(grouping, ""), kind) for cell in spellings], float)[index]
+        read = np.array([quantity(cell.replace(grouping, ""), kind) for cell in spellings], float)[index]
         if (bad := np.isinf(read[:, 0])).any():
             what = {"hz": "a frequency", "seconds": "a time"}.get(kind, "a number")
             raise CellError(todo[bad.argmax()], f"{spellings[index[bad.argmax()]][:40]!r} is not {what}")
@@ -118,8 +119,8 @@ def _grouping(spellings: list[str], separator: str, row_of: Callable[[int], int]
     return ""
 
 
-def _quantity(cell: str, kind: Kind) -> tuple[float, bool]:
-    """Infinity marks text."""
+def quantity(cell: str, kind: Kind) -> tuple[float, bool]:
+    """A cell's value, with infinity for text, and whether it names its unit."""
     if (value := text.number(cell)) is not None:
         return value, False
     match = _WITH_UNIT.fullmatch(cell[:100].casefold())

@@ -28,7 +28,7 @@ def info(log: Paths | xr.DataArray | xr.Dataset, **reading: Unpack[Reading]) -> 
     some = levels[:: -(-levels.size // _MEDIAN_CELLS)]
     some = some[~np.isnan(some)]
     zone = log.attrs.get("timezone", "local")
-    undated = "rate_hz" in log.attrs and log["time"].values[0] == np.datetime64(0, "ns")
+    undated = log["time"].values[0] == np.datetime64(0, "ns") and not gaps_s[:1].sum() > 1e8
     start, stop = (
         None if undated else pd.Timestamp(time).isoformat() + "Z" * (zone == "UTC")
         for time in log["time"].values[[0, -1]]
@@ -42,6 +42,7 @@ def info(log: Paths | xr.DataArray | xr.Dataset, **reading: Unpack[Reading]) -> 
         "start": start,
         "stop": stop,
         "timezone": zone,
+        "nominal_time": bool(log.attrs.get("nominal_time")),
         "duration_s": float(elapsed_s[-1]),
         "revisit_s": _known(revisit_s),
         "gaps": gaps_s.size,

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from bandcast.errors import BandcastError
-from bandcast.io import limits
+from bandcast.io import columns, limits, records, stamps
 from bandcast.io.source import Source
 
 if TYPE_CHECKING:
@@ -29,10 +31,30 @@ def frame(source: Source) -> "pl.DataFrame":
         limits.check(
             source.name, "cells", table.select(pl.len()).collect().item() * len(schema), limits.CELLS
         )
-        plain = [name for name, dtype in schema.items() if not dtype.is_nested() and dtype != pl.Binary]
         # Lists and bytes mean nothing here, and would fail as text.
-        columns = [pl.col(name) if name in plain else pl.lit(None, str).alias(name) for name in schema]
-        return table.with_columns(pl.col(pl.Boolean).cast(pl.UInt8)).with_columns(columns).collect()
+        odd = [name for name, dtype in schema.items() if dtype.is_nested() or dtype == pl.Binary]
+        blanks = [pl.lit(None, str).alias(name) for name in odd]
+        return table.with_columns(pl.col(pl.Boolean).cast(pl.UInt8), *blanks).collect()
+
+
+def sweeps(source: Source, timing: str, bins: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The time of each row in ns, whether it is in UTC, and the levels in the columns `bins`."""
+    table = frame(source)
+    if not table.height:
+        raise BandcastError(f"{source.name}: the table has no rows.")
+    place = timing
+    try:
+        ns, utc = columns.times(source.name, table[timing])
+        if (ns == stamps.INVALID).any():
+            raise columns.CellError(ns.argmin(), "the time is missing")
+        power_db = np.empty((len(bins), table.height), np.float32)
+        for at, place in enumerate(bins):
+            power_db[at] = records.finite(columns.quantities(table[place], "number", "", "")[0])
+    except columns.CellError as error:
+        raise BandcastError(
+            f"{source.name}: on row {error.args[0] + 1}, column {place!r}: {error.args[1]}."
+        ) from None
+    return ns, utc, np.ascontiguousarray(power_db.T)
 
 
 @contextmanager

@@ -20,6 +20,8 @@ from bandcast.recording import Recording, Segment
 if TYPE_CHECKING:
     from datetime import datetime
 
+    from numpy.typing import ArrayLike
+
 Samples: TypeAlias = PathLike | Recording | np.ndarray
 _PROBE_SAMPLES, _WILD = 4096, 1e15  # integers read as floats are often larger than this
 _PAIR = (".sigmf-meta", ".sigmf-data")
@@ -35,6 +37,8 @@ class Reading(TypedDict, total=False):
     start: "str | datetime | np.datetime64 | None"
     datatype: str | None
     channel: int
+    freqs_hz: "units.Range | ArrayLike | None"
+    sweep_s: str | float | None
 
 
 def open_recording(
@@ -46,12 +50,16 @@ def open_recording(
     datatype: str | None = None,
     channel: int = 0,
     timezone: str | None = None,
+    freqs_hz: "units.Range | ArrayLike | None" = None,
+    sweep_s: str | float | None = None,
 ) -> Recording:
     """A SigMF, WAV or raw file, or an array of complex samples, as a recording. Samples stay on disk.
 
     The options override the metadata, which overrides the file's name. With retunes, `center_hz` is the
     first tuning and the others keep their distance from it. `datatype` says how a raw file is encoded.
     """
+    if freqs_hz is not None or sweep_s is not None:
+        raise BandcastError("--freqs and --sweep-time are for logs of sweeps, not for IQ recordings.")
     check_count("channel", channel, least=0)
     rate = None if rate_hz is None else units.parse_hz(re.sub(r"(?i)sps$|s/s$", "", str(rate_hz)))
     if isinstance(source, str | os.PathLike):

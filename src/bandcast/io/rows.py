@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -25,11 +25,14 @@ class Layout(NamedTuple):
     separator: str
     stamp_fields: int
     head_fields: int
+    tidy: Callable[[bytes], bytes] = bytes  # rewrites a block of lines first, and keeps their number
 
 
 @dataclass
 class Rows:
-    stamps: np.ndarray  # the text of the time stamps, once for each run of rows that share one
+    stamps: (
+        np.ndarray
+    )  # the time stamps (text, or ns in a binary file), once for each run of rows sharing one
     heads: np.ndarray  # (head_fields, row) float64
     table: np.ndarray  # (4, row): line, stamp, count and filled
     levels: np.ndarray  # float32, row after row
@@ -66,12 +69,29 @@ class Rows:
 
 def read(source: Source, layout: Layout) -> Rows:
     limits.check(source.name, "bytes", source.stored_bytes, limits.TEXT_BYTES)
+    return joined(source.name, _parsed(source, layout))
+
+
+def of_hops(
+    ns: np.ndarray | int, low_hz: np.ndarray, high_hz: np.ndarray, levels: np.ndarray, samples: int = 0
+) -> Rows:
+    """Records of a binary file as the rows of a sweep log. `levels` is (record, bin)."""
+    n_rows, n_bins = levels.shape
+    heads, table = np.empty((4, n_rows)), np.full((4, n_rows), n_bins, np.int32)
+    heads[0], heads[1], heads[3] = low_hz, high_hz, samples
+    heads[2] = (heads[1] - heads[0]) / n_bins
+    table[0], table[1] = np.arange(n_rows), np.arange(n_rows) if np.ndim(ns) else 0
+    return Rows(np.atleast_1d(np.asarray(ns, np.int64)), heads, table, levels.ravel(), n_rows)
+
+
+def joined(name: str, blocks: Iterable[Rows | None]) -> Rows:
+    """The blocks of one file as one. Every format that can be long passes through here."""
     parts, n_lines, n_stamps, n_levels = [], 0, 0, 0
     remarks: list[tuple[int, str]] = []
     unreadable: list[tuple[int, str]] = []
-    for part in _parsed(source, layout):
+    for part in blocks:
         if part is None:
-            warn(f"{source.name}: skipped line {n_lines + 1}, the last, which is cut off.")
+            warn(f"{name}: skipped line {n_lines + 1}, the last, which is cut off.")
             continue
         part.table[0] += n_lines
         part.table[1] += n_stamps
@@ -79,27 +99,34 @@ def read(source: Source, layout: Layout) -> Rows:
         unreadable += [(line + n_lines, cell) for line, cell in part.unreadable]
         n_lines, n_stamps = n_lines + part.n_lines, n_stamps + part.stamps.size
         n_levels += part.levels.size
-        limits.check(source.name, "levels", n_levels, limits.CELLS)
+        limits.check(name, "levels", n_levels, limits.CELLS)
         parts.append(part)
-    parts = parts or [_parse(b"", layout)]
+    if not parts:
+        raise BandcastError(f"{name}: it holds no whole row of levels.")
     stamps, heads, table, levels = (
-        np.concatenate([getattr(part, name) for part in parts], axis=-1)
-        for name in ("stamps", "heads", "table", "levels")
+        np.concatenate([getattr(part, array) for part in parts], axis=-1)
+        for array in ("stamps", "heads", "table", "levels")
     )
     return Rows(stamps, heads, table, levels, n_lines, remarks, unreadable)
 
 
-def report(name: str, rows: Rows, good: np.ndarray, faults: dict[str, np.ndarray]) -> None:
-    """Warn of the rows skipped for each cause and of unreadable levels. Refuse a file that is mostly so."""
-    n_good = np.count_nonzero(good)
+def report_lines(name: str, n_good: int, faults: dict[str, np.ndarray], place: str = "line") -> None:
+    """Warn of the lines skipped for each cause. Refuse a file that is mostly so."""
     for cause, lines in faults.items():
         if lines.size > n_good:
-            raise BandcastError(f"{name}: line {lines.min() + 1}{_more(lines.size)} {cause}.")
+            raise BandcastError(f"{name}: {place} {lines.min() + 1}{_more(lines.size)} {cause}.")
     if not n_good:
         raise BandcastError(f"{name}: it holds no whole row of levels.")
     for cause, lines in faults.items():
         if lines.size:
-            warn(f"{name}: skipped line {lines.min() + 1}{_more(lines.size)}, which {cause}.")
+            warn(f"{name}: skipped {place} {lines.min() + 1}{_more(lines.size)}, which {cause}.")
+
+
+def report(
+    name: str, rows: Rows, good: np.ndarray, faults: dict[str, np.ndarray], place: str = "line"
+) -> None:
+    """Like `report_lines`, and the same for the unreadable levels in the good rows."""
+    report_lines(name, int(np.count_nonzero(good)), faults, place)
     if rows.unreadable:
         kept = np.isin([line for line, _ in rows.unreadable], rows.line[good])
         if n_cells := int(kept.sum()):
@@ -121,7 +148,7 @@ def _parsed(source: Source, layout: Layout) -> Iterator[Rows | None]:
     earlier, cut = b"", False
     with ThreadPoolExecutor(workers) as pool:
         waiting: deque[Future[Rows]] = deque()
-        for block in text.blocks(source):
+        for block in map(layout.tidy, text.blocks(source)):
             if not block.endswith((b"\n", b"\r")):
                 *lines, last = map(text.decode, (earlier + block).splitlines()[-32:])
                 first_level = layout.stamp_fields + layout.head_fields
@@ -171,7 +198,7 @@ class _Numbers(dict[str, float]):
 
 
 def _parse(block: bytes, layout: Layout) -> Rows:
-    separator, stamp_fields, head_fields = layout
+    separator, stamp_fields, head_fields, _ = layout
     first_level, lines, dated = stamp_fields + head_fields, block.splitlines(), re.compile(r"\d").search
     stamps: list[str] = []
     heads: list[str] = []

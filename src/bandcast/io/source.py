@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from bandcast.errors import BandcastError, warn
+from bandcast.files import natural_order
 from bandcast.io import limits
 
 BLOCK_BYTES = 2**21
@@ -42,6 +43,9 @@ class Source:
             self._ahead.append(chunk)
             limits.check(self.name, "bytes in one line", sum(map(len, self._ahead)), limits.LINE_BYTES)
         return b"".join(self._ahead)
+
+    def first_bytes(self, count: int) -> bytes:
+        return self._ahead[0][:count]
 
     def starts_with(self, magic: bytes) -> bool:
         return self._ahead[0].startswith(magic)
@@ -80,7 +84,7 @@ class Source:
 def sources(path: Path) -> Generator[Source]:
     """The file's content, or that of each file in a zip archive."""
     if path.is_dir():
-        raise BandcastError(f"{path}: this is a folder; name the logs in it.")
+        raise BandcastError(f"{path}: this is a folder; name a file in it.")
     with reading(str(path)), path.open("rb") as file:
         magic, size = file.peek(8), path.stat().st_size
         if magic.startswith(b"PK\x03\x04"):
@@ -98,6 +102,7 @@ def _members(path: Path, archive: zipfile.ZipFile) -> Iterator[Source]:
         for member in archive.infolist()
         if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
     ]
+    members.sort(key=lambda member: natural_order(member.filename))
     unpacked_bytes = sum(member.file_size for member in members)
     limits.check(str(path), "bytes", unpacked_bytes, limits.TEXT_BYTES)
     _check_expansion(str(path), unpacked_bytes, path.stat().st_size)

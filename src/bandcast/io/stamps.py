@@ -52,8 +52,8 @@ def is_stamp(text: str) -> bool:
     return _match(text.encode().translate(_TO_LAYOUT)) is not None
 
 
-def parse(name: str, stamps: np.ndarray) -> Times:
-    """Read an array of byte strings. `name` is for the error when day and month cannot be told apart."""
+def parse(name: str, stamps: np.ndarray, *, month_first: bool | None = None) -> Times:
+    """Read an array of byte strings. If day and month look alike, it takes `month_first` or is an error."""
     times = Times(np.full(stamps.size, INVALID), np.zeros(stamps.size, bool))
     if not stamps.size:
         return times
@@ -66,7 +66,7 @@ def parse(name: str, stamps: np.ndarray) -> Times:
     kind = np.repeat(kind, np.diff(starts, append=stamps.size))
     groups = np.split(np.argsort(kind, kind="stable"), np.cumsum(np.bincount(kind))[:-1])
 
-    month_first, either = times.ns.copy(), np.zeros(stamps.size, bool)
+    swapped, either = times.ns.copy(), np.zeros(stamps.size, bool)
     for layout, members in zip(distinct, groups, strict=True):
         if not (match := _match(layout)):
             continue
@@ -78,14 +78,14 @@ def parse(name: str, stamps: np.ndarray) -> Times:
             times.utc[where] = bool(found.keys() & {"utc", "sign", "epoch"})
             if "either" in found:
                 either[where] = True
-                month_first[where] = _instants(parts | {"day": parts["month"], "month": parts["day"]}, found)
+                swapped[where] = _instants(parts | {"day": parts["month"], "month": parts["day"]}, found)
 
-    by_day, by_month = (np.count_nonzero(ns[either] != INVALID) for ns in (times.ns, month_first))
+    by_day, by_month = (np.count_nonzero(ns[either] != INVALID) for ns in (times.ns, swapped))
     if np.count_nonzero(either) <= min(2, int(np.count_nonzero(times.ns[~either] != INVALID))):
         times.ns[either] = INVALID  # a year that lost its first digits, not another spelling
-    elif by_month > by_day:
-        times.ns[either] = month_first[either]
-    elif by_month == by_day and (unsure := either & (times.ns != month_first)).any():
+    elif by_month > by_day or (by_month == by_day and month_first):
+        times.ns[either] = swapped[either]
+    elif by_month == by_day and month_first is None and (unsure := either & (times.ns != swapped)).any():
         example = stamps[unsure.argmax()].decode(errors="replace").strip()
         raise BandcastError(
             f"{name}: in {example!r} the day cannot be told from the month; save the dates as YYYY-MM-DD."

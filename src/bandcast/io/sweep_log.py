@@ -20,35 +20,54 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         return None
     first_line, separator, first_fields = start
     table = rows.read(source, rows.Layout(separator, stamp_fields=2, head_fields=4))
+    float_edges = all("." in text.plain(edge) for edge in first_fields[2:4])
     times = stamps.parse(source.name, table.stamps)
-    good, tunings, tuning = _sound_rows(source.name, table, times.ns, first_line)
+    return assemble(source.name, table, times, timezone, first_line=first_line, float_edges=float_edges)
+
+
+def assemble(
+    name: str,
+    table: rows.Rows,
+    times: stamps.Times,
+    timezone: ZoneInfo | None,
+    producer: str = "",
+    *,
+    first_line: int = -1,
+    float_edges: bool = False,
+    place: str = "line",
+) -> xr.DataArray:
+    """The spectrum from the rows of any format that has one for each tuning. It empties `table`.
+
+    `times` has an entry for each of its stamps. Without a `producer`, the rows tell which it is.
+    """
+    good, tunings, tuning = _sound_rows(name, table, times.ns, first_line, place)
     line, stamp, offset = table.line[good], table.stamp[good], table.offsets()[good]
     levels = table.levels
-    del table
+    table.heads = table.table = np.empty((4, 0))  # frees their memory
 
     repeats = _repeats(tunings, tuning, levels, offset)
-    name = "rtl_power"
-    if tunings.hackrf.all():
-        name = "hackrf_sweep"
-    elif not repeats.any() and all("." in text.plain(edge) for edge in first_fields[2:4]):
-        name = "soapy_power"  # it alone writes the edges as floats, and its times in UTC
-    sweep = sweeps.number(tunings, tuning, stamp, times.ns, one_stamp=name == "rtl_power")
-    if name == "rtl_power" and sweeps.scattered(sweep, tuning, stamp, times.ns):
+    if not producer and tunings.hackrf.all():
+        producer = "hackrf_sweep"
+    elif not producer:
+        # soapy_power alone writes the edges as floats, and its times in UTC.
+        producer = "soapy_power" if float_edges and not repeats.any() else "rtl_power"
+    sweep = sweeps.number(tunings, tuning, stamp, times.ns, one_stamp=producer == "rtl_power")
+    if producer == "rtl_power" and sweeps.scattered(sweep, tuning, stamp, times.ns):
         steps_ns = np.diff(times.ns[stamp])
         if steps_ns.min() < 0 < steps_ns.max():
             first = line[1:][steps_ns < 0][0] + 1
-            warn(f"{source.name}: the rows are out of order from line {first}; sorted by time.")
+            warn(f"{name}: the rows are out of order from line {first}; sorted by time.")
         by_time = np.lexsort((tuning, times.ns[stamp]))
         line, stamp, offset, tuning = line[by_time], stamp[by_time], offset[by_time], tuning[by_time]
         sweep = np.unique(times.ns[stamp], return_inverse=True)[1]
     first_rows = np.searchsorted(sweep, np.arange(sweep[-1] + 1))
     firsts = stamp[first_rows]
-    utc = times.utc[firsts] | (name == "soapy_power")
-    time, order, zone = clock.settle(source.name, times.ns[firsts], utc, line[first_rows], timezone)
-    place = sweep if order is None else np.argsort(order)[sweep]
+    utc = times.utc[firsts] | (producer == "soapy_power")
+    time, order, zone = clock.settle(name, times.ns[firsts], utc, line[first_rows], timezone)
+    position = sweep if order is None else np.argsort(order)[sweep]
 
     n_bins = tunings.count - repeats
-    limits.check(source.name, "bins", int(n_bins.sum()), limits.BINS)
+    limits.check(name, "bins", int(n_bins.sum()), limits.BINS)
     first_hz, step_hz = tunings.grid(n_bins)
     hop = np.repeat(np.arange(n_bins.size), n_bins)
     index = np.arange(hop.size) - np.repeat(np.cumsum(n_bins) - n_bins, n_bins)
@@ -57,19 +76,19 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         keep = axis.trim(freq_hz, hop, step_hz, sweeps.runs(tuning, sweep, n_bins.size), tunings.n_rows)
         hop, index, freq_hz = hop[keep], index[keep], freq_hz[keep]
         if (hidden := ~np.isin(tuning, hop)).any():
-            warn(f"{source.name}: skipped line {line[hidden][0] + 1}, whose bins other hops cover.")
+            warn(f"{name}: skipped {place} {line[hidden][0] + 1}, whose bins other hops cover.")
     chosen, column = axis.union(freq_hz, step_hz[hop])
 
-    limits.check_shape(source.name, time.size, chosen.size)
+    limits.check_shape(name, time.size, chosen.size)
     power_db = np.full((time.size, chosen.size), np.nan, np.float32)
-    _fill(power_db, place, tuning, levels, offset, hop, index, column)
-    if name != "hackrf_sweep" and not repeats.any() and _is_linear(power_db):
-        warn(f"{source.name}: the levels are linear power; turned them into dB.")
+    _fill(power_db, position, tuning, levels, offset, hop, index, column)
+    if not tunings.hackrf.all() and not repeats.any() and _is_linear(power_db):
+        warn(f"{name}: the levels are linear power; turned them into dB.")
         power_db[power_db == 0] = np.nan
         power_db = 10 * np.log10(power_db)
     hop = pd.factorize(hop[chosen])[0]
     return spectrum.build(
-        power_db, time=time, freq_hz=freq_hz[chosen], hop=hop, unit="dB", timezone=zone, format=name
+        power_db, time=time, freq_hz=freq_hz[chosen], hop=hop, unit="dB", timezone=zone, format=producer
     )
 
 
@@ -85,7 +104,7 @@ def _first_row(source: Source) -> tuple[int, str, list[str]] | None:
 
 
 def _sound_rows(
-    name: str, table: rows.Rows, ns: np.ndarray, first_line: int
+    name: str, table: rows.Rows, ns: np.ndarray, first_line: int, place: str
 ) -> tuple[np.ndarray | slice, Tunings, np.ndarray]:
     """The rows that can be trusted, their distinct tunings, and the tuning of each."""
     valid = ns != stamps.INVALID
@@ -105,7 +124,7 @@ def _sound_rows(
         "does not start with a date and time": untimed,
         "does not have as many levels as its range and step call for": table.line[timed & ~good],
     }
-    rows.report(name, table, good, faults)
+    rows.report(name, table, good, faults, place)
     return (slice(None), tunings, tuning) if good.all() else (good, *_distinct(name, table, good))
 
 

@@ -213,6 +213,10 @@ def _values(
     if column.kind == "text":
         values = kinds.words(cells)
         blank = values == ""
+    elif column.elapsed and abs(text.number(first) or 0) < 1e7 and text.number(first) is not None:
+        elapsed_s = kinds.quantities(cells, "seconds", unit, separator)[0]
+        blank = ~(np.abs(elapsed_s) < 5e9)
+        values = np.round(np.where(blank, np.nan, elapsed_s) * 1e9).astype("M8[ns]")
     elif column.kind == "time" or (
         column.kind == "seconds" and stamps.is_stamp(first) and text.number(first) is None
     ):

@@ -52,6 +52,8 @@ def number(field: str) -> float | None:
     except ValueError:
         if is_missing(field):
             return math.nan
+        if (word := field.strip().lower()) in ("false", "true"):  # in a table of occupancy
+            return float(word == "true")
         try:
             value = float(plain(field))
         except ValueError:

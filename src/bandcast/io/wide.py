@@ -10,7 +10,9 @@ import xarray as xr
 
 from bandcast import spectrum, units
 from bandcast.errors import BandcastError
-from bandcast.io import clock, limits, rows, stamps, text
+from bandcast.io import clock, limits, parquet, rows, sheet, stamps, text
+from bandcast.io.columns import BARE_FROM_HZ
+from bandcast.io.long import unit_of
 from bandcast.io.merge import merge
 from bandcast.io.source import Source
 
@@ -18,10 +20,9 @@ NAME = "wide tables"
 _TIME_HEADING = re.compile(r"(?=.*(?:time|date))(?:time|date|stamp|utc|local|unix|epoch|[ms\W_])+", re.I)
 _FREQUENCY_HEADING = re.compile(
     r"\s*(?P<number>\d[\d.,'\s]*?(?:e[+-]?\d+)?)[\s_]*[(\[]?(?P<unit>[kmg]?(?:hz)?)[)\]]?"
-    r"[\s_]*(?:[(\[]?(?P<level>dbm?)[)\]]?)?\s*",
+    r"[\s_]*(?:[(\[]?(?P<level>db(?:m|uv/m|uv)?)[)\]]?)?\s*",
     re.IGNORECASE,
 )
-_BARE_FROM_HZ = 1e5  # below this, a heading such as 433.92 more likely means MHz
 
 
 class _Header(NamedTuple):
@@ -31,6 +32,8 @@ class _Header(NamedTuple):
 
 
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
+    if parquet.is_parquet(source):
+        return _read_parquet(source, timezone)
     opening = text.opening(source)
     found = [(header, mark) for mark in text.SEPARATORS if (header := _first_header(opening, mark))]
     if not found:
@@ -63,14 +66,29 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     parts, offset = [], table.offsets()
     for index, header in enumerate(headers):
         if (own := np.flatnonzero(good & (section == index))).size:
-            freq_hz, unit = _frequencies(source.name, header)
+            freq_hz, unit = _frequencies(source.name, header.headings, f"on line {header.line + 1}, ")
             stamp = table.stamp[own]
             utc = times.utc[stamp] | bool(re.search(r"utc\W*$", header.stamp_headings[-1], re.IGNORECASE))
             time, order, zone = clock.settle(source.name, times.ns[stamp], utc, table.line[own], timezone)
-            power_db = _levels(table.levels, offset[own if order is None else own[order]], freq_hz)
+            power_db = sheet.levels(table.levels, offset[own if order is None else own[order]], freq_hz)
             attrs = {"unit": unit, "timezone": zone, "format": "wide table", "source": source.name}
             parts.append(spectrum.build(power_db, time=time, freq_hz=np.sort(freq_hz), **attrs))  # type: ignore[arg-type]
     return merge(parts)
+
+
+def _read_parquet(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
+    names = parquet.headings(source)
+    # pandas saves its index as the last column, under a name of its own if it has none.
+    timing = [name for name in names if _TIME_HEADING.fullmatch(name[:50])] or ["__index_level_0__"]
+    headings = [name for name in names if name not in timing and not name.startswith("__index")]
+    if timing[0] not in names or not headings or not _FREQUENCY_HEADING.fullmatch(headings[0][:100]):
+        return None
+    freq_hz, unit = _frequencies(source.name, headings)
+    ns, utc, power_db = parquet.sweeps(source, timing[0], [headings[at] for at in np.argsort(freq_hz)])
+    time, order, zone = clock.settle(source.name, ns, utc, np.arange(ns.size), timezone)
+    attrs = {"unit": unit, "timezone": zone, "format": "wide table (Parquet)"}
+    power_db = power_db if order is None else power_db[order]
+    return spectrum.build(power_db, time=time, freq_hz=np.sort(freq_hz), **attrs)  # type: ignore[arg-type]
 
 
 def _header(index: int, line: str, separator: str) -> _Header | None:
@@ -105,11 +123,11 @@ def _first_header(opening: list[str], separator: str) -> _Header | None:
     return named
 
 
-def _frequencies(name: str, header: _Header) -> tuple[np.ndarray, str]:
-    limits.check(name, "bins", len(header.headings), limits.BINS)
-    place = f"{name}: on line {header.line + 1}, the heading"
-    freq_hz, level_units = np.empty(len(header.headings)), set()
-    for column, heading in enumerate(header.headings):
+def _frequencies(name: str, headings: list[str], where: str = "") -> tuple[np.ndarray, str]:
+    limits.check(name, "bins", len(headings), limits.BINS)
+    place = f"{name}: {where}the heading"
+    freq_hz, level_units = np.empty(len(headings)), set()
+    for column, heading in enumerate(headings):
         match = _FREQUENCY_HEADING.fullmatch(heading) if len(heading) <= 100 else None
         try:
             freq_hz[column] = units.parse_hz(text.plain(match["number"]) + match["unit"] if match else "")
@@ -119,26 +137,38 @@ def _frequencies(name: str, header: _Header) -> tuple[np.ndarray, str]:
             raise BandcastError(
                 f"{place} {heading[:40]!r} is not a frequency such as 433920000 or 433.92 MHz."
             )
-        bare = not match["unit"] and re.fullmatch(r"\d+[.,]\d+", heading) and freq_hz[column] < _BARE_FROM_HZ
+        bare = not match["unit"] and re.fullmatch(r"\d+[.,]\d+", heading) and freq_hz[column] < BARE_FROM_HZ
         if bare and (freq_hz[column] % 1 or re.fullmatch(r"\d{1,3}[.,]\d{3}", heading)):
             raise BandcastError(f"{place} {heading!r} needs a unit, such as '{heading} MHz'.")
-        level_units.add((match["level"] or "").lower())
+        level_units.add(unit_of(match["level"] or ""))
     distinct_hz, counts = np.unique(freq_hz, return_counts=True)
     if counts.max() > 1:
         raise BandcastError(
             f"{place} {units.format_hz(distinct_hz[counts.argmax()])} appears more than once."
         )
-    return freq_hz, "dBm" if level_units == {"dbm"} else "dB"
+    return freq_hz, level_units.pop() if len(level_units) == 1 else "dB"
 
 
-def _levels(levels: np.ndarray, starts: np.ndarray, freq_hz: np.ndarray) -> np.ndarray:
-    shape = starts.size, freq_hz.size
-    if starts.size * freq_hz.size == levels.size and (np.diff(starts) > 0).all():
-        power_db = levels.reshape(shape)
-    else:
-        power_db = np.empty(shape, np.float32)
-        rows.copy_runs(power_db, np.arange(starts.size) * freq_hz.size, levels, starts, freq_hz.size)
-    return power_db if (np.diff(freq_hz) > 0).all() else power_db.take(np.argsort(freq_hz), axis=1)
+def _headings(log: xr.DataArray, path: Path) -> list[str]:
+    freq_hz, unit = log["freq"].to_numpy().astype(float), unit_of(spectrum.unit(log))
+    if freq_hz[0] < 0:
+        raise BandcastError(
+            f"{path.name}: a wide table cannot hold negative frequencies; give --center, or write .nc."
+        )
+    level = f" ({unit})" * (unit != "dB")
+    return [
+        np.format_float_positional(hz, trim="-") + (" Hz" if hz < BARE_FROM_HZ or level else "") + level
+        for hz in freq_hz
+    ]
+
+
+def write_parquet(log: xr.DataArray, path: Path) -> None:
+    import polars as pl
+
+    time = pl.Series("time", log["time"].to_numpy().astype("M8[ns]"))
+    time = time.dt.replace_time_zone("UTC" if log.attrs.get("timezone") == "UTC" else None)
+    table = pl.from_numpy(spectrum.levels_db(log), _headings(log, path), orient="row")
+    table.insert_column(0, time).write_parquet(path)
 
 
 def write(log: xr.DataArray, path: Path) -> None:
@@ -148,15 +178,7 @@ def write(log: xr.DataArray, path: Path) -> None:
     import polars as pl
 
     freq_hz, time, power_db = log["freq"].to_numpy(), log["time"].to_numpy(), spectrum.levels_db(log)
-    if freq_hz[0] < 0:
-        raise BandcastError(
-            f"{path.name}: a wide table cannot hold negative frequencies; give --center, or write .nc."
-        )
-    level = " (dBm)" if spectrum.unit(log) == "dBm" else ""
-    headings = (
-        np.format_float_positional(hz, trim="-") + (" Hz" if hz < _BARE_FROM_HZ or level else "") + level
-        for hz in freq_hz.astype(float)
-    )
+    headings = _headings(log, path)
     resolution = next(unit for unit in ("s", "ms", "us", "ns") if (time.astype(f"M8[{unit}]") == time).all())
     zone = "UTC" if log.attrs.get("timezone") == "UTC" else "naive"
     batch = max(1, 2**21 // freq_hz.size)

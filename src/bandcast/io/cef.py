@@ -1,0 +1,90 @@
+"""The exchange format of ITU-R SM.1809 (CEF): `Key value` lines, and then a time and levels for each scan."""
+
+import re
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import xarray as xr
+
+from bandcast.errors import BandcastError, warn
+from bandcast.io import limits, rows, sheet, stamps, text
+from bandcast.io.long import unit_of
+from bandcast.io.source import Source
+
+NAME = "ITU-R SM.1809 CEF"
+_KEY = re.compile(r'\W*([a-z]+)[\s:=,;"]+(.*)', re.IGNORECASE)
+_SCAN = re.compile(r'[\s"]*\d\d?:\d\d:\d\d(?:\.\d+)?(?: ?[AP]M)?[ "]*([,;\t|])', re.IGNORECASE)
+_DAY_NS = 86400 * 10**9
+
+
+def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
+    opening, name = text.opening(source), source.name
+    scans = ((at, match[1]) for at, line in enumerate(opening) if (match := _SCAN.match(line)))
+    first_line, separator = next(scans, (len(opening), ","))
+    matches = (_KEY.match(line[:5000]) for line in opening[:first_line])
+    keys = {match[1].lower(): match[2].strip(' \t,;"') for match in matches if match}
+    if not {"freqstart", "freqstop"} <= keys.keys():
+        return None
+    segments = _segments(name, keys)
+    layout = rows.Layout(
+        separator, 1, 0, lambda block: re.sub(rb"; *,", b",", block) if b";" in block else block
+    )
+    table = rows.read(source, layout)
+    if not stamps.is_stamp(date := keys.get("date", "")[:24]):
+        raise BandcastError(f"{name}: its Date, {date!r}, is not a date such as 2025-01-31.")
+    times = stamps.parse(name, np.strings.add(f"{date} ".encode(), table.stamps))
+    ns = _across_midnight(np.where(table.line >= first_line, times.ns[table.stamp], stamps.INVALID))
+    units = {unit_of(unit) for unit in keys.get("levelunits", "").split(";")}
+    if len(units) > 1:
+        warn(f"{name}: its bands have different units ({keys['levelunits'][:40]}); levels stay as written.")
+    attrs = {"unit": units.pop() if len(units) == 1 else "dB", "format": NAME, **_place(keys)}
+
+    # Bands may share an end, so the columns are numbered until the doubles are gone.
+    freq_hz = np.concatenate(segments)
+    times = stamps.Times(ns, times.utc[table.stamp])
+    log = sheet.build(name, table, first_line, np.arange(freq_hz.size), times, timezone, **attrs)
+    freq_hz, kept = np.unique(freq_hz, return_index=True)
+    hop = np.repeat(np.arange(len(segments)), list(map(len, segments)))[kept]
+    log = log if np.array_equal(kept, log["freq"]) else log.isel(freq=kept)
+    return log.assign_coords(freq=freq_hz, hop=("freq", hop))
+
+
+def _segments(name: str, keys: dict[str, str]) -> list[np.ndarray]:
+    """The frequencies of each band. Its points include both ends."""
+    values = [
+        [text.number(cell) or 0 for cell in keys.get(key, "").split(";")]
+        for key in ("freqstart", "freqstop", "datapoints")
+    ]
+    bands = list(zip(*values, strict=False))
+    sound = all(
+        0 <= low <= high < 1e10 and count >= 1 and (low < high) == (count > 1) for low, high, count in bands
+    )
+    if not sound or len(set(map(len, values))) > 1:
+        raise BandcastError(f"{name}: FreqStart, FreqStop and DataPoints do not describe one band each.")
+    limits.check(name, "bins", int(sum(values[2])), limits.BINS)
+    return [np.linspace(1e3 * low, 1e3 * high, int(count)).round(3) for low, high, count in bands]
+
+
+def _across_midnight(ns: np.ndarray) -> np.ndarray:
+    """Scans have only a time of day. A lone damaged one, between two that are close, starts no new day."""
+    valid = np.flatnonzero(ns != stamps.INVALID)
+    shown = ns[valid]
+    across = shown[2:] - shown[:-2]
+    lone = np.flatnonzero(
+        (across > 0) & (across < _DAY_NS / 24) & (np.abs(np.diff(shown[:-1])) > _DAY_NS / 2)
+    )
+    shown[lone + 1] = shown[lone]
+    ns[valid[1:]] += _DAY_NS * np.cumsum(np.diff(shown) < -_DAY_NS / 2)
+    return ns
+
+
+def _place(keys: dict[str, str]) -> dict[str, str | float]:
+    found: dict[str, str | float] = {"site": keys["locationname"]} if keys.get("locationname") else {}
+    for key in ("latitude", "longitude"):
+        value = keys.get(key, "").upper()
+        if match := re.fullmatch(r"(\d{1,3})\.(\d\d)\.(\d\d) ?([NSEW])", value):
+            degrees = int(match[1]) + int(match[2]) / 60 + int(match[3]) / 3600
+            found[key[:3]] = -degrees if match[4] in "SW" else degrees
+        elif (decimal := text.number(value)) is not None and abs(decimal) <= 180:
+            found[key[:3]] = decimal
+    return found

@@ -1,0 +1,79 @@
+"""RF Explorer's CSV of many sweeps. Its CSV of one sweep is a plain trace."""
+
+import re
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import xarray as xr
+
+from bandcast import units
+from bandcast.errors import BandcastError, warn
+from bandcast.io import header, limits, rows, sheet, stamps, text, undated
+from bandcast.io.source import Source
+
+NAME = "RF Explorer CSV"
+_HEADINGS = re.compile(r'\W*sweep"?(.)\W*date\W+time\W+milliseconds', re.IGNORECASE)
+_NUMBERED = re.compile(r"\d+([,;\t| ])")
+
+
+def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
+    opening, name = text.opening(source), source.name
+    notes = "\n".join(line[:200] for line in opening).lower()
+    if "rf explorer csv data file" not in notes:
+        return None
+    start_hz, step_hz = (_setting(name, notes, key) for key in ("start", "step"))
+    headed = next(
+        ((at, match[1]) for at, line in enumerate(opening) if (match := _HEADINGS.match(line))), None
+    )
+    if not headed:  # early versions number the sweeps and do not date them
+        line, separator = next(
+            ((at, match[1]) for at, line in enumerate(opening) if (match := _NUMBERED.match(line))), (0, ",")
+        )
+        table = rows.read(source, rows.Layout(separator, stamp_fields=1, head_fields=0))
+        freq_hz = start_hz + step_hz * np.arange(len(header.fields(opening[line], separator)) - 1)
+        return sheet.build(name, table, line, freq_hz, None, None, unit="dBm", format="RF Explorer")
+
+    line, separator = headed
+    shown_mhz = np.array([text.number(cell) for cell in header.fields(opening[line], separator)[4:]], float)
+    limits.check(name, "bins", shown_mhz.size, limits.BINS)
+    freq_hz = start_hz + step_hz * np.arange(shown_mhz.size)  # the headings are rounded to 1 kHz
+    if not shown_mhz.size or not (np.abs(shown_mhz * 1e6 - freq_hz) < max(1000, step_hz / 4)).all():
+        raise BandcastError(
+            f"{name}: the frequencies on line {line + 1} do not follow the start and the step above them"
+            + "; a comma cannot both separate cells and mark decimals." * (separator == ",")
+            + "." * (separator != ",")
+        )
+    table = rows.read(source, rows.Layout(separator, stamp_fields=3, head_fields=1))
+    times = _times(
+        name, np.array([stamp.partition(separator.encode())[2] for stamp in table.stamps], bytes), notes
+    )
+    fraction_s = np.nan_to_num(table.heads[0]).clip(0, 0.999)
+    ns = times.ns[table.stamp]
+    ns = np.where(ns == stamps.INVALID, ns, ns + np.round(fraction_s * 1000).astype(np.int64) * 10**6)
+    times = stamps.Times(ns, times.utc[table.stamp])
+    return sheet.build(name, table, line + 1, freq_hz, times, timezone, unit="dBm", format="RF Explorer")
+
+
+def _setting(name: str, notes: str, key: str) -> float:
+    match = re.search(rf"{key} frequency: *(\d+(?:[.,]\d+)?) *([km]hz)", notes)
+    if not match or not (hz := units.parse_hz(text.plain(match[1]) + match[2])) < 1e13:
+        raise BandcastError(f"{name}: this RF Explorer file has no {key} frequency, so it holds no sweeps.")
+    return hz
+
+
+def _times(name: str, shown: np.ndarray, notes: str) -> stamps.Times:
+    """Dates follow the computer's locale. The file's name may tell day from month, or else its version."""
+    try:
+        return stamps.parse(name, shown)
+    except BandcastError:
+        readings = [stamps.parse(name, shown, month_first=order) for order in (True, False)]
+        saved = stamps.parse(name, np.array([undated.in_name(name).encode()], bytes)).ns[0]
+        for times in readings:
+            if saved != stamps.INVALID and abs(int(saved) - int(times.ns.max())) < 7 * 86400 * 10**9:
+                return times
+        if not re.search(r"format v00[5-9]", notes):
+            raise
+        warn(
+            f"{name}: the day cannot be told from the month; took the month first, as RF Explorer writes it."
+        )
+        return readings[0]

@@ -1,0 +1,62 @@
+"""A sweep on each line, over frequencies that the lines themselves do not name."""
+
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import xarray as xr
+
+from bandcast import spectrum
+from bandcast.errors import BandcastError
+from bandcast.io import clock, limits, rows, stamps, undated
+
+
+def build(
+    name: str,
+    table: rows.Rows,
+    first_line: int,
+    freq_hz: np.ndarray,
+    times: stamps.Times | None,
+    timezone: ZoneInfo | None,
+    **attrs: Any,
+) -> xr.DataArray:
+    """`times` has an entry for each row. Without them, a damaged row keeps its place and is unobserved."""
+    if not freq_hz.size or (np.diff(np.sort(freq_hz)) <= 0).any():
+        raise BandcastError(f"{name}: its columns do not each have a frequency of their own.")
+    own = table.line >= first_line
+    if times is None:
+        own &= (table.filled > 0) | (table.count == freq_hz.size)
+        own &= np.maximum.accumulate((own & (table.filled > 0))[::-1])[::-1]
+    timed = own if times is None else own & (times.ns != stamps.INVALID)
+    good = timed & (table.filled <= freq_hz.size) & (freq_hz.size <= table.count)
+    remarks = np.array([line for line, _ in table.remarks if line >= first_line], int)
+    faults = {
+        "does not start with a time": np.r_[table.line[own & ~timed], remarks],
+        f"does not have {freq_hz.size:,} levels, one for each frequency": table.line[timed & ~good],
+    }
+    rows.report(name, table, good, faults)
+    limits.check_shape(name, int(np.count_nonzero(own)), freq_hz.size)
+    starts = table.offsets()[good]
+    if times is None:
+        power_db = levels(table.levels, starts, freq_hz)
+        if not good[own].all():
+            power_db, seen = np.full((np.count_nonzero(own), freq_hz.size), np.nan, np.float32), power_db
+            power_db[good[own]] = seen
+        time, attrs = undated.nominal(len(power_db)), attrs | {"nominal_time": 1, "timezone": "local"}
+    else:
+        time, order, attrs["timezone"] = clock.settle(
+            name, times.ns[good], times.utc[good], table.line[good], timezone
+        )
+        power_db = levels(table.levels, starts if order is None else starts[order], freq_hz)
+    return spectrum.build(power_db, time=time, freq_hz=np.sort(freq_hz), **attrs)
+
+
+def levels(values: np.ndarray, starts: np.ndarray, freq_hz: np.ndarray) -> np.ndarray:
+    """The rows that begin at `starts`, with their columns in the order of their frequencies."""
+    shape = starts.size, freq_hz.size
+    if starts.size * freq_hz.size == values.size and (np.diff(starts) > 0).all():
+        power_db = values.reshape(shape)
+    else:
+        power_db = np.empty(shape, np.float32)
+        rows.copy_runs(power_db, np.arange(starts.size) * freq_hz.size, values, starts, freq_hz.size)
+    return power_db if (np.diff(freq_hz) > 0).all() else power_db.take(np.argsort(freq_hz), axis=1)
