@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import Any, get_args, get_type_hints
 from zipfile import BadZipFile
 
 import numpy as np
@@ -42,9 +42,25 @@ def arrays_of(name: str, group: str, part: object) -> dict[str, np.ndarray]:
     """The fields of one part of the model `name`, under keys that start with `group`."""
     if not is_dataclass(part):
         raise BandcastError(f"The model '{name}' cannot be saved: it is not a dataclass of arrays.")
-    return {f"{group}.{item.name}": np.asarray(getattr(part, item.name)) for item in fields(part)}
+    arrays = {}
+    for item in fields(part):
+        key, value = f"{group}.{item.name}", getattr(part, item.name)
+        if value is not None:
+            arrays |= arrays_of(name, key, value) if is_dataclass(value) else {key: np.asarray(value)}
+    return arrays
 
 
 def fields_of(arrays: Mapping[str, np.ndarray], group: str) -> dict[str, Any]:
     """The reverse of `arrays_of`."""
     return {key.partition(".")[2]: value for key, value in arrays.items() if key.startswith(f"{group}.")}
+
+
+def rebuilt(kind: Any, arrays: Mapping[str, np.ndarray], group: str) -> Any:
+    """The dataclass `kind` from what `arrays_of` gave, with those inside it and its plain numbers."""
+    own, hints, values = fields_of(arrays, group), get_type_hints(kind), {}
+    for name in {key.partition(".")[0] for key in own}:
+        if name in own:
+            values[name] = own[name].item() if hints[name] in (bool, int, float, str) else own[name]
+        else:
+            values[name] = rebuilt((get_args(hints[name]) or [hints[name]])[0], own, name)
+    return kind(**values)
