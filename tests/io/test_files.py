@@ -121,7 +121,7 @@ def test_an_archive_that_expands_without_end_is_refused(read):
     levels=arrays(np.float32, (3, 4), elements=st.floats(-(2.0**60), 2.0**60, width=32) | st.just(np.nan)),
     ns=st.lists(st.integers(0, 4 * 10**18), min_size=3, max_size=3, unique=True),
     freq_hz=st.lists(st.floats(1e-3, 1e11), min_size=4, max_size=4, unique=True),
-    name=st.sampled_from(["out.csv", "out.CSV.gz", "out.nc"]),
+    name=st.sampled_from(["out.csv", "out.CSV.gz", "out.nc", "out.parquet"]),
     zone=st.sampled_from(["UTC", "local"]),
     unit=st.sampled_from(["dB", "dBm"]),
 )

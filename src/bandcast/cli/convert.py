@@ -15,7 +15,10 @@ def convert(
     logs: _options.Logs,
     reading: _options.Reading,
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="A wide table (.csv, .csv.gz) or NetCDF (.nc).")
+        Path,
+        Option(
+            "--output", "-o", metavar="FILE", help="A wide table (.csv, .csv.gz, .parquet) or NetCDF (.nc)."
+        ),
     ],
     band: _options.Band = None,
     format: Annotated[

@@ -122,7 +122,8 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
     log = spectrum.check(log)
     power_db, freq_hz = spectrum.levels_db(log), log["freq"].to_numpy()
     if spectrum.unit(log) == spectrum.BUSY:
-        return NoiseFloor(((slice(0, len(freq_hz)), of_occupancy(power_db)),))
+        none_db = np.zeros(len(freq_hz))
+        return NoiseFloor(((slice(0, len(freq_hz)), of_occupancy(power_db)),), none_db, none_db)
     # A bump in a correction table would pass for a signal, so the survey sees the levels without it.
     correction_db = spectrum.per_bin(log, "correction_db")
     if correction_db.any():

@@ -11,7 +11,6 @@ from bandcast.errors import warn
 from bandcast.io import records, rows, stamps, sweep_log, undated
 from bandcast.io.source import Source
 
-NAME = "hackrf_sweep and soapy_power binary"
 _HACKRF = np.dtype([("bytes", "<u4"), ("low_hz", "<u8"), ("high_hz", "<u8")])
 _SOAPY = np.dtype(
     [

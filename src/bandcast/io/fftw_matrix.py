@@ -14,7 +14,6 @@ from bandcast.errors import BandcastError, warn
 from bandcast.io import limits, records, rows, stamps, sweep_log, text
 from bandcast.io.source import Source, sources
 
-NAME = "rtl_power_fftw matrices with their .met file"
 _NUMBERS = "frequency bins", "scans", "startfreq", "endfreq", "stepfreq"
 
 

@@ -13,7 +13,6 @@ from bandcast.io import clock, limits, parquet, tables
 from bandcast.io.source import Source
 from bandcast.io.tables import Column
 
-NAME = "long tables"
 FREQUENCY = Column("hz", "frequency, f, center frequency, centre frequency, center freq, center, centre")
 LEVEL = Column(
     "number",

@@ -15,8 +15,6 @@ from bandcast.errors import BandcastError
 from bandcast.io import header, limits, records, rows, sheet, stamps, text, undated
 from bandcast.io.source import Source
 
-NAME = "bare matrices, given --freqs"
-
 
 def is_npy(source: Source) -> bool:
     return source.starts_with(b"\x93NUMPY")

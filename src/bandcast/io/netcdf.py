@@ -12,7 +12,6 @@ from bandcast.errors import BandcastError
 from bandcast.io import clock, limits
 from bandcast.io.source import Source
 
-NAME = "NetCDF from bandcast"
 VERSION = 1
 _VERSION_KEY = "bandcast_format_version"
 

@@ -31,9 +31,12 @@ from bandcast.io.recordings import Reading, Samples, is_recording, open_recordin
 from bandcast.io.source import Source, sources
 from bandcast.recording import Recording
 
-# A format is a module with NAME and read(source, timezone), which gives None for another format's file.
+# A format is a module with read(source, timezone), which gives None for another format's file.
 # Those with a signature come first. Traces and matrices, which have none and take options, come after all.
 FORMATS = (netcdf, fftw_matrix, binary_sweeps, fftw_text, rf_explorer, cef, sweep_log, wide, long)
+_UNKNOWN = (
+    "in no format that bandcast reads (text as UTF-8); a bare matrix needs --freqs, and raw IQ --datatype"
+)
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -105,11 +108,7 @@ def _read_file(path: Path, reading: Reading, *, in_a_folder: bool) -> tuple[list
             others.append(source.name)
             empty &= not source.head().strip()
     if not parts and not in_a_folder:
-        known = "; ".join(module.NAME for module in (*FORMATS, trace, matrix))
-        known += "; SigMF; IQ WAV; raw IQ, given --datatype; text as UTF-8"
-        raise BandcastError(
-            f"{path}: it is {'empty' if empty else f'in no format that bandcast reads ({known})'}."
-        )
+        raise BandcastError(f"{path}: it is {'empty' if empty else _UNKNOWN}.")
     return parts, others
 
 

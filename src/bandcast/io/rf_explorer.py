@@ -11,7 +11,6 @@ from bandcast.errors import BandcastError, warn
 from bandcast.io import header, limits, rows, sheet, stamps, text, undated
 from bandcast.io.source import Source
 
-NAME = "RF Explorer CSV"
 _HEADINGS = re.compile(r'\W*sweep"?(.)\W*date\W+time\W+milliseconds', re.IGNORECASE)
 _NUMBERED = re.compile(r"\d+([,;\t| ])")
 
@@ -30,7 +29,8 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
             ((at, match[1]) for at, line in enumerate(opening) if (match := _NUMBERED.match(line))), (0, ",")
         )
         table = rows.read(source, rows.Layout(separator, stamp_fields=1, head_fields=0))
-        freq_hz = start_hz + step_hz * np.arange(len(header.fields(opening[line], separator)) - 1)
+        count = re.search(r"per entry: *(\d{1,5})", notes)
+        freq_hz = start_hz + step_hz * np.arange(int(count[1]) if count else 0)
         return sheet.build(name, table, line, freq_hz, None, None, unit="dBm", format="RF Explorer")
 
     line, separator = headed

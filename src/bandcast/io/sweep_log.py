@@ -12,8 +12,6 @@ from bandcast.io import axis, clock, limits, rows, stamps, sweeps, text
 from bandcast.io.source import Source
 from bandcast.io.tunings import Tunings
 
-NAME = "rtl_power, rx_power, soapy_power and hackrf_sweep text"
-
 
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if not (start := _first_row(source)):

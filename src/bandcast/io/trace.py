@@ -12,11 +12,11 @@ from bandcast.io import columns, header, limits, parquet, rows, tables, text, un
 from bandcast.io.long import FREQUENCY, LEVEL, unit_of
 from bandcast.io.source import Source
 
-NAME = "frequency and level traces"
 _MOST_TRACES = 6
 _BLANK_BELOW_DB = -800  # analysers fill a trace that is off with -1000 or -2147.48
 _NUMBER = re.compile(r"[-+−]?\.?\d[\d.,']*(?:e[-+]?\d+)?(?:\s*(?:[kmg]?hz|[kmg]|db\w*))?", re.IGNORECASE)
 _LEVEL_HEADING = re.compile(r"level|power|amp|db|trace|rssi|mag|signal|psd|value|max|peak|av[eg]|^\W*$", re.I)
+_OTHER_AXIS = re.compile(r"\W*(time|date|t\b|t_|sec|epoch|slot|index|sample|chan|lat|lon)", re.IGNORECASE)
 _X_UNIT = re.compile(r"(?:x.axis.units?|freq\w* unit|x-unit|frequency range)\W+([kmg]?hz|s\b)", re.IGNORECASE)
 _Y_UNIT = re.compile(r"(?:y.axis.units?|y-unit|data unit|rfunit|\(unit)\W+([\wµ/]+)", re.IGNORECASE)
 _KEYSIGHT = re.compile(r"keysight|agilent|\b[EN][49]\d{3}[A-C]\b|N9\d{3}DATA", re.IGNORECASE)
@@ -53,6 +53,8 @@ def read(source: Source, channel: int | None = None) -> xr.DataArray | None:
         traces = np.array([columns.quantities(own, "number", "", start.separator)[0] for own in cells[1:]])
     except columns.CellError as error:
         raise BandcastError(f"{name}: on line {line[error.args[0]] + 1}, {error.args[1]}.") from None
+    if (lost := np.isnan(freq_hz)).any():
+        raise BandcastError(f"{name}: line {line[lost][0] + 1} has no frequency.")
     traces[traces < _BLANK_BELOW_DB] = np.nan
     if not prefix and not own_unit.any() and freq_hz.max() < columns.BARE_FROM_HZ:
         if start.headings[0]:
@@ -114,21 +116,28 @@ def _start(opening: list[str]) -> _Start | None:
             found = _Start(index, separator, notes, [headings[place] for place in places], places)
             return found if len(places) > 1 else None
         points = [_fields(line, separator) for _, line in lines[at:]]
-        if (worded and separator != header.SPACES) or not _looks_like_one(points):
+        if (worded and _OTHER_AXIS.match(headings[0])) or not _looks_like_one(points, worded):
             return None
         return _Start(index, separator, notes, [""] * len(first), list(range(len(first))))
     return None
 
 
-def _looks_like_one(points: list[list[str]]) -> bool:
+def _looks_like_one(points: list[list[str]], titled: bool) -> bool:
     """Without a header: frequencies that run one way and are no row numbers, and levels, not labels."""
-    pairs = [[columns.quantity(row[0], "hz")[0], text.number(row[1])] for row in points if _is_point(row)]
+    pairs = [
+        [columns.quantity(row[0], "hz")[0], columns.quantity(row[1], "number")[0]]
+        for row in points
+        if _is_point(row)
+    ]
     freq_hz, levels = np.array([pair for pair in pairs if np.isfinite(pair[0])], float).reshape(-1, 2).T
     if freq_hz.size < max(2, len(points) / 2) or len(points[0]) > 1 + _MOST_TRACES or freq_hz.min() < 0:
         return False
     steps = np.diff(freq_hz)
     counted = freq_hz[0] <= 1 and (steps == 1).all()
     labels = ((levels >= 0) & (levels % 1 == 0)).all() and freq_hz.max() < columns.BARE_FROM_HZ
+    epoch = 1e9 < freq_hz[0] < 2.2e9 and np.median(np.abs(steps)) <= 60
+    if epoch or (titled and not (levels < 0).any()):  # the title may be the header of another table
+        return False
     one_way = abs(np.sign(steps).sum()) > steps.size / 2
     return bool(one_way and not counted and not labels and not (np.abs(levels) > 1e4).all())
 

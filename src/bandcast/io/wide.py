@@ -16,7 +16,6 @@ from bandcast.io.long import unit_of
 from bandcast.io.merge import merge
 from bandcast.io.source import Source
 
-NAME = "wide tables"
 _TIME_HEADING = re.compile(r"(?=.*(?:time|date))(?:time|date|stamp|utc|local|unix|epoch|[ms\W_])+", re.I)
 _FREQUENCY_HEADING = re.compile(
     r"\s*(?P<number>\d[\d.,'\s]*?(?:e[+-]?\d+)?)[\s_]*[(\[]?(?P<unit>[kmg]?(?:hz)?)[)\]]?"

@@ -13,12 +13,12 @@ from bandcast.io import corrections, netcdf, wide, workbench
 from bandcast.io.reader import Paths, listed, read
 from bandcast.io.recordings import Reading
 
-_WRITERS = {".csv": wide.write, ".csv.gz": wide.write, ".nc": netcdf.write}
+_WRITERS = {".csv": wide.write, ".csv.gz": wide.write, ".parquet": wide.write_parquet, ".nc": netcdf.write}
 _EXPORTS = {"wwb": {".csv": workbench.write, ".txt": workbench.write}}
 
 
 def write(log: xr.DataArray | xr.Dataset, path: PathLike, format: str | None = None) -> None:
-    """Save a spectrum as a wide table (.csv or .csv.gz) or as NetCDF (.nc), whole or not at all.
+    """Save a spectrum as a wide table (.csv, .csv.gz or .parquet) or as NetCDF (.nc), whole or not at all.
 
     `format="wwb"` saves its peak levels as Shure Wireless Workbench imports them.
     """
