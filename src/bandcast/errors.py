@@ -1,6 +1,9 @@
 """The one error and the one warning that bandcast raises."""
 
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 
 
@@ -12,8 +15,24 @@ class BandcastWarning(UserWarning):
     """Something in the input was skipped or repaired."""
 
 
+_note: ContextVar[Callable[[str], object] | None] = ContextVar("note", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, BandcastWarning, stacklevel=3)
+    if note := _note.get():
+        note(message)
+    else:
+        warnings.warn(message, BandcastWarning, stacklevel=3)
+
+
+@contextmanager
+def noted(note: Callable[[str], object]) -> Iterator[None]:
+    """Hand this thread's warnings to `note`. `warnings.catch_warnings` would take those of every thread."""
+    token = _note.set(note)
+    try:
+        yield
+    finally:
+        _note.reset(token)
 
 
 def check_count(name: str, value: object, least: int = 1) -> None:

@@ -1,0 +1,1 @@
+"""Watching a band as it is scanned: the follow loop and its server."""
