@@ -11,6 +11,9 @@ from bandcast.errors import BandcastError as BandcastError
 from bandcast.errors import BandcastWarning as BandcastWarning
 
 if TYPE_CHECKING:
+    from bandcast.advise.by_channel import blocklist as blocklist
+    from bandcast.advise.by_channel import outlook as outlook
+    from bandcast.advise.mics import microphones as microphones
     from bandcast.advise.recommend import recommend as recommend
     from bandcast.advise.recorder import recording_command as recording_command
     from bandcast.advise.replay import replay as replay
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
     from bandcast.detect.activity import busy as busy
     from bandcast.detect.bursts import bursts as bursts
     from bandcast.detect.cfar import cfar as cfar
+    from bandcast.detect.changes import compare as compare
+    from bandcast.detect.faults import flags as flags
     from bandcast.detect.floor import noise_floor as noise_floor
     from bandcast.detect.occupancy import occupancy as occupancy
     from bandcast.detect.receiver import correct as correct
@@ -38,18 +43,23 @@ if TYPE_CHECKING:
 _HOMES = {
     "annotate": "io.iq.sigmf_writer",
     "backtest": "forecast.backtest",
+    "blocklist": "advise.by_channel",
     "bursts": "detect.bursts",
     "busy": "detect.activity",
     "cfar": "detect.cfar",
+    "compare": "detect.changes",
     "convert": "io.writer",
     "correct": "detect.receiver",
     "fit": "forecast.model",
+    "flags": "detect.faults",
     "infer": "forecast.inference",
     "info": "io.describe",
     "load": "learn.opening",
+    "microphones": "advise.mics",
     "noise_floor": "detect.floor",
     "occupancy": "detect.occupancy",
     "open_recording": "io.recordings",
+    "outlook": "advise.by_channel",
     "plan": "io.plan_table",
     "read": "io.reader",
     "recommend": "advise.recommend",

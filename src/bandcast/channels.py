@@ -37,9 +37,15 @@ class Channels:
     def n_bins(self) -> np.ndarray:
         return self.stop - self.first
 
+    def cover(self, heard: np.ndarray) -> np.ndarray:
+        """Which channels have nearly all their bins `heard`. A blanked DC bin does not rule a wide one out."""
+        return self.reduce(np.add, heard.astype(np.int32)) >= 0.9 * self.n_bins
+
     def reduce(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
         """Combine each channel's bins along the last axis, as in `reduce(np.fmax, power_db)`."""
         widths = np.unique(self.n_bins)
+        if not len(self):
+            return values[..., :0]
         if len(self) * _BINS_PER_CALL <= len(widths) * values.shape[-1] or values.dtype == bool:
             padded = np.concatenate([values, values[..., :1]], axis=-1)  # lets `stop` be one past the end
             edges = np.column_stack([self.first, self.stop]).ravel()

@@ -70,6 +70,14 @@ def parse_s(text: str) -> float:
     return sum(float(number) * _UNIT_S[unit] for number, unit in parts)
 
 
+def parse_share(value: str | float) -> float:
+    """`90%` or 0.9."""
+    match = re.fullmatch(rf"({_NUMBER})\s*(%?)", str(value).strip())
+    if not match or (share := float(match[1]) / (100 if match[2] else 1)) > 1:
+        raise BandcastError(f"'{value}' is not a share from 0 to 1; write it like 90% or 0.9.")
+    return share
+
+
 def format_hz(hz: float, digits: int = 7) -> str:
     """`433.92 MHz`, to at most `digits` significant digits."""
     hz = float(f"{hz:.{digits}g}")

@@ -10,6 +10,8 @@ from bandcast.detect.floor import per_bin_db
 from bandcast.errors import BandcastError
 from bandcast.forecast.model import Model
 
+_PATHS = 400
+_MOST_PATH_CELLS = 50_000_000
 _LEAST_SPELL = 3  # sweeps; false alarms make shorter ones
 
 
@@ -32,8 +34,9 @@ def from_bins(
     p_clear = model.predict(log)["p_clear"].to_numpy()[horizon - 1].astype(float)
     if threshold_db is not None:
         pfa = channel_pfa = 0.0
-        if (abs(per_bin_db("threshold_db", threshold_db, len(p_clear)) - model.threshold_db) > 0.01).any():
-            raise BandcastError("The model was fitted for another threshold; fit it again, or name a model.")
+        limit_db = per_bin_db("threshold_db", threshold_db, len(p_clear))
+        if (abs(limit_db - model.threshold_db) > 0.01).any():
+            return _from_paths(model, log, evidence, horizon, limit_db)
     found, n_sweeps = evidence.channels, log.sizes["time"]
     hazard = (-np.log(p_clear.clip(1e-9)) - horizon * pfa).clip(0)
     over_db = spectrum.levels_db(log) - model.threshold_db
@@ -47,8 +50,17 @@ def from_bins(
     unseen = horizon * max(channel_pfa, 0.5 / max(n_sweeps, horizon * 10))  # no log proves a channel empty
     chance = np.exp(-np.maximum(together, found.reduce(np.maximum, hazard)) - unseen)
     chance = np.minimum(chance, found.reduce(np.minimum, most_after_new_spell(over_db)))
-    known = found.reduce(np.add, np.isfinite(p_clear).astype(int)) >= 0.9 * found.n_bins
-    return np.where(known, chance, np.nan)
+    return np.where(found.cover(np.isfinite(p_clear)), chance, np.nan)
+
+
+def _from_paths(
+    model: Model, log: xr.DataArray, evidence: Evidence, horizon: int, limit_db: np.ndarray
+) -> np.ndarray:
+    """For a level that the model was not fitted to: the share of its sampled futures that stay under it."""
+    count = min(_PATHS, max(_MOST_PATH_CELLS // (model.horizon * len(limit_db)), 10))
+    peak_db = model.predict(log, paths=count)["paths_db"].to_numpy()[:, :horizon].max(1)
+    under = count - evidence.channels.reduce(np.logical_or, peak_db > limit_db).sum(0)
+    return np.where(evidence.channels.cover(np.isfinite(peak_db[0])), (under + 0.5) / (count + 1), np.nan)
 
 
 def _starts(over_db: np.ndarray, pfa: float) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from bandcast import spectrum
+from bandcast.advise.intermod import nearest_hz
 from bandcast.channels import Channels
 from bandcast.detect.activity import excess_db, per_bin_db
 from bandcast.detect.floor import NoiseFloor
@@ -19,6 +20,7 @@ _STRONG_DB = 10.0
 _RIPPLE_DB = 0.5  # differences in the floor below this mean nothing
 _LEAST_HEARD = 0.25  # of the sweeps in which the best-heard bin was observed
 _ENOUGH_SWEEPS = 300
+UNHEARD = "No channel of that width was observed often enough to be recommended."
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,9 @@ class Evidence:
     ) -> Self:
         power_db = spectrum.levels_db(log)
         n_seen = (~np.isnan(power_db)).sum(0)
-        heard = n_seen >= np.clip(_LEAST_HEARD * n_seen.max(), 1, _ENOUGH_SWEEPS)
-        found = found[_mean(found, heard) >= 0.9]  # a blanked DC bin does not rule a wide channel out
+        found = found[heard_enough(n_seen, found)]
         if not len(found):
-            raise BandcastError("No channel of that width was observed often enough to be recommended.")
+            raise BandcastError(UNHEARD)
         over = excess_db(log, pfa, threshold_db=mid_hop_db(threshold_db, noise), channels=found, noise=noise)
         over_db = over.to_numpy()
 
@@ -58,13 +59,30 @@ class Evidence:
         table = pd.DataFrame({
             "record": _record(over_db, horizon),
             "level_db": level_db + (_mean(found, raised_db.clip(0)) - _RIPPLE_DB).clip(0),
-            "sag_db": _mean(found, np.fmax(noise.sag_db, -raised_db - _RIPPLE_DB)),
+            "sag_db": _mean(found, np.fmax(noise.sag_db, -raised_db - _RIPPLE_DB) + noise.masked_db),
             "distance_hz": _distance_hz(found, strong_hz),
             "hits": beyond_false_alarms(busy.sum(0), len(busy), pfa if threshold_db is None else 0),
             "busy_db": np.sum(over_db, axis=0, where=busy) / np.maximum(busy.sum(0), 1),
             "heard": _mean(found, n_seen) / len(power_db),
         })  # fmt: skip
         return cls(found, over, table)
+
+
+def heard_enough(n_seen: np.ndarray, found: Channels) -> np.ndarray:
+    """Which channels can be judged, given the number of sweeps that observed each bin."""
+    return found.cover(n_seen >= np.clip(_LEAST_HEARD * n_seen.max(), 1, _ENOUGH_SWEEPS))
+
+
+def combined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """One table for the same candidates in several logs: each is as good as it is where it is worst."""
+    ways = {"record": np.prod, "hits": np.sum, "distance_hz": np.min, "heard": np.min}
+    columns = {name: ways.get(name, np.max)([table[name] for table in tables], axis=0) for name in tables[0]}  # type: ignore[operator]
+    return pd.DataFrame(columns)
+
+
+def blocked(over_db: np.ndarray, horizon: int) -> np.ndarray:
+    """Whether each column was busy within the horizon around each sweep. A short log gets a shorter one."""
+    return ndimage.maximum_filter1d(over_db > 0, max(min(horizon, len(over_db) // 4), 1), axis=0)
 
 
 def mid_hop_db(threshold_db: ArrayLike | None, noise: NoiseFloor) -> np.ndarray | None:
@@ -87,18 +105,17 @@ def _mean(found: Channels, values: np.ndarray) -> np.ndarray:
 
 def _record(over_db: np.ndarray, horizon: int) -> np.ndarray:
     """The share of horizons that were clear, of which half the weight goes to the latest ones."""
-    length = max(min(horizon, len(over_db) // 4), 1)
-    blocked = ndimage.maximum_filter1d(over_db > 0, length, axis=0)
     seen = ~np.isnan(over_db)
+    clear = seen & ~blocked(over_db, horizon)
     age = np.arange(len(over_db))[::-1]
     recent = np.exp(-age / max(len(over_db) / 10, 1))
     weight = 1 / len(age) + recent / recent.sum()
-    return np.einsum("t,tc->c", weight, seen & ~blocked) / np.einsum("t,tc->c", weight, seen).clip(1e-30)
+    return np.einsum("t,tc->c", weight, clear) / np.einsum("t,tc->c", weight, seen).clip(1e-30)
 
 
 def _raised_db(noise: NoiseFloor, n_bins: int) -> np.ndarray:
     """How far each bin's floor lies above the floor around it. A dip is deafness, whatever its cause."""
-    floor_db = noise.level_db + noise.sag_db
+    floor_db = noise.level_db - noise.correction_db - noise.masked_db + noise.sag_db
     known = np.isfinite(floor_db)
     raised_db = np.zeros(len(floor_db))
     raised_db[known] = floor_db[known] - ndimage.percentile_filter(
@@ -109,7 +126,4 @@ def _raised_db(noise: NoiseFloor, n_bins: int) -> np.ndarray:
 
 def _distance_hz(found: Channels, strong_hz: np.ndarray) -> np.ndarray:
     """From each channel's nearer edge to the nearest strong bin; infinite if there is none."""
-    posts_hz = np.r_[-np.inf, strong_hz, np.inf]
-    after = np.searchsorted(posts_hz, found.freq_hz)
-    nearest_hz = np.minimum(posts_hz[after] - found.freq_hz, found.freq_hz - posts_hz[after - 1])
-    return (nearest_hz - found.bandwidth_hz / 2).clip(0)
+    return (nearest_hz(found.freq_hz, strong_hz) - found.bandwidth_hz / 2).clip(0)

@@ -31,18 +31,32 @@ def merit(
         tie = left & (chance >= top - min(3 * np.sqrt(top * (1 - top) / looks), _WIDEST_TIE, top / 10))
         tied[tie], left = top, left & ~tie
 
+    return tied + 1e-3 / (1 + (cost_db(table, found) + 10 * (tied - chance)) / 10)
+
+
+def cost_db(table: pd.DataFrame, found: Channels) -> np.ndarray:
+    """What speaks against each candidate, short of its being busy."""
     width_hz = max(found.bandwidth_hz[0], 1.0)
     steps = found.freq_hz / raster_hz(found.bandwidth_hz[0])
-    cost_db = (
+    return (
         table["level_db"].to_numpy().clip(0)
         + 0.3 * np.log1p(table["hits"].to_numpy())
-        + 10 * (tied - chance)
-        + 2 * sag_db
+        + 2 * table["sag_db"].to_numpy()
         + 1 / (1 + table["distance_hz"].to_numpy() / width_hz)
         + 2 * (1 - table["heard"].to_numpy())
-        + 0.15 * (abs(steps - steps.round()) > SLACK)
+        + 0.15 * (abs(steps - steps.round()) > SLACK) * (found.row is None)
     )
-    return tied + 1e-3 / (1 + cost_db / 10)
+
+
+def _reach_hz(found: Channels) -> np.ndarray:
+    """Two channels are apart if their centres differ by the sum of these, which puts one guard between."""
+    return (found.bandwidth_hz + found.guard_hz) * (0.5 - 2 * SLACK)
+
+
+def apart_from(found: Channels, chosen: list[int]) -> np.ndarray:
+    reach_hz = _reach_hz(found)
+    distance_hz = abs(found.freq_hz[:, None] - found.freq_hz[chosen])
+    return (distance_hz > reach_hz[:, None] + reach_hz[chosen]).all(1)
 
 
 def best_apart(found: Channels, score: np.ndarray, count: int) -> np.ndarray:
@@ -50,14 +64,14 @@ def best_apart(found: Channels, score: np.ndarray, count: int) -> np.ndarray:
 
     Taking the best one first could put it in the middle of a gap that has room for two.
     """
-    width_hz = found.bandwidth_hz[0] * (1 - 4 * SLACK)
+    reach_hz = _reach_hz(found)
+    order = np.argsort(found.freq_hz + reach_hz, kind="stable")
+    low_hz, high_hz = (found.freq_hz - reach_hz)[order], (found.freq_hz + reach_hz)[order]
     # How many channels end before each begins. Channels within one bin are never proved apart.
-    n_before = np.minimum(
-        np.searchsorted(found.freq_hz, found.freq_hz - width_hz, "right"), np.arange(len(found))
-    )
+    n_before = np.minimum(np.searchsorted(high_hz, low_hz, "right"), np.arange(len(found)))
     total, taken = np.zeros(len(found) + 1), []
     for _ in range(min(count, len(found))):
-        ending_here = score + total[n_before]
+        ending_here = score[order] + total[n_before]
         better = np.r_[0, np.maximum.accumulate(ending_here)]
         if better[-1] <= total[-1]:
             break
@@ -68,14 +82,14 @@ def best_apart(found: Channels, score: np.ndarray, count: int) -> np.ndarray:
         if below := np.searchsorted(records, limit):
             chosen.append(records[below - 1])
             limit = n_before[chosen[-1]]
-    return np.array(sorted(chosen, key=lambda index: (-score[index], index)), int)
+    return np.array(sorted(order[chosen], key=lambda index: (-score[index], index)), int)
 
 
-def shortlist(evidence: Evidence, score: np.ndarray, count: int) -> np.ndarray:
+def shortlist(evidence: list[Evidence], score: np.ndarray, count: int) -> np.ndarray:
     """The candidates worth a forecast: the best by their record, and the best of those free just now."""
     if len(score) <= _SHORTLIST:
         return np.arange(len(score))
-    now = score + (evidence.excess_db.to_numpy()[-3:] <= 0).mean(0)
+    now = score + np.min([(one.excess_db.to_numpy()[-3:] <= 0).mean(0) for one in evidence], axis=0)
     many = max(2 * count, _SHORTLIST // 2)
-    sets = [best_apart(evidence.channels, by, n) for by in (score, now) for n in (count, many)]
+    sets = [best_apart(evidence[0].channels, by, n) for by in (score, now) for n in (count, many)]
     return np.unique(np.concatenate(sets))

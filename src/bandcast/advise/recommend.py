@@ -1,40 +1,37 @@
 """The channels most likely to stay clear."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import progress, spectrum, units
-from bandcast.advise import candidates, chances, ranking, wording
-from bandcast.advise.evidence import Evidence, mid_hop_db
-from bandcast.channels import Channels
-from bandcast.detect import watch
-from bandcast.detect.activity import check_overrides, excess_db
+from bandcast.advise import backups as spare
+from bandcast.advise import candidates, logs, ranking, wording
+from bandcast.advise.evidence import combined
+from bandcast.advise.site import Site
+from bandcast.detect.activity import check_overrides
 from bandcast.detect.floor import NoiseFloor, noise_floor
-from bandcast.detect.shares import busy_share
 from bandcast.errors import BandcastError, check_count, check_pfa
-from bandcast.forecast import horizon as horizons
-from bandcast.forecast.backtest import TRAINING_SHARE, backtest
-from bandcast.forecast.model import Model, TooShort, fit, named_or_saved, pace
+from bandcast.forecast.model import Model, named_or_saved
+from bandcast.io import plan_table
+from bandcast.plans import Plan
 from bandcast.units import Range
 
 _MOST_CHANNELS = 1000
-# A longer horizon shares the false alarms of this many slots, or no empty channel would seem to stay clear.
-_SLOTS_AT_PFA = 12
 
 
 def recommend(
-    log: xr.DataArray,
+    log: logs.Logs,
     bandwidth_hz: str | float | None = None,
     count: int = 4,
     horizon: int | str | None = None,
     *,
+    plan: "plan_table.PlanLike | None" = None,
+    guard_hz: str | float = 0,
+    backups: int = 0,
+    sure: str | float | None = None,
     model: str | Model = "auto",
     band_hz: Range | None = None,
     ignore_hz: Range | Iterable[Range] | None = (),
@@ -47,149 +44,152 @@ def recommend(
     """Up to `count` channels that do not overlap, best first; docs/recommending.md explains the columns.
 
     `p_clear` is the chance that a channel is free in every slot of `horizon` (slots, or a time such as "2h"),
-    or NaN if the log is too short. The default is 12 slots, or a fitted model's own.
-    `model` is a name, a model fitted on the log's bins, or the file of one.
-    Show `attrs["cautions"]` and `attrs["notice"]` with the result.
+    or NaN if the log is too short. The default is 12 slots, or a fitted model's own. Given several logs,
+    it must be free in all. `sure`, such as 0.9 or "90%", keeps only channels with at least that chance.
+    `backups` adds channels that fail separately. `model` is a name, a model fitted on the log's bins, or
+    the file of one. Show `attrs["cautions"]` and `attrs["notice"]` with the result.
     """
-    log = spectrum.check(log)
-    check_count("count", count)
+    _check_counts(count, backups)
     check_pfa(pfa)
     check_overrides(threshold_db, floor_db)
-    if count > _MOST_CHANNELS:
-        raise BandcastError(f"At most {_MOST_CHANNELS:,} channels can be recommended, not {count:,}.")
+    plan_table.check_alone(plan, bandwidth_hz)
+    least = None if sure is None else units.parse_share(sure)
+    plan = None if plan is None else plan_table.plan(plan)
     model = model if isinstance(model, Model) else named_or_saved(str(model))
     if horizon is None:
         horizon = model.horizon if isinstance(model, Model) else 12
-    found = _candidates(log, bandwidth_hz, band_hz, ignore_hz)
-    step_s = model.step_s if isinstance(model, Model) else np.nan
-    if np.isnan(step_s) and log.sizes["time"] > 1:
-        step_s, n_slots = pace(log.isel(freq=[0]), horizon)
-    else:  # a lone sweep has no pace, and the horizon is only checked
-        n_slots = horizons.in_slots(horizon, np.nan_to_num(step_s, nan=86400))
-    rate = pfa * min(_SLOTS_AT_PFA / n_slots, 1)
-    search = _Search(found, count, n_slots, rate, threshold_db)
+    heard = logs.listed(log)
+    if noise is not None and len(heard) > 1:
+        raise BandcastError("A noise floor belongs to one log, and there are several.")
+    found, unknown = candidates.in_all(heard, plan, bandwidth_hz, guard_hz, band_hz, ignore_hz)
 
     with progress.task("Ranking channels"):
-        noise = noise or noise_floor(log, floor_db=floor_db)
-        evidence, score, short = search.by_record(log, noise)
-        looks, calibration, too_short = log.sizes["time"] / n_slots, None, None
-        p_clear, name = np.full(len(score), np.nan), None
-        if isinstance(model, Model):
-            short, name = np.arange(len(score)), model.name
-            p_clear = chances.from_bins(model, log, evidence, n_slots, pfa, rate, threshold_db)
-        else:
-            series = evidence.excess_db.isel(freq=short)
-            family, calibration = search.rehearse(log, model, floor_db, seed)
-            try:
-                fitted = fit(series, family, n_slots, threshold_db=0, seed=seed)
-                p_clear[short], name = fitted.p_clear(series), fitted.name
-            except TooShort as error:
-                too_short = str(error)
-        if name:
-            most = chances.most_after_new_spell(evidence.excess_db.to_numpy())
-            p_clear = np.minimum(p_clear, most.clip(max=search.ceiling))
-            chance = np.nan_to_num(p_clear[short])
-            score[short] = ranking.merit(
-                chance, evidence.table.iloc[short], evidence.channels[short], looks, search.ceiling
+        floors = [noise or noise_floor(one, floor_db=floor_db) for one in heard]
+        sites = [
+            Site(one, own, floor, model, horizon, pfa, len(heard), threshold_db, floor_db)
+            for one, own, floor in zip(heard, found, floors, strict=True)
+        ]
+        table = combined([site.evidence.table for site in sites])
+        short = _shortlist(sites, table, count, backups)
+        said = [site.chances(short, count + backups, seed) for site in sites]
+        p_clear = np.prod([one.p_clear for one in said], axis=0)
+        known = [
+            np.nan_to_num(one.p_clear) if one.model else site.evidence.table["record"].to_numpy()[short]
+            for one, site in zip(said, sites, strict=True)
+        ]
+        chance = np.prod(known, axis=0)
+        score = _merit(sites, chance, table, short)
+        chance = np.minimum(chance, score)  # the merit knows which channels are too deaf to prove theirs
+        best = float(np.fmax.reduce(np.minimum(p_clear, chance)))
+        if least is not None:
+            short, p_clear, chance, score = (
+                values[np.minimum(p_clear, chance) >= least] for values in (short, p_clear, chance, score)
             )
-        chosen = short[ranking.best_apart(evidence.channels[short], score[short], count)]
+        chosen, n_main = _choose(sites, short, chance, score, count, backups, seed)
+        picks = _picks(sites, table, short[chosen], p_clear[chosen], n_main, plan, seed)
 
-    picks = _table(evidence, chosen, p_clear)
-    # A pick with a higher chance than one before it is tied with that one, or too deaf to prove it.
-    picks["p_clear"] = picks["p_clear"].cummin()
-    picks["reason"] = [wording.reason(pick, search.false_alarms) for pick in picks.itertuples()]
+    if not backups:
+        del picks["role"]
+    too_short = next((one.too_short for one in said if one.too_short), None)
+    cautions = wording.cautions(picks, count + backups, too_short)
+    if least is not None and len(picks) < count + backups:
+        cautions = [wording.rule_unmet(len(picks), least, best, too_short)]
     picks.attrs = {
         "notice": wording.NOTICE,
-        "cautions": wording.cautions(picks, count, too_short),
-        "model": name,
-        "horizon_s": n_slots * step_s,
-        "revisit_s": spectrum.revisit_s(log),
-        "calibration": calibration,
+        "cautions": [*cautions, *wording.unknown(unknown)],
+        "model": None if too_short else ", ".join(dict.fromkeys(str(one.model) for one in said)),
+        "horizon_s": float(np.fmin.reduce([site.horizon_s for site in sites])),
+        "revisit_s": float(np.fmax.reduce([spectrum.revisit_s(one) for one in heard])),
+        "calibration": [row for one in said for row in one.calibration] or None,
+        **({} if plan is None else {"plan": plan.name, "unknown": unknown}),
+        **({"logs": logs.names(heard)} if len(heard) > 1 else {}),
     }
     return picks
 
 
-@dataclass(frozen=True)
-class _Search:
-    found: Channels
-    count: int
-    horizon: int
-    pfa: float
-    threshold_db: ArrayLike | None
-
-    @property
-    def false_alarms(self) -> float:
-        return self.pfa if self.threshold_db is None else 0.0
-
-    @property
-    def ceiling(self) -> float:
-        """The chance that an empty channel looks clear for the whole horizon."""
-        return (1 - self.false_alarms) ** self.horizon
-
-    def by_record(self, log: xr.DataArray, noise: NoiseFloor) -> tuple[Evidence, np.ndarray, np.ndarray]:
-        """The evidence, each candidate's merit by it alone, and the shortlist."""
-        evidence = Evidence.of(log, self.found, noise, self.horizon, self.pfa, self.threshold_db)
-        record, looks = evidence.table["record"].to_numpy(), log.sizes["time"] / self.horizon
-        score = ranking.merit(record, evidence.table, evidence.channels, looks, self.ceiling)
-        return evidence, score, ranking.shortlist(evidence, score, self.count)
-
-    def rehearse(
-        self, log: xr.DataArray, model: str, floor_db: ArrayLike | None, seed: int
-    ) -> tuple[str, list[dict] | None]:
-        """Forecast the last sweeps with the floor, the shortlist and the model of the earlier ones.
-
-        Returns the family that `model` came to, and its chances against what happened.
-        """
-        past = log.isel(time=slice(int(TRAINING_SHARE * log.sizes["time"])))
-        if past.sizes["time"] < horizons.sweeps_to_fit(self.horizon):
-            return model, None
-        try:
-            noise = noise_floor(past, floor_db=floor_db)
-            evidence, _, short = self.by_record(past, noise)
-            fixed_db = mid_hop_db(self.threshold_db, noise)
-            series = excess_db(
-                log,
-                self.pfa,
-                threshold_db=fixed_db,
-                channels=evidence.channels[short],
-                noise=noise,
-                frozen=True,
-            )
-            tested = backtest(series, [model], self.horizon, threshold_db=0, seed=seed)
-        except BandcastError:  # the earlier sweeps are too few, or missed these channels
-            return model, None
-        return tested.attrs["auto_chose"] or model, tested.attrs["calibration"].get(model) or None
+def _check_counts(count: int, backups: int) -> None:
+    check_count("count", count)
+    check_count("backups", backups, least=0)
+    if count + backups > (most := spare.MOST_TOGETHER if backups else _MOST_CHANNELS):
+        what = "channels and backups" if backups else "channels"
+        raise BandcastError(f"At most {most:,} {what} can be recommended, not {count + backups:,}.")
 
 
-def _candidates(
-    log: xr.DataArray, bandwidth_hz: str | float | None, band_hz: Range | None, ignore_hz: Any
-) -> Channels:
-    bin_hz = log["freq"].to_numpy().astype(float)
-    if bandwidth_hz is None:
-        width_hz = candidates.default_bandwidth_hz(bin_hz, band_hz)
-    elif (width_hz := units.parse_hz(bandwidth_hz)) <= 0:
-        raise BandcastError(f"The bandwidth must be above zero, not {width_hz:g} Hz.")
-    ignored = [] if ignore_hz is None else [ignore_hz] if isinstance(ignore_hz, str) else list(ignore_hz)
-    if len(ignored) == 2 and isinstance(ignored[0], Real):  # one range, as a pair
-        ignored = [tuple(ignored)]
-    return candidates.slide(bin_hz, width_hz, band_hz, ignored)
+def _merit(sites: list[Site], chance: np.ndarray, table: pd.DataFrame, some: np.ndarray) -> np.ndarray:
+    looks, ceiling = min(site.looks for site in sites), float(np.prod([site.ceiling for site in sites]))
+    return ranking.merit(chance, table.iloc[some], sites[0].found[some], looks, ceiling)
 
 
-def _table(evidence: Evidence, chosen: np.ndarray, p_clear: np.ndarray) -> pd.DataFrame:
-    over_db = evidence.excess_db.to_numpy()[:, chosen]
-    elapsed_s = spectrum.elapsed_s(evidence.excess_db)
-    span_s, _ = watch.spans_s(elapsed_s)
-    share = busy_share(np.where(np.isnan(over_db), np.nan, over_db > 0), span_s)
-    free_since = (over_db <= 0) & ~np.logical_or.accumulate(over_db[::-1] > 0)[::-1]
-    last_heard_s = elapsed_s[::-1][np.isnan(over_db[::-1]).argmin(0)]
-    return pd.DataFrame({
-        "freq_hz": evidence.channels.freq_hz[chosen],
-        "bandwidth_hz": evidence.channels.bandwidth_hz[chosen],
-        "p_clear": p_clear[chosen],
-        "occupancy": share["occupancy"],
-        "occupancy_high": share["high"],
-        "sweeps": share["sweeps"],
-        "free_s": span_s @ free_since if len(span_s) > 1 else np.nan,
-        "unheard_s": elapsed_s[-1] - last_heard_s,
-        **{name: evidence.table[name].to_numpy()[chosen] for name in ("level_db", "sag_db", "distance_hz")},
+def _windows(sites: list[Site], some: np.ndarray) -> np.ndarray:
+    return np.concatenate([spare.windows(site.evidence, site.n_slots, some) for site in sites])
+
+
+def _shortlist(sites: list[Site], table: pd.DataFrame, count: int, backups: int) -> np.ndarray:
+    every = np.arange(len(table))
+    if isinstance(sites[0].model, Model) and not backups:  # it forecasts them all anyway
+        return every
+    score = _merit(sites, table["record"].to_numpy(), table, every)
+    short = ranking.shortlist([site.evidence for site in sites], score, count + backups)
+    if backups and len(short) < len(every):
+        return np.union1d(
+            short, spare.shortlist(_windows(sites, every), sites[0].found, score, count, backups)
+        )
+    return short
+
+
+def _choose(
+    sites: list[Site],
+    short: np.ndarray,
+    chance: np.ndarray,
+    score: np.ndarray,
+    count: int,
+    backups: int,
+    seed: int,
+) -> tuple[np.ndarray, int]:
+    """Places in the shortlist, and how many of them are main channels."""
+    found = sites[0].found[short]
+    mains = ranking.best_apart(found, score, count)
+    if not (backups and len(mains)):
+        return mains, len(mains)
+    failures = spare.Failures.of(chance.clip(max=0.999), _windows(sites, short), found)
+    return np.r_[mains, failures.backups(mains, backups, found, score, seed)], len(mains)
+
+
+def _picks(
+    sites: list[Site],
+    table: pd.DataFrame,
+    chosen: np.ndarray,
+    p_clear: np.ndarray,
+    n_main: int,
+    plan: Plan | None,
+    seed: int,
+) -> pd.DataFrame:
+    found = sites[0].found[chosen]
+    # A pick with a higher chance than one before it is tied with that one, or too deaf to prove it.
+    p_clear = np.r_[pd.Series(p_clear[:n_main]).cummin(), np.fmin(p_clear[n_main:], p_clear[:1])]
+    p_any, first = p_clear.copy(), chosen[: spare.MOST_TOGETHER]
+    if len(chosen) > 1 and not np.isnan(p_clear[0]):
+        chance = np.nan_to_num(p_clear[: len(first)])
+        failures = spare.Failures.of(chance, _windows(sites, first), sites[0].found[first])
+        p_any = np.pad(failures.p_any(seed), (0, len(chosen) - len(first)), "edge")
+    history = pd.concat(
+        [site.history(chosen) for site in sites], keys=range(len(sites)), names=["log", "pick"]
+    )
+    busiest = (
+        history.sort_values(["occupancy", "occupancy_high"]).groupby("pick").tail(1).sort_index(level="pick")
+    )
+    picks = pd.DataFrame({
+        **({"freq_hz": found.freq_hz, "bandwidth_hz": found.bandwidth_hz} if plan is None else plan[found.row].table()),
+        "role": np.where(np.arange(len(chosen)) < n_main, "main", "backup"),
+        "p_clear": p_clear,
+        "p_any": p_any,
+        **busiest.reset_index(drop=True),
+        **{name: table[name].to_numpy()[chosen] for name in ("level_db", "sag_db", "distance_hz")},
     })  # fmt: skip
+    numbers = busiest.index.get_level_values("log")
+    names = logs.names([site.log for site in sites]) if len(sites) > 1 else [""]
+    picks["reason"] = [
+        wording.reason(pick, sites[number].false_alarms, names[number])
+        for pick, number in zip(picks.itertuples(), numbers, strict=True)
+    ]
+    return picks

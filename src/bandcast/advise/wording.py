@@ -13,6 +13,7 @@ NOTICE = (
     "Quiet does not mean permitted: check the rules where you are before you transmit. "
     "Users too weak, too brief or too far away for this receiver may still be there."
 )
+_NAMED = 12
 
 
 def percent(share: float) -> str:
@@ -24,8 +25,8 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share <= 0.999 else ">99.9%"
 
 
-def reason(pick: Any, pfa: float) -> str:
-    """Why a row of the picks stands where it does. `pfa` is 0 under a fixed threshold."""
+def reason(pick: Any, pfa: float, log: str = "") -> str:
+    """Why a pick stands where it does. `pfa` is 0 under a fixed threshold; `log` is the busiest of several."""
     if pick.sweeps == 1:
         parts = [f"{'Busy' if pick.occupancy else 'Free'} in the only sweep that covers it"]
     elif pick.occupancy == 0:
@@ -36,6 +37,8 @@ def reason(pick: Any, pfa: float) -> str:
     else:
         now = f"free for the last {units.format_s(pick.free_s)}" if pick.free_s else "busy when last heard"
         parts = [f"Busy {percent(pick.occupancy)} of the time, {now}"]
+    if log:
+        parts[0] = f"At worst ({log}): {parts[0][0].lower()}{parts[0][1:]}"
     if pick.unheard_s:
         parts.append(f"not observed in the last {units.format_s(pick.unheard_s)} of the log")
     parts.append("at the noise floor" if pick.level_db < 0.5 else f"{pick.level_db:.1f} dB above the floor")
@@ -52,8 +55,25 @@ def cautions(picks: pd.DataFrame, count: int, too_short: str | None) -> list[str
     if len(picks) < count:
         said.append(f"Only {len(picks)} of the {count:,} channels asked for could be placed without overlap.")
     poor = int((picks["p_clear"].fillna(1 - picks["occupancy"]) <= 0.5).sum())
-    if poor == len(picks):
+    if poor and poor == len(picks):
         said.append("No channel is likely to stay clear; these are only the least busy.")
     elif poor:
         said.append(f"{poor} of these {len(picks)} channels will more likely than not be busy at some point.")
     return said
+
+
+def rule_unmet(n_found: int, least: float, best: float, too_short: str | None) -> str:
+    if too_short:
+        return f"No channel can be shown to meet the rule. {too_short}"
+    sure = f"{100 * least:g}% sure to stay clear"
+    if not n_found:
+        return f"No channel is {sure}; the best has a chance of {percent(np.nan_to_num(best))}."
+    return f"Only {n_found:,} without overlap {'is' if n_found == 1 else 'are'} {sure}."
+
+
+def unknown(names: list[str]) -> list[str]:
+    """A sentence on a plan's channels that were not heard, if there are any."""
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return (
+        [f"Unknown, since the log does not cover them: {', '.join(names[:_NAMED])}{more}."] if names else []
+    )

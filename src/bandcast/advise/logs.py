@@ -1,0 +1,65 @@
+"""Several logs: which are parts of one recording, and which were heard apart."""
+
+import os
+from collections.abc import Iterable
+from typing import TypeAlias, Unpack
+
+import numpy as np
+import xarray as xr
+
+from bandcast import spectrum
+from bandcast.errors import BandcastError
+from bandcast.files import PathLike
+from bandcast.io.merge import merge
+from bandcast.io.reader import read
+from bandcast.io.recordings import Reading
+
+Logs: TypeAlias = "xr.DataArray | PathLike | Iterable[xr.DataArray | PathLike]"
+
+_PAUSE_REVISITS = 4  # a logger that starts a new file loses no more than this
+
+
+def listed(logs: Logs, **reading: Unpack[Reading]) -> list[xr.DataArray]:
+    """The spectra. Files are joined if one continues another, or if they cover different ranges."""
+    several = isinstance(logs, Iterable) and not isinstance(
+        logs, str | xr.DataArray | xr.Dataset | np.ndarray
+    )
+    given: list = list(logs) if several else [logs]  # type: ignore[arg-type]
+    if not given:
+        raise BandcastError("Give at least one log.")
+    spectra = [spectrum.check(log) for log in given if not isinstance(log, str | os.PathLike)]
+    parts = [
+        read(path, **reading) for path in dict.fromkeys(p for p in given if isinstance(p, str | os.PathLike))
+    ]
+    groups: list[list[xr.DataArray]] = []
+    for part in sorted(parts, key=lambda part: part["time"].to_numpy()[0]):
+        home = next((group for group in groups if _belongs(part, group)), None)
+        if home is None:
+            groups.append([part])
+        else:
+            home.append(part)
+    return spectra + [merge(group) for group in groups]
+
+
+def _belongs(part: xr.DataArray, group: list[xr.DataArray]) -> bool:
+    low_hz, high_hz = part["freq"].to_numpy()[[0, -1]]
+    rivals = [
+        other
+        for other in group
+        # Neighbouring scans may share a bin or two.
+        if np.count_nonzero((low_hz <= other["freq"]) & (other["freq"] <= high_hz))
+        > 0.05 * min(other.sizes["freq"], part.sizes["freq"])
+    ]
+    if not rivals:
+        return True
+    before = rivals[-1]
+    wait_s = (part["time"].to_numpy()[0] - before["time"].to_numpy()[-1]) / np.timedelta64(1, "s")
+    revisit_s = spectrum.revisit_s(before)
+    timed = not (part.attrs.get("nominal_time") or before.attrs.get("nominal_time"))
+    return (
+        timed and 0 <= wait_s <= _PAUSE_REVISITS * revisit_s and np.array_equal(part["freq"], before["freq"])
+    )
+
+
+def names(logs: list[xr.DataArray]) -> list[str]:
+    return [str(log.attrs.get("source") or f"log {number}") for number, log in enumerate(logs, 1)]

@@ -1,0 +1,173 @@
+"""Frequencies for wireless microphones: quiet, apart, and clear of one another's products."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bandcast import channels, plans, progress, spectrum, units
+from bandcast.advise import candidates, intermod, logs, ranking, wording
+from bandcast.advise.evidence import Evidence, beyond_false_alarms, combined, heard_enough
+from bandcast.channels import Channels
+from bandcast.detect.activity import check_overrides
+from bandcast.detect.floor import noise_floor
+from bandcast.errors import BandcastError, check_count, check_pfa
+from bandcast.units import Range
+
+_MOST_TRANSMITTERS = 120
+_MOST_STEPS = 1_000_000
+_MOST_BUSY = 0.05  # of the sweeps; a frequency that was busier is never handed out
+_RAISED_DB = 3.0  # a steady signal may lift a whole channel and yet pass no bin's threshold
+
+Hz = str | float
+
+
+def microphones(
+    log: logs.Logs,
+    count: int = 4,
+    *,
+    band_hz: Range | None = None,
+    step_hz: Hz = 25e3,
+    bandwidth_hz: Hz = 200e3,
+    spacing_hz: Hz = 400e3,
+    in_use_hz: Hz | Iterable[Hz] | None = (),
+    spares: int = 0,
+    margin2_hz: Hz = 100e3,
+    margin3_hz: Hz = 50e3,
+    guard_hz: Hz = 0,
+    ignore_hz: Range | Iterable[Range] | None = (),
+    pfa: float = 1e-3,
+    threshold_db: float | None = None,
+    floor_db: float | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Up to `count` frequencies and `spares`, from a single trace, a log or several; see docs/microphones.md.
+
+    They lie in the tuning range `band_hz`, whole steps from its lower end. With those `in_use_hz`, they keep
+    `spacing_hz` apart, `margin2_hz` from every 2a − b, and `margin3_hz` from every a + b − c.
+    """
+    check_count("count", count)
+    check_count("spares", spares, least=0)
+    check_count("seed", seed, least=0)
+    check_pfa(pfa)
+    check_overrides(threshold_db, floor_db)
+    width_hz, fixed_hz = candidates.parse_width_hz(bandwidth_hz), _in_use_hz(in_use_hz)
+    least_hz = [units.parse_hz(hz) for hz in (spacing_hz, margin2_hz, margin3_hz)]
+    if min(least_hz) < 0:
+        raise BandcastError("The spacing and the margins cannot be negative.")
+    if (total := count + spares + len(fixed_hz)) > _MOST_TRANSMITTERS:
+        raise BandcastError(f"At most {_MOST_TRANSMITTERS} transmitters can be coordinated, not {total:,}.")
+    margins = intermod.Margins(max(least_hz[0], width_hz), *least_hz[1:])
+    heard = [spectrum.check_observed(one) for one in logs.listed(log)]
+    tunable_hz = _tunable_hz(heard[0], band_hz, units.parse_hz(step_hz))
+
+    with progress.task("Coordinating"):
+        found = [_covered(one, tunable_hz, width_hz, guard_hz, band_hz, ignore_hz) for one in heard]
+        covered = np.all([np.isin(found[0].freq_hz, own.freq_hz) for own in found], axis=0)
+        if not len(common := found[0][covered]):
+            raise BandcastError("No frequency was observed in all of the logs.")
+        tables = [
+            _judged(one, own[np.isin(own.freq_hz, common.freq_hz)], pfa, threshold_db, floor_db)
+            for one, own in zip(heard, found, strict=True)
+        ]
+        table = combined(tables)
+        quiet = np.flatnonzero(table["taken"] == 0)
+        cost = ranking.cost_db(table, common) + 200 * table["used"].to_numpy()
+        chosen = quiet[
+            intermod.choose(common.freq_hz[quiet], cost[quiet], fixed_hz, count + spares, margins, seed)
+        ]
+
+    chosen = np.r_[np.sort(chosen[:count]), np.sort(chosen[count:])]
+    distances_hz = intermod.distances_hz(np.r_[common.freq_hz[chosen], fixed_hz])
+    picks = pd.DataFrame({
+        "freq_hz": common.freq_hz[chosen],
+        "role": np.where(np.arange(len(chosen)) < count, "main", "spare"),
+        **{name: table[name].to_numpy()[chosen] for name in ("occupancy", "peak_db", "level_db", "sag_db")},
+        **{f"{name}_hz": hz[: len(chosen)] for name, hz in zip(("spacing", "margin2", "margin3"), distances_hz, strict=True)},
+    })  # fmt: skip
+    cautions = _cautions(len(chosen), count + spares, len(quiet), fixed_hz, margins)
+    if band_hz is not None and (lacking := _uncovered(tunable_hz, heard, width_hz)) > 0.02:
+        cautions.append(f"The scan misses {lacking:.0%} of the tuning range; nothing was placed there.")
+    if min(map(len, heard)) == 1:
+        cautions.append("One trace shows one moment: whatever was off just then is not avoided.")
+    picks.attrs = {"notice": wording.NOTICE, "cautions": cautions, "unit": spectrum.unit(heard[0])}
+    return picks
+
+
+def _in_use_hz(given: Any) -> np.ndarray:
+    several = [] if given is None else [given] if isinstance(given, str | Real) else list(given)
+    fixed_hz = np.unique([units.parse_hz(hz) for hz in several]).astype(float)
+    if fixed_hz.size and fixed_hz[0] < 1e6:
+        raise BandcastError(f"The frequency in use {fixed_hz[0]:g} needs a unit, as in {fixed_hz[0]:g}M.")
+    return fixed_hz
+
+
+def _tunable_hz(log: xr.DataArray, band_hz: Range | None, step_hz: float) -> np.ndarray:
+    if step_hz <= 0:
+        raise BandcastError(f"The tuning step must be above zero, not {step_hz:g} Hz.")
+    if band_hz is None:
+        low_hz, high_hz = log["freq"].to_numpy()[[0, -1]]
+        low_hz = np.ceil(low_hz / step_hz) * step_hz
+    else:
+        low_hz, high_hz = units.parse_range_hz(band_hz)
+    if (steps := int((high_hz - low_hz) / step_hz + 1e-6)) > _MOST_STEPS:
+        raise BandcastError(
+            f"That range holds {steps:,} steps of {units.format_hz(step_hz)}; the most is {_MOST_STEPS:,}."
+        )
+    return low_hz + step_hz * np.arange(steps + 1)
+
+
+def _covered(
+    log: xr.DataArray, tunable_hz: np.ndarray, width_hz: float, guard_hz: Hz, band_hz: Any, ignore_hz: Any
+) -> Channels:
+    bin_hz = log["freq"].to_numpy().astype(float)
+    found, ignored = (
+        channels.at(bin_hz, tunable_hz, width_hz, guard_hz=guard_hz),
+        candidates.ignored_ranges(ignore_hz, bin_hz),
+    )
+    usable = candidates.allowed(found, None, ignored, found.guard_hz)
+    found = found[usable & heard_enough(np.isfinite(log.to_numpy()).sum(0), found)]
+    plans.warn_if_coarse(bin_hz, found)
+    return candidates.fitting(found, bin_hz, width_hz, band_hz, ignored)
+
+
+def _uncovered(tunable_hz: np.ndarray, heard: list[xr.DataArray], width_hz: float) -> float:
+    return 1 - min(len(channels.at(log["freq"], tunable_hz, width_hz / 8)) for log in heard) / len(tunable_hz)
+
+
+def _judged(
+    log: xr.DataArray, found: Channels, pfa: float, threshold_db: float | None, floor_db: float | None
+) -> pd.DataFrame:
+    """The evidence on each frequency. Those that cover the same bins are judged once."""
+    _, first, same = np.unique(found.first * log.sizes["freq"] + found.stop, True, True)
+    distinct = found[first]
+    evidence = Evidence.of(log, distinct, noise_floor(log, floor_db=floor_db), 1, pfa, threshold_db)
+    over_db, table = evidence.excess_db.to_numpy(), evidence.table
+    hits, sweeps = (over_db > 0).sum(0), np.maximum(np.isfinite(over_db).sum(0), 1)
+    table["occupancy"] = hits / sweeps
+    table["used"] = beyond_false_alarms(hits, sweeps, pfa if threshold_db is None else 0) / sweeps
+    table["peak_db"] = distinct.reduce(np.fmax, np.fmax.reduce(spectrum.levels_db(log)))
+    on_now = (over_db[-3:] > 0).all(0)
+    raised = (table["level_db"] > _RAISED_DB) & (hits == 0) & (threshold_db is None)
+    table["taken"] = (table["used"] > _MOST_BUSY) | on_now | raised
+    return table.iloc[same].reset_index(drop=True)
+
+
+def _cautions(
+    placed: int, asked: int, n_quiet: int, fixed_hz: np.ndarray, margins: intermod.Margins
+) -> list[str]:
+    said = []
+    if not n_quiet:
+        said.append("Every frequency in the tuning range is busy.")
+    elif placed < asked:
+        said.append(
+            f"Only {placed} of the {asked} frequencies could be placed; widen the range or lower the margins."
+        )
+    limits_hz = np.array([margins.spacing_hz, margins.two_hz, margins.three_hz])[:, None]
+    if (clash := (np.array(intermod.distances_hz(fixed_hz)) < limits_hz - 1e-3).any(0)).any():
+        names = ", ".join(units.format_hz(hz) for hz in fixed_hz[clash])
+        said.append(f"The frequencies in use already break these margins among themselves: {names}.")
+    return said

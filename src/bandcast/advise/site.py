@@ -1,0 +1,144 @@
+"""One log's part in a recommendation: its record of the candidates, and its forecast of the best."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from bandcast import spectrum
+from bandcast.advise import chances, ranking
+from bandcast.advise.evidence import Evidence, mid_hop_db
+from bandcast.channels import Channels
+from bandcast.detect import watch
+from bandcast.detect.activity import excess_db
+from bandcast.detect.floor import NoiseFloor, noise_floor
+from bandcast.detect.shares import busy_share
+from bandcast.errors import BandcastError
+from bandcast.forecast import horizon as horizons
+from bandcast.forecast.backtest import TRAINING_SHARE, backtest
+from bandcast.forecast.model import Model, TooShort, fit, pace
+
+# A longer horizon shares the false alarms of this many slots, or no empty channel would seem to stay clear.
+_SLOTS_AT_PFA = 12
+
+
+@dataclass
+class Chances:
+    p_clear: np.ndarray  # NaN if the log is too short
+    model: str | None = None
+    calibration: list[dict] = field(default_factory=list)
+    too_short: str | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    log: xr.DataArray
+    found: Channels
+    noise: NoiseFloor
+    model: str | Model
+    horizon: int | str
+    pfa: float
+    n_logs: int  # they share the false alarms, as the slots of a long horizon do
+    threshold_db: ArrayLike | None
+    floor_db: ArrayLike | None
+
+    @cached_property
+    def _pace(self) -> tuple[float, int]:
+        step_s = self.model.step_s if isinstance(self.model, Model) else np.nan
+        if np.isnan(step_s) and len(self.log) > 1:
+            return pace(self.log.isel(freq=[0]), self.horizon)
+        # A lone sweep has no pace, and the horizon is only checked.
+        return step_s, horizons.in_slots(self.horizon, np.nan_to_num(step_s, nan=86400))
+
+    @property
+    def n_slots(self) -> int:
+        return self._pace[1]
+
+    @property
+    def horizon_s(self) -> float:
+        return self._pace[0] * self.n_slots
+
+    @property
+    def looks(self) -> float:
+        return len(self.log) / self.n_slots
+
+    @property
+    def rate(self) -> float:
+        return self.pfa * min(_SLOTS_AT_PFA / self.n_slots, 1) / self.n_logs
+
+    @property
+    def false_alarms(self) -> float:
+        return self.rate if self.threshold_db is None else 0.0
+
+    @property
+    def ceiling(self) -> float:
+        """The chance that an empty channel looks clear for the whole horizon."""
+        return (1 - self.false_alarms) ** self.n_slots
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence.of(self.log, self.found, self.noise, self.n_slots, self.rate, self.threshold_db)
+
+    def chances(self, short: np.ndarray, count: int, seed: int) -> Chances:
+        """Of the candidates `short`."""
+        series = self.evidence.excess_db.isel(freq=short)
+        if isinstance(self.model, Model):
+            every = chances.from_bins(
+                self.model, self.log, self.evidence, self.n_slots, self.pfa, self.rate, self.threshold_db
+            )
+            said = Chances(every[short], self.model.name)
+        else:
+            family, calibration = self._rehearse(self.model, count, seed)
+            try:
+                fitted = fit(series, family, self.n_slots, threshold_db=0, seed=seed)
+            except TooShort as error:
+                return Chances(np.full(len(short), np.nan), too_short=str(error))
+            said = Chances(fitted.p_clear(series).to_numpy().astype(float), fitted.name, calibration)
+        most = chances.most_after_new_spell(series.to_numpy())
+        said.p_clear = np.minimum(said.p_clear, most.clip(max=self.ceiling))
+        return said
+
+    def history(self, chosen: np.ndarray) -> pd.DataFrame:
+        """How busy some of the candidates were, and how lately."""
+        over_db = self.evidence.excess_db.to_numpy()[:, chosen]
+        elapsed_s = spectrum.elapsed_s(self.log)
+        span_s, _ = watch.spans_s(elapsed_s)
+        share = busy_share(np.where(np.isnan(over_db), np.nan, over_db > 0), span_s)
+        free_since = (over_db <= 0) & ~np.logical_or.accumulate(over_db[::-1] > 0)[::-1]
+        last_heard_s = elapsed_s[::-1][np.isnan(over_db[::-1]).argmin(0)]
+        return pd.DataFrame({
+            "occupancy": share["occupancy"],
+            "occupancy_high": share["high"],
+            "sweeps": share["sweeps"],
+            "free_s": span_s @ free_since if len(span_s) > 1 else np.nan,
+            "unheard_s": elapsed_s[-1] - last_heard_s,
+        })  # fmt: skip
+
+    def _rehearse(self, model: str, count: int, seed: int) -> tuple[str, list[dict]]:
+        """Forecast the last sweeps with the floor, the shortlist and the model of the earlier ones.
+
+        Returns the family that `model` came to, and its chances against what happened.
+        """
+        past = self.log.isel(time=slice(int(TRAINING_SHARE * len(self.log))))
+        if len(past) < horizons.sweeps_to_fit(self.n_slots):
+            return model, []
+        try:
+            noise = noise_floor(past, floor_db=self.floor_db)
+            then = Evidence.of(past, self.found, noise, self.n_slots, self.rate, self.threshold_db)
+            record, looks = then.table["record"].to_numpy(), len(past) / self.n_slots
+            score = ranking.merit(record, then.table, then.channels, looks, self.ceiling)
+            series = excess_db(
+                self.log,
+                self.rate,
+                threshold_db=mid_hop_db(self.threshold_db, noise),
+                channels=then.channels[ranking.shortlist([then], score, count)],
+                noise=noise,
+                frozen=True,
+            )
+            tested = backtest(series, [model], self.n_slots, threshold_db=0, seed=seed)
+        except BandcastError:  # the earlier sweeps are too few, or missed these channels
+            return model, []
+        return tested.attrs["auto_chose"] or model, tested.attrs["calibration"].get(model) or []

@@ -1,0 +1,170 @@
+"""`flags`: what in a log may come from the receiver and not from the air."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bandcast import spectrum, units
+from bandcast.detect import lifts, spurs
+from bandcast.detect.floor import NoiseFloor, noise_floor
+
+_COLUMNS = {
+    "kind": "object",
+    "evidence": "object",
+    **dict.fromkeys(["freq_hz", "spacing_hz", "size_db"], "float64"),
+    **dict.fromkeys(["sweep", "sweeps"], "int64"),
+}
+_PROFILE_SWEEPS = 256
+_HOP_BINS = 32  # a narrower tuning cannot show its own floor
+_HOP_LIFT_DB = 6.0
+_NAMED = 5
+Flag = dict[str, Any]
+
+
+def flags(
+    log: xr.DataArray, *, band_hz: units.Range | None = None, noise: NoiseFloor | None = None
+) -> pd.DataFrame:
+    """Suspected spurs, gain steps and overload, one a row; `attrs["summary"]` has them as sentences.
+
+    `sweep` is the first sweep affected, counted from 0, and `sweeps` their number. Nothing is removed.
+    """
+    log = spectrum.check_observed(log)
+    noise = noise or noise_floor(log)
+    rows: list[Flag] = []
+    for bins, _ in noise.ranges:
+        part, own = log.isel(freq=bins), noise.part(bins)
+        power_db = spectrum.levels_db(part)
+        middle_db = spectrum.median_db(power_db[:: 1 + len(log) // _PROFILE_SWEEPS])
+        rows += [{"kind": "spur", **flag} for flag in _spurs(part, middle_db, own)]
+        overloads = list(_overloads(part, power_db, middle_db, own))
+        rows += [{"kind": "overload", **flag} for flag in overloads]
+        rows += [{"kind": "gain step", **flag} for flag in _gain_steps(power_db, own, overloads)]
+    whole = {"sweep": 0, "sweeps": len(log)}
+    table = pd.DataFrame([whole | row for row in rows], columns=list(_COLUMNS)).astype(_COLUMNS)
+    if band_hz is not None:  # overload from outside the band harms it too
+        table = table[(table["kind"] != "spur") | table["freq_hz"].between(*units.parse_range_hz(band_hz))]
+    table = table.drop_duplicates(["kind", "sweep", "freq_hz"])
+    table = table.sort_values(["kind", "sweep", "freq_hz"], ignore_index=True)
+    table["time"] = log["time"].to_numpy()[table["sweep"]]
+    table.attrs["summary"] = list(_summary(table))
+    return table
+
+
+def _spurs(log: xr.DataArray, middle_db: np.ndarray, noise: NoiseFloor) -> Iterator[Flag]:
+    freq_hz = log["freq"].to_numpy()
+    for first, stop in lifts.runs(noise.masked_db > 0):
+        place = first + noise.masked_db[first:stop].argmax()
+        height_db = middle_db[place] - noise.level_db[place] + noise.masked_db[place]
+        yield {"evidence": "baseline", "freq_hz": freq_hz[place], "size_db": height_db}
+    bins, height_db = spurs.lines(np.where(noise.masked_db > 0, np.nan, middle_db), noise.level_db)
+    line_hz, bin_hz = freq_hz[bins], float(np.median(spectrum.bin_width_hz(freq_hz)))
+    for comb in spurs.combs(line_hz, bin_hz, freq_hz[-1] - freq_hz[0]):
+        for line in comb.teeth:
+            tooth = {"freq_hz": line_hz[line], "spacing_hz": comb.spacing_hz, "size_db": height_db[line]}
+            yield {"evidence": "comb", **tooth}
+    if "rtl_power" in log.attrs.get("format", ""):
+        for line in np.flatnonzero(spurs.on_rtl_clock(line_hz, bin_hz)):
+            yield {"evidence": "clock", "freq_hz": line_hz[line], "size_db": height_db[line]}
+
+
+def _free(noise: NoiseFloor) -> np.ndarray:
+    return ~noise.steady & np.isfinite(noise.level_db) & (noise.masked_db == 0)
+
+
+def _tunings(log: xr.DataArray) -> list[slice]:
+    edges = [0, *np.flatnonzero(np.diff(spectrum.per_bin(log, "hop"))) + 1, log.sizes["freq"]]
+    return [slice(*ends) for ends in pairwise(edges) if ends[1] - ends[0] >= _HOP_BINS and len(edges) > 2]
+
+
+def _overloads(
+    log: xr.DataArray, power_db: np.ndarray, middle_db: np.ndarray, noise: NoiseFloor
+) -> Iterator[Flag]:
+    freq_hz, free, tunings = log["freq"].to_numpy(), _free(noise), _tunings(log)
+    over_db = power_db - noise.level_db.astype(np.float32)
+
+    def flag(evidence: str, event: lifts.Event, bins: slice) -> Flag:
+        peak_db = np.fmax.reduce(over_db[event.first : event.first + event.sweeps, bins])
+        when = {"sweep": event.first, "sweeps": event.sweeps, "size_db": event.size_db}
+        return {"evidence": evidence, "freq_hz": freq_hz[bins][np.nanargmax(peak_db)], **when}
+
+    told = np.zeros(len(log), bool)
+    for number, bins in enumerate([slice(None), *tunings]):
+        watched = lifts.sample(free[bins], 96 if number else 512)
+        if len(watched) >= lifts.LEAST_BINS:
+            for event in lifts.overloads(
+                over_db[:, bins][:, watched], np.fmax.reduce(over_db[:, bins], axis=1)
+            ):
+                if not told[event.first : event.first + event.sweeps].all():
+                    told[event.first : event.first + event.sweeps] |= not number
+                    yield flag("floor", event, bins)
+    # A signal that never stops lifts its own tuning for good.
+    floors_db = [lifts.quantiles_db(middle_db[None, bins], 0.1)[0][0] for bins in tunings]
+    for before_db, own_db, after_db, bins in zip(
+        floors_db, floors_db[1:], floors_db[2:], tunings[1:], strict=False
+    ):
+        lift_db = own_db - np.maximum(before_db, after_db)
+        if lift_db >= _HOP_LIFT_DB and np.nanmax(middle_db[bins]) - own_db >= 30:
+            yield flag("floor", lifts.Event(0, len(log), lift_db), bins)
+    raw_db = (power_db - noise.correction_db).round(3) if noise.correction_db.any() else power_db
+    if np.isfinite(noise.level_db).any():
+        for first, stop in lifts.runs(lifts.at_ceiling(raw_db, noise.level_db - noise.correction_db).any(1)):
+            yield flag("ceiling", lifts.Event(first, stop - first, np.nan), slice(None))
+
+
+def _gain_steps(power_db: np.ndarray, noise: NoiseFloor, overloads: list[Flag]) -> Iterator[Flag]:
+    if len(watched := lifts.sample(_free(noise))) < lifts.LEAST_BINS:
+        return
+    explained = np.zeros(len(power_db), bool)
+    for flag in overloads:
+        if flag["evidence"] == "floor" and flag["sweeps"] < len(power_db):
+            explained[flag["sweep"] : flag["sweep"] + flag["sweeps"]] = True
+    over_db = power_db[:, watched] - noise.level_db[watched].astype(np.float32)
+    for event in lifts.gain_steps(over_db, explained):
+        yield {"evidence": "floor", "sweep": event.first, "sweeps": event.sweeps, "size_db": event.size_db}
+
+
+def _summary(table: pd.DataFrame) -> Iterator[str]:
+    def some(texts: list[str]) -> str:
+        return ", ".join(texts[:_NAMED]) + (
+            f" and {len(texts) - _NAMED:,} more" if len(texts) > _NAMED else ""
+        )
+
+    def at(rows: pd.DataFrame) -> str:
+        return some([units.format_hz(hz, 6) for hz in rows["freq_hz"].unique()])
+
+    def sweeps(row: Any) -> str:
+        return str(row.sweep) if row.sweeps == 1 else f"{row.sweep} to {row.sweep + row.sweeps - 1}"
+
+    for spacing_hz, teeth in table.groupby("spacing_hz"):
+        low, high = (units.format_hz(hz, 5) for hz in teeth["freq_hz"].iloc[[0, -1]])
+        yield (
+            f"Suspected receiver spurs: a comb of {len(teeth):,} steady lines every "
+            f"{units.format_hz(spacing_hz, 4)}, from {low} to {high}. They count as signals unless a scan "
+            "with the input terminated (--baseline) shows them."
+        )
+    for (kind, evidence), rows in table[table["spacing_hz"].isna()].groupby(["kind", "evidence"]):
+        when = some([sweeps(row) for row in rows.itertuples()])
+        if evidence == "baseline":
+            yield f"Receiver spurs, shown by the baseline and not counted as signals: {at(rows)}."
+        elif evidence == "clock":
+            yield f"Suspected receiver spurs, on harmonics of an RTL-SDR's clock: {at(rows)}."
+        elif kind == "gain step":
+            steps = some([f"{sweeps(row)} ({row.size_db:+.0f} dB)" for row in rows.itertuples()])
+            yield (
+                f"Suspected gain steps: every bin moves alike in sweeps {steps}, counted from 0. "
+                "Such sweeps can pass for a busy band; record at a fixed gain."
+            )
+        else:
+            sign = (
+                "levels stop at a ceiling"
+                if evidence == "ceiling"
+                else "the floor moves with a strong signal"
+            )
+            yield (
+                f"Suspected overload: {sign} at {at(rows)}, in sweeps {when}, counted from 0. "
+                "Other signals may be false or hidden there; lower the gain."
+            )

@@ -1,0 +1,107 @@
+"""Sweeps in which the whole floor moves: a change of gain, or a strong signal that overloads the receiver."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+LEAST_BINS = 16  # fewer cannot tell the floor from a signal
+_MOST_BINS = 512
+_PARTS = 8
+_LEAST_STEP_DB = 2.0
+_LEAST_LIFT_DB = 3.0
+_STRONG_DB = 30.0  # over the floor; nothing weaker overloads a receiver
+_GROWN_DB = 6.0
+_BRIEF_SWEEPS = 6
+
+
+class Event(NamedTuple):
+    first: int
+    sweeps: int
+    size_db: float
+
+
+def sample(free: np.ndarray, most: int = _MOST_BINS) -> np.ndarray:
+    """The places of some of the `free` bins, spread over all of them."""
+    places = np.flatnonzero(free)
+    return places[np.linspace(0, len(places) - 1, min(most, len(places))).astype(int)]
+
+
+def quantiles_db(rows_db: np.ndarray, *shares: float) -> list[np.ndarray]:
+    """Of each row; NaN for one that is mostly unobserved."""
+    ordered_db, seen = np.sort(rows_db, axis=1), np.isfinite(rows_db).sum(1)
+    row, enough = np.arange(len(rows_db)), 2 * seen > rows_db.shape[1]
+    return [np.where(enough, ordered_db[row, (share * seen).astype(int)], np.nan) for share in shares]
+
+
+def gain_steps(over_db: np.ndarray, skipped: np.ndarray) -> list[Event]:
+    """Jumps that move every bin alike, given the heights over the floor of bins without a steady signal.
+
+    A signal as wide as the band is seldom as flat. The way back from a brief step is not listed again.
+    """
+    parts = np.array_split(over_db, min(_PARTS, over_db.shape[1] // 4), axis=1)
+    parts_db = np.sort([quantiles_db(part, 0.3)[0] for part in parts], axis=0)[:-1]  # one may hold a signal
+    low_db, middle_db = quantiles_db(over_db, 0.05, 0.5)
+    level_db, tilt_db, spread_db = parts_db.mean(0), parts_db[-1] - parts_db[0], middle_db - low_db
+    if (rows := np.flatnonzero(np.isfinite(level_db + spread_db) & ~skipped)).size < 3:
+        return []
+    slack_db = 0.3 + 0.04 * abs(level_db - np.median(level_db[rows]))
+    flat = (tilt_db <= 2 * np.median(tilt_db[rows]) + slack_db) & (
+        spread_db <= 1.4 * np.median(spread_db[rows]) + slack_db
+    )
+    rows = rows[flat[rows]]
+    level_db, jump_db = level_db[rows], np.diff(level_db[rows])
+    if not jump_db.size:
+        return []
+    least_db = max(_LEAST_STEP_DB, 9 * float(np.quantile(abs(jump_db), 0.5, method="lower")))
+    spans = list(pairwise([0, *np.flatnonzero(abs(jump_db) >= least_db) + 1, len(rows)]))
+    # The level on entering and on leaving each span, from enough sweeps that one stray does not count.
+    enters, leaves = (
+        [float(np.median(level_db[start:stop][end])) for start, stop in spans]
+        for end in (np.s_[:5], np.s_[-5:])
+    )
+    odd_start = len(spans) > 1 and spans[0][1] <= _BRIEF_SWEEPS < spans[1][1] - spans[1][0]
+    events, before_db = [], enters[1] if odd_start else enters[0]
+    for (start, stop), enter_db, leave_db in zip(spans, enters, leaves, strict=True):
+        stepped = abs(enter_db - before_db) >= least_db
+        if stepped:
+            events.append(
+                Event(int(rows[start]), int(rows[stop - 1] - rows[start]) + 1, enter_db - before_db)
+            )
+        if not stepped or stop - start > _BRIEF_SWEEPS:
+            before_db = leave_db
+    return events
+
+
+def overloads(over_db: np.ndarray, peak_db: np.ndarray) -> list[Event]:
+    """Runs in which the floor rises or sinks for just as long as an unusually strong signal is on."""
+    (floor_db,) = quantiles_db(over_db, 0.15)
+    if (rows := np.flatnonzero(np.isfinite(floor_db + peak_db))).size < 3:
+        return []
+    contrast_db = peak_db - floor_db
+    calm = rows[peak_db[rows] <= np.quantile(peak_db[rows], 0.25)]
+    lift_db = floor_db - np.median(floor_db[calm])
+    moved = abs(lift_db) >= max(_LEAST_LIFT_DB, 6 * np.median(abs(np.diff(floor_db[rows]))))
+    strong = (contrast_db >= _STRONG_DB - 5) & (np.fmax(peak_db, contrast_db) >= _STRONG_DB)
+    strong &= contrast_db >= np.median(contrast_db[calm]) + _GROWN_DB
+    return [
+        Event(start, stop - start, float(np.median(lift_db[start:stop])))
+        for start, stop in runs(moved)
+        if strong[start:stop].mean() >= 0.9
+    ]
+
+
+def at_ceiling(power_db: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
+    """The cells on the log's highest level, if so many sit exactly there that it must be a limit."""
+    top_db = np.fmax.reduce(power_db, axis=None)
+    on_top = power_db == top_db
+    near = np.count_nonzero(power_db > top_db - 2.5)
+    if (count := np.count_nonzero(on_top)) < 6 or count < 0.6 * near or top_db < np.nanmedian(floor_db) + 20:
+        return np.zeros_like(on_top)
+    # A steady carrier, rounded to whole dB, also sits on one level, but it has no other levels nearby.
+    return on_top & (count < near or np.count_nonzero(on_top.any(0)) >= 3)
+
+
+def runs(on: np.ndarray) -> list[tuple[int, int]]:
+    edges = np.flatnonzero(np.diff(np.r_[False, on, False])).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
