@@ -1,1 +1,5 @@
 """Many sensors, one map: levels and occupancy over time, frequency and position."""
+
+from bandcast.maps.model import Model as Model
+from bandcast.maps.model import fit as fit
+from bandcast.maps.validation import leave_one_out as leave_one_out

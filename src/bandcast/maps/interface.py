@@ -1,6 +1,6 @@
 """What a family of map models is given, and what it gives back: plain arrays, in local metres."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -16,6 +16,8 @@ class Cells:
     place: np.ndarray  # (cell,): a row of `place_m`. The numbering holds for this object only.
     place_m: np.ndarray  # (place, 2): east and north of the map's centre
     place_site: np.ndarray  # (place,): which of the sensors that were fitted on; -1 for any other
+    # (place,): whether a sensor stays there; empty in a query
+    place_fixed: np.ndarray = field(default_factory=lambda: np.zeros(0, bool), kw_only=True)
 
     def __len__(self) -> int:
         return len(self.slot)

@@ -1,0 +1,63 @@
+"""`idw`: the nearest readings, weighted by their inverse distance."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bandcast.learn.settings import Setting
+from bandcast.maps import standing, trials
+from bandcast.maps.interface import Cells, Estimate, Readings, Training
+from bandcast.maps.observations import distinct
+from bandcast.maps.scene import LEAST_SD_DB, Scene, Usual
+
+
+@dataclass(frozen=True)
+class Idw:
+    """A fixed sensor gives its reading nearest in time. The spread of the readings gives the uncertainty."""
+
+    SETTINGS: ClassVar = {
+        "power": Setting(2.0, 0.5, 4.0, least=0.1, most=8),
+        "neighbours": Setting(20, 3, 64, least=1),
+    }
+
+    usual: Usual
+    power: float = 2.0
+    neighbours: int = 20
+    stretch: np.ndarray | None = (
+        None  # (situation,): of the spread, so that intervals hold on hidden readings
+    )
+
+    @classmethod
+    def fit(cls, training: Training, **settings: float) -> Self:
+        plain = cls(Usual.of(training), **settings)  # type: ignore[arg-type]
+        tried = trials.run([plain.estimate], training, plain.usual, int(training.readings.slot[0]))
+        return replace(plain, stretch=tried.stretch(tried.mean_db[0], tried.sd_db[0]))
+
+    def predict(self, known: Readings, at: Cells) -> Estimate:
+        return self.estimate(Scene.of(known, self.usual), at)
+
+    def estimate(self, scene: Scene, at: Cells) -> Estimate:
+        mean_db, variance = scene.level_db[at.channel], scene.sd_db()[at.channel] ** 2
+        for points, rows in standing.alike(scene, at):
+            which, first = distinct(at.place[rows])
+            ranks = [*range(1, min(self.neighbours, len(points)) + 1)]
+            apart_m, index = KDTree(scene.xy_m[points]).query(at.place_m[at.place[rows[first]]], ranks)
+            weight = np.hypot(apart_m, self.usual.square_m) ** -self.power
+            weight /= weight.sum(1, keepdims=True)
+            for part in standing.pieces(len(rows), 8192):
+                cells, own = rows[part], weight[which[part]]
+                level_db = _levels_db(scene, points[index[which[part]]], at.only(cells))
+                mean_db[cells] = np.vecdot(own, level_db)
+                variance[cells] = 0.1 * variance[cells] + np.mean((level_db - mean_db[cells, None]) ** 2, 1)
+        stretch = 1 if self.stretch is None else self.stretch[trials.situation(scene, at)]
+        return Estimate(mean_db, (stretch * np.sqrt(variance)).clip(LEAST_SD_DB))
+
+
+def _levels_db(scene: Scene, point: np.ndarray, at: Cells) -> np.ndarray:
+    level_db = scene.mean_db[point, at.channel[:, None]]
+    if not scene.n_stations:
+        return level_db
+    latest_db, lead = scene.courses.nearest(point, at.channel[:, None], at.slot[:, None])
+    return np.where(np.isfinite(lead), latest_db, level_db)

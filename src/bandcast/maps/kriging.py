@@ -1,0 +1,45 @@
+"""`kriging`: a Gaussian process fitted by likelihood, as the sum of a standing and a passing part."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bandcast.maps import standing
+from bandcast.maps.interface import Cells, Estimate, Readings, Training
+from bandcast.maps.passing import Passing
+from bandcast.maps.process import Kernel
+from bandcast.maps.scene import LEAST_SD_DB, Scene, Usual
+
+
+@dataclass(frozen=True)
+class Kriging:
+    usual: Usual
+    kernel: Kernel
+    passing: Passing | None = None  # only where fixed sensors report more than once
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        return cls.on(Scene.of(training.readings, Usual.of(training)), training.seed)
+
+    @classmethod
+    def on(cls, scene: Scene, seed: int) -> Self:
+        kernel = standing.fit(scene, scene.mean_db - scene.level_db, seed)
+        repeated = (scene.count[: scene.n_stations] > 1).any()
+        return cls(scene.usual, kernel, Passing.fit(scene, seed) if repeated else None)
+
+    def predict(self, known: Readings, at: Cells) -> Estimate:
+        return self.estimate(Scene.of(known, self.usual), at)
+
+    def estimate(self, scene: Scene, at: Cells) -> Estimate:
+        mean_db, variance = standing.krige(self.kernel, scene, scene.mean_db - scene.level_db, at)
+        mean_db += scene.level_db[at.channel]
+        noise = self.kernel.noise * scene.sd_db()[at.channel] ** 2
+        if self.passing:
+            station, remembered = scene.station(at), scene.remembers(at)
+            own_db = np.where(
+                station < 0, self.usual.site_db[at.site, at.channel], scene.mean_db[station, at.channel]
+            )
+            away_db, noise = self.passing.krige(scene, at)
+            mean_db, variance = np.where(remembered, own_db, mean_db) + away_db, variance * ~remembered
+        return Estimate(mean_db, np.sqrt(variance + noise).clip(LEAST_SD_DB))

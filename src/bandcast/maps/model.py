@@ -1,0 +1,182 @@
+"""Fit a map to observations, ask it about any time, frequency and position, save it and load it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy import special
+from scipy.spatial import KDTree
+
+from bandcast import files, progress, registry, units
+from bandcast.errors import BandcastError, check_count, check_pfa, warn
+from bandcast.forecast.horizon import in_slots
+from bandcast.learn import saving, settings
+from bandcast.learn.threads import one_blas_thread
+from bandcast.maps import floors, grids
+from bandcast.maps.fusion import Fusion
+from bandcast.maps.geography import span_m
+from bandcast.maps.interface import Estimate, Mapper, Readings, Training
+from bandcast.maps.observations import Rows
+from bandcast.maps.offsets import BY_FLOOR, BY_POSITION
+
+_UNKNOWN_DB = 15.0  # how far levels may differ from anything that was measured, far from it
+_HEADER = "name", "horizon", "seed", "unit"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A fitted map. Levels are on the scale of the middle receiver, or of the `site` that a query names."""
+
+    name: str
+    horizon: int  # in slots
+    seed: int
+    unit: str
+    threshold_db: np.ndarray = field(repr=False)  # (channel,)
+    fusion: Fusion = field(repr=False)
+    mapper: Mapper = field(repr=False)
+
+    @property
+    def freq_hz(self) -> np.ndarray:
+        return self.fusion.freq_hz
+
+    @property
+    def step_s(self) -> float:
+        return self.fusion.step_s
+
+    @property
+    def sensors(self) -> pd.DataFrame:
+        """site, lat, lon, moving, offset_db (NaN where the data do not tell it) and offset_from."""
+        found, offsets = self.fusion.sensors, self.fusion.offsets
+        lat, lon = self.fusion.plane.degrees(found.xy_m)
+        offset_db = np.where(offsets.basis == "", np.nan, offsets.offset_db)
+        columns = {"lat": lat, "lon": lon, "moving": ~found.fixed, "offset_db": offset_db}
+        return pd.DataFrame({"site": found.name, **columns, "offset_from": offsets.basis})
+
+    @property
+    def caution(self) -> str | None:
+        """What the data did not tell of the receivers' offsets."""
+        basis, names = self.fusion.offsets.basis, self.fusion.sensors.name
+        if len(names) < 2 or not (unknown := names[basis == ""]).size:
+            return None
+        listed = ", ".join(unknown[:3]) + (", ..." if len(unknown) > 3 else "")
+        return (
+            f"The offsets of {len(unknown):,} of {len(names):,} receivers ({listed}) cannot be learnt, for lack "
+            f"of a clear {BY_FLOOR} or a {BY_POSITION}; their levels are taken as they are."
+        )
+
+    def predict(self, observations: pd.DataFrame, at: pd.DataFrame) -> pd.DataFrame:
+        """`at` with power_db, sd_db and p_busy. The observations may be newer than those fitted on."""
+        mean_db, sd_db, p_busy = self.estimate(
+            self.fusion.readings(Rows.observed(observations)), Rows.asked(at)
+        )
+        return at.assign(power_db=mean_db, sd_db=sd_db, p_busy=p_busy)
+
+    def query(
+        self,
+        observations: pd.DataFrame,
+        *,
+        time: Any = None,
+        freq_hz: Any = None,
+        lat: Any = None,
+        lon: Any = None,
+        cells: int = grids.CELLS,
+    ) -> xr.Dataset:
+        """A point, line, plane or volume: one value fixes an axis, and several make it a dimension.
+
+        `time` takes dates, and times from the last reading such as "+10min"; "START..STOP" is every slot
+        between two. It defaults to the last reading. `freq_hz` takes a range such as "868M:869M" too, and
+        defaults to all channels. `lat` and `lon` default to `cells` steps across the sensors' area.
+        """
+        known = self.fusion.readings(Rows.observed(observations))
+        grid = grids.Grid.of(self.fusion, known, time, freq_hz, lat, lon, cells)
+        threshold_db = self.threshold_db[grid.channel]
+        attrs = {"model": self.name, "unit": self.unit, "step_s": self.step_s}
+        return grid.dataset([self.estimate(known, rows) for rows in grid.pieces()], threshold_db, attrs)
+
+    def estimate(self, known: Readings, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean, the standard deviation and the chance of being busy."""
+        at, offset_db, outside_hz = self.fusion.cells(rows)
+        if not len(at):
+            return np.zeros(0), np.zeros(0), np.zeros(0)
+        with progress.task("Mapping"), one_blas_thread():
+            mean_db, sd_db, p_busy = Estimate(*self.mapper.predict(known, at))
+        threshold_db = self.threshold_db[at.channel]
+        p_busy = special.ndtr((mean_db - threshold_db) / sd_db) if p_busy is None else p_busy
+        # No family can know what lies far outside the area or the band, however sure it is inside.
+        heard_m = known.place_m[np.unique(known.place)]
+        reach_m = max(span_m(self.fusion.sensors.xy_m), span_m(heard_m), 1)
+        beyond = (KDTree(heard_m).query(at.place_m)[0] / reach_m - 0.3).clip(0)[at.place]
+        if outside_hz.any():
+            warn(
+                f"No sensor measured {units.format_hz(rows.freq_hz[outside_hz.argmax()])}, so the answer there is a guess from the nearest channel; the sensors cover {self.fusion.band}."
+            )
+            width_hz = np.maximum(self.fusion.width_hz, 1e-3 * self.freq_hz)[at.channel]
+            beyond = beyond + np.where(outside_hz > 0, 0.5 + outside_hz / width_hz, 0)
+        doubt = -np.expm1(-beyond)
+        sd_db = np.hypot(sd_db, _UNKNOWN_DB * doubt)
+        p_busy = p_busy + doubt * (special.ndtr((mean_db - threshold_db) / sd_db) - p_busy)
+        return mean_db + offset_db, sd_db, p_busy.clip(0, 1)
+
+    def save(self, path: files.PathLike) -> None:
+        arrays = {"threshold_db": self.threshold_db, **saving.arrays_of(self.name, "fusion", self.fusion)}
+        arrays |= saving.arrays_of(self.name, "mapper", self.mapper)
+        saving.save(path, "maps", {key: getattr(self, key) for key in _HEADER}, arrays)
+
+
+def fit(
+    observations: pd.DataFrame,
+    model: str = "auto",
+    horizon: int | str = 0,
+    threshold_db: ArrayLike | None = None,
+    seed: int = 0,
+    *,
+    pfa: float = 1e-3,
+    **given: float | str,
+) -> Model:
+    """Fit the named model to a table of time, lat, lon, freq_hz, power_db and optionally site.
+
+    `horizon` is how far past the last reading it will be asked about: slots, or a time such as "2h".
+    Busy means above `threshold_db`, one level or one for each channel; without it, the threshold is set
+    from the noise for the false-alarm rate `pfa`. Further keywords are the model's own settings.
+    """
+    name = registry.check(model, kind="maps")
+    family = registry.get(name, kind="maps")
+    values = settings.shared_out({name: getattr(family, "SETTINGS", {})}, given)[name]
+    check_count("seed", seed, least=0)
+    check_pfa(pfa)
+    with progress.task(f"Fitting {name}"), one_blas_thread():
+        fusion, readings = Fusion.learn(
+            Rows.observed(observations), observations.attrs.get("source", "The observations")
+        )
+        slots = 0 if horizon in (0, "0") else in_slots(horizon, fusion.step_s)
+        levels_db = floors.threshold_db(readings, fusion.freq_hz, pfa, threshold_db)
+        mapper = family.fit(
+            Training(readings, fusion.freq_hz, levels_db, fusion.step_s, slots, int(seed)), **values
+        )
+    fitted = Model(
+        name, slots, int(seed), str(observations.attrs.get("unit", "dB")), levels_db, fusion, mapper
+    )
+    if fitted.caution and fusion.has_names:
+        warn(fitted.caution)
+    return fitted
+
+
+def load(path: files.PathLike) -> Model:
+    """A model that `Model.save` wrote."""
+    header, arrays = saving.load(path, "maps")
+    try:
+        mapper = saving.rebuilt(registry.get(header["name"], kind="maps"), arrays, "mapper")
+        fusion = saving.rebuilt(Fusion, arrays, "fusion")
+        return Model(
+            **{key: header[key] for key in _HEADER},
+            threshold_db=arrays["threshold_db"],
+            fusion=fusion,
+            mapper=mapper,
+        )
+    except BandcastError as error:
+        raise BandcastError(f"{path}: its model '{header['name']}' is not registered here.") from error
+    except (KeyError, TypeError) as error:
+        raise BandcastError(f"{path}: this saved model is incomplete.") from error

@@ -1,0 +1,109 @@
+"""How much higher each receiver reads than the others.
+
+A fixed sensor's gain cannot be told from the shadow that it stands in, so levels alone say nothing.
+Two things do: another sensor at the same position, and the noise floor.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import lsqr
+from scipy.spatial import KDTree
+
+from bandcast.maps import floors
+from bandcast.maps.interface import Readings
+from bandcast.maps.observations import distinct
+
+BY_FLOOR, BY_POSITION = "noise floor", "shared position"
+_FLOOR_ERROR_DB = 1.0  # noise figures differ too
+_LEAST_SHARED, _MOST_ERROR_DB = 8, 1.5
+_MOST_READINGS = 20_000  # of one sensor, for its floor
+
+
+@dataclass(frozen=True)
+class Offsets:
+    offset_db: np.ndarray  # (sensor,): 0 where it is unknown
+    basis: np.ndarray  # (sensor,): what it was learnt from, or ""
+    floor_db: float  # on the common scale; NaN if the floors told nothing
+
+    @classmethod
+    def learn(cls, raw: Readings, centre_m: np.ndarray, near_m: float) -> Self:
+        """Least squares over all the evidence. The middle one of any linked sensors has no offset."""
+        n = len(centre_m)
+        if n < 2:
+            return cls(np.zeros(n), np.full(n, ""), np.nan)
+        floor_db = _floors_db(raw, centre_m)
+        seen, pairs = np.flatnonzero(np.isfinite(floor_db)), _shared(raw, near_m)
+        # The common floor is one more unknown, numbered n.
+        ends = np.r_[pairs[:, :2], np.c_[seen, np.full(len(seen), n)]].astype(int)
+        difference_db = np.r_[pairs[:, 2], floor_db[seen]]
+        weight = 1 / np.r_[pairs[:, 3], np.full(len(seen), _FLOOR_ERROR_DB)]
+        equation = np.arange(len(ends)).repeat(2)
+        system = sparse.csr_array(
+            (np.outer(weight, [1, -1]).ravel(), (equation, ends.ravel())), (len(ends), n + 1)
+        )
+        solved_db = lsqr(system, weight * difference_db, atol=1e-10, btol=1e-10)[0]
+        group = connected_components(system.T @ system, directed=False)[1]
+        middle_db = pd.Series(solved_db[:n]).groupby(group[:n]).median().reindex(group).to_numpy()
+        basis = np.where(
+            np.isin(np.arange(n), pairs[:, :2]), BY_POSITION, np.where(np.isfinite(floor_db), BY_FLOOR, "")
+        )
+        return cls((solved_db - middle_db)[:n], basis, float(middle_db[n] - solved_db[n]))
+
+    def of_newcomer(self, level_db: np.ndarray, channel: np.ndarray) -> float:
+        """For a sensor that was not fitted on; NaN if its floor does not tell."""
+        floor = floors.floor_of(level_db, channel)
+        return floor.level_db - self.floor_db if floor.evidence == 2 else np.nan
+
+
+def _floors_db(raw: Readings, centre_m: np.ndarray) -> np.ndarray:
+    """NaN where a floor does not show, or may be a steady signal, whose level is what a map is for."""
+    found = []
+    for rows in pd.Series(raw.site).groupby(raw.site).indices.values():
+        if len(rows) > _MOST_READINGS:
+            rows = np.random.default_rng(0).choice(rows, _MOST_READINGS, replace=False)
+        found.append(floors.floor_of(raw.level_db[rows], raw.channel[rows]))
+    floor_db, _, evidence = np.array(found).T
+    sure, n = (evidence == 2).sum() >= 2, np.count_nonzero(evidence)
+    # Gains have nothing to do with position. A signal is alike at neighbouring sensors.
+    alike = _likeness(floor_db[evidence > 0], centre_m[evidence > 0]) if n >= 6 else 0
+    if sure and alike < max(0.5, 2 / np.sqrt(n)):
+        return np.where(evidence > 0, floor_db, np.nan)
+    return np.where((evidence > 0) & (n >= 8) & (alike < 0.2), floor_db, np.nan)
+
+
+def _likeness(values: np.ndarray, xy_m: np.ndarray) -> float:
+    """The correlation of each value with the mean of its two nearest neighbours."""
+    if values.std() < 0.5:
+        return 0.0
+    near = KDTree(xy_m + 1e-6 * np.arange(len(xy_m))[:, None])
+    beside = values[near.query(near.data, [2, 3])[1]].mean(1)
+    return float(np.corrcoef(values, beside)[0, 1]) if beside.std() > 0 else 0.0
+
+
+def _shared(raw: Readings, near_m: float) -> np.ndarray:
+    """(pair, 4): two sensors, how much higher the first reads where both were, and the error of that."""
+    square_m, fixed = raw.place_m.copy(), np.flatnonzero(raw.place_fixed)
+    if len(fixed):  # so that no edge of a square runs between two sensors on one mast
+        square_m[fixed] = square_m[
+            fixed[
+                [min(near) for near in KDTree(square_m[fixed]).query_ball_point(square_m[fixed], near_m / 2)]
+            ]
+        ]
+    square = distinct(*np.floor(square_m / near_m).T)[0]
+    visitors = np.bincount(square[distinct(square, raw.place_site)[1]])
+    some = raw.only((visitors > 1)[square[raw.place]])
+    # Fixed sensors are compared slot by slot. Drivers rarely meet, so their passes count whenever they were.
+    has_fixed = np.bincount(square, raw.place_fixed)[square[some.place]] > 0
+    cell = distinct(square[some.place], some.channel, np.where(has_fixed, some.slot, 0))[0]
+    table = pd.DataFrame({"cell": cell, "site": some.site, "db": some.level_db})
+    table = table.groupby(["cell", "site"], as_index=False).mean()
+    # Each sensor is compared with the next in its cell, which links them all at a cost that stays linear.
+    both = table.join(table.shift(-1), rsuffix="_next").query("cell == cell_next")
+    apart_db = (both["db"] - both["db_next"]).groupby([both["site"], both["site_next"]])
+    found = apart_db.agg(["median", "sem", "size"]).query("size >= @_LEAST_SHARED and sem <= @_MOST_ERROR_DB")
+    return np.c_[found.index.to_frame().to_numpy(float), found["median"], np.hypot(1.25 * found["sem"], 0.2)]

@@ -1,0 +1,114 @@
+"""The part of a map that changes: how far the fixed sensors are from their means, kriged in space and time."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bandcast.maps import standing
+from bandcast.maps.interface import Cells
+from bandcast.maps.observations import distinct
+from bandcast.maps.process import UNSEEN, Kernel, distances_m
+from bandcast.maps.scene import LEAST_SD_DB, Scene
+
+_NEIGHBOURS = 32
+_SNAPSHOTS, _SAMPLE = 72, 40_000
+_LAGS = np.array([1, 2, 4, 8, 16, 64])
+_LIVES = np.geomspace(0.2, 2000, 41)
+
+
+@dataclass(frozen=True)
+class Passing:
+    """The covariance is the kernel's times exp(-lag / life). Only the kernel's noise has no memory."""
+
+    kernel: Kernel
+    sd_db: np.ndarray  # (channel,)
+    life_slots: np.ndarray  # (channel,)
+
+    @classmethod
+    def fit(cls, scene: Scene, seed: int) -> Self:
+        known, n_channels, rng = scene.known, scene.count.shape[1], np.random.default_rng(seed)
+        rows = np.flatnonzero(scene.point < scene.n_stations)
+        station, channel = scene.point[rows], known.channel[rows]
+        away_db = known.level_db[rows] - scene.mean_db[station, channel]
+        free = (scene.count[: scene.n_stations] - 1).clip(0).sum(0)
+        square = np.bincount(channel, away_db**2, n_channels)
+        sd_db = np.sqrt((square + square.sum() / max(free.sum(), 1)) / (free + 1)).clip(LEAST_SD_DB)
+
+        some = rng.permutation(len(rows))[:_SAMPLE]
+        station, channel, slot, away = (
+            station[some],
+            channel[some],
+            known.slot[rows[some]],
+            (away_db / sd_db[channel])[some],
+        )
+        later_db, lead = scene.courses.nearest(station, channel, slot + _LAGS[:, None])
+        product = away * (later_db - scene.mean_db[station, channel]) / sd_db[channel]
+        life_slots, lasting = _memory(product * (lead == 0), lead == 0, channel, sd_db)
+
+        snapshot = rng.choice(len(some), _SNAPSHOTS, p=sd_db[channel] ** 2 / np.sum(sd_db[channel] ** 2))
+        stations, channel = np.arange(scene.n_stations)[:, None], channel[snapshot]
+        level_db, lead = scene.courses.nearest(stations, channel, slot[snapshot])
+        value = (level_db - scene.mean_db[stations, channel]) / sd_db[channel]
+        kernel = standing.fit_kernel(
+            scene.xy_m[: scene.n_stations], value, 1.0 * (lead == 0), np.ones(_SNAPSHOTS), seed
+        )
+        own = kernel.nugget + kernel.noise  # one snapshot cannot tell them apart
+        noise = float(np.clip(1 - lasting, 0.05 * own, own))
+        return cls(replace(kernel, nugget=own - noise, noise=noise), sd_db, life_slots)
+
+    def krige(self, scene: Scene, at: Cells) -> tuple[np.ndarray, np.ndarray]:
+        """How far each cell lies from its mean, from the stations' readings nearest in time; and the variance."""
+        kernel, n = self.kernel, scene.n_stations
+        away_db, variance = np.zeros(len(at)), np.full(len(at), kernel.sill + kernel.nugget)
+        if n:
+            own = scene.station(at)
+            # Cells of one slot and channel that lie nearest to one station share a system of equations.
+            tree = KDTree(scene.xy_m[:n])
+            circle = tree.query(tree.data, [*range(1, min(n, _NEIGHBOURS) + 1)])[1]
+            centre = tree.query(at.place_m)[1][at.place] if n > _NEIGHBOURS else np.zeros(len(at), int)
+            system, first = distinct(centre, at.channel, at.slot)
+            order = np.argsort(system, kind="stable")
+            for rows in (order[part] for part in standing.pieces(len(at), 1024)):
+                cells = first[system[rows[0]] : system[rows[-1]] + 1]
+                stations, which = circle[centre[cells]], system[rows] - system[rows[0]]
+                inverse, values_db, fading = self._systems(scene, stations, at.only(cells))
+                target = kernel.between(
+                    distances_m(scene.xy_m[stations[which]], at.place_m[at.place[rows], None])
+                )[..., 0]
+                target = (target + kernel.nugget * (stations[which] == own[rows, None])) * fading[which]
+                weight = target @ inverse[0] if len(cells) == 1 else np.matvec(inverse[which], target)
+                away_db[rows] = np.vecdot(weight, values_db[which])
+                variance[rows] -= np.vecdot(weight, target)
+        return away_db, (variance.clip(0) + kernel.noise) * self.sd_db[at.channel] ** 2
+
+    def _systems(self, scene: Scene, stations: np.ndarray, at: Cells) -> tuple[np.ndarray, ...]:
+        """For each cell's stations: their inverse covariance, their values, and how much of each is left."""
+        channel = at.channel[:, None]
+        level_db, lead = scene.courses.nearest(stations, channel, at.slot[:, None])
+        seen = np.isfinite(lead)
+        age = (np.where(seen, lead, 0) / self.life_slots[channel]).astype(np.float32)
+        xy_m = scene.xy_m[stations]
+        together = self.kernel.between(distances_m(xy_m, xy_m)) * np.exp(-abs(age[..., None] - age[:, None]))
+        inverse = np.linalg.inv(self.kernel.with_own(together, np.where(seen, 1, UNSEEN)))
+        return inverse, seen * (level_db - scene.mean_db[stations, channel]), seen * np.exp(-abs(age))
+
+
+def _memory(
+    product: np.ndarray, paired: np.ndarray, channel: np.ndarray, sd_db: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Each channel's life and the share of the variance that lasts, from products (lag, sample) of values."""
+    total, count = (
+        np.array([np.bincount(channel, row, len(sd_db)) for row in part]) for part in (product, paired)
+    )
+    curves = np.exp(-_LAGS / _LIVES[:, None])
+    fitted, norm = curves @ total, curves**2 @ count + 1
+    height = (fitted / norm).clip(0, 1)  # (life, channel)
+    gain = 2 * height * fitted - height**2 * norm
+    pooled = gain.mean(1, keepdims=True)
+    best = (gain + pooled * 10 / max(pooled.max(), 10)).argmax(
+        0
+    )  # channels with few readings follow the rest
+    lasting = height[best, np.arange(len(sd_db))]
+    return np.where(lasting > 0.2, _LIVES[best], _LIVES[0]), float(np.average(lasting, weights=sd_db**2))

@@ -1,0 +1,107 @@
+"""The part of a map that does not change: each channel's mean level, kriged over the area."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bandcast.maps.geography import span_m
+from bandcast.maps.interface import Cells
+from bandcast.maps.observations import distinct
+from bandcast.maps.process import BLOCK, UNSEEN, Blocks, Kernel
+from bandcast.maps.scene import Scene
+
+_THINNING = {1: 32, 4: 24, 16: 16}  # blocks of neighbours, and of every fourth and sixteenth point
+_PIECE = 128  # queries solved at once, which then stay in the processor's cache
+
+
+def blocks_around(xy_m: np.ndarray, rng: np.random.Generator, thinning: int) -> np.ndarray:
+    """Some of the points near a random one."""
+    apart_m = np.hypot(*(xy_m - xy_m[rng.integers(len(xy_m))]).T)
+    near = np.argpartition(apart_m, min(BLOCK * thinning, len(xy_m)) - 1)[: BLOCK * thinning]
+    return rng.permutation(near)[:BLOCK]
+
+
+def fit_kernel(
+    xy_m: np.ndarray, value: np.ndarray, count: np.ndarray, weight: np.ndarray, seed: int
+) -> Kernel:
+    """One kernel for all columns of `value` (point, column), which are drawn by their `weight`."""
+    rng, thinning = np.random.default_rng(seed), np.repeat(list(_THINNING), list(_THINNING.values()))
+    n_seen = np.count_nonzero(count, axis=0)
+    # The same points twice are no new evidence.
+    thinning = rng.permutation(thinning)[
+        : int(np.ceil(n_seen.clip(BLOCK).sum() / BLOCK * (1 + (len(xy_m) > BLOCK))))
+    ]
+    chance = weight * (n_seen > 1) + 1e-12
+    columns = np.searchsorted(
+        np.cumsum(chance) / chance.sum(), (np.arange(len(thinning)) + 0.5) / len(thinning)
+    )
+    size = min(BLOCK, len(xy_m))
+    blocks = Blocks(
+        np.zeros((len(columns), size, 2)),
+        np.zeros((len(columns), size)),
+        np.full((len(columns), size), UNSEEN),
+    )
+    for block, (column, every) in enumerate(zip(columns, thinning, strict=True)):
+        if (seen := np.flatnonzero(count[:, column])).size:
+            rows = seen[blocks_around(xy_m[seen], rng, every)]
+            for part, own in zip(
+                blocks, (xy_m[rows], value[rows, column], 1 / count[rows, column]), strict=True
+            ):
+                part[block, : len(rows)] = own
+    return Kernel.fit(blocks, max(span_m(xy_m), 1))
+
+
+def fit(scene: Scene, value_db: np.ndarray, seed: int) -> Kernel:
+    """For `value_db` (point, channel) in units of the channel's spread. Channels in use count most."""
+    sd_db = scene.sd_db()
+    return fit_kernel(scene.xy_m, value_db / sd_db, scene.count, sd_db**2, seed)
+
+
+def neighbours(
+    kernel: Kernel, xy_m: np.ndarray, share: np.ndarray, at_m: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """For each position: the points that it is kriged from, their weights, and the error variance."""
+    if len(xy_m) <= BLOCK:
+        weight, variance = kernel.weights(xy_m, share, at_m)
+        return np.broadcast_to(np.arange(len(xy_m)), weight.shape), weight, variance
+    index = KDTree(xy_m).query(at_m, BLOCK)[1]
+    solved = [
+        kernel.weights(xy_m[index[rows]], share[index[rows]], at_m[rows])
+        for rows in pieces(len(at_m), _PIECE)
+    ]
+    return index, *map(np.concatenate, zip(*solved, strict=True))
+
+
+def krige(kernel: Kernel, scene: Scene, value_db: np.ndarray, at: Cells) -> tuple[np.ndarray, np.ndarray]:
+    """`value_db` (point, channel), which is 0 far from any point, at each cell; and the error variance."""
+    mean_db, variance = np.zeros(len(at)), np.full(len(at), kernel.sill + kernel.nugget)
+    for points, rows in alike(scene, at):
+        which, first = distinct(at.place[rows])
+        channels = np.flatnonzero(np.bincount(at.channel[rows]))
+        share = 1 / scene.count[np.ix_(points, channels)].mean(1)
+        index, weight, own = neighbours(kernel, scene.xy_m[points], share, at.place_m[at.place[rows[first]]])
+        variance[rows] = own[which]
+        for part in pieces(len(rows), 8192):
+            near = value_db[points[index[which[part]]], at.channel[rows[part], None]]
+            mean_db[rows[part]] = np.vecdot(weight[which[part]], near)
+    return mean_db, variance * scene.sd_db()[at.channel] ** 2
+
+
+def alike(scene: Scene, at: Cells) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Points, and the cells on channels that just those points observed. They share their weights."""
+    kinds: dict[bytes, int] = {}
+    kind = np.array([kinds.setdefault(seen.tobytes(), len(kinds)) for seen in scene.count.T > 0])
+    for rows in groups(kind[at.channel]):
+        if (points := np.flatnonzero(scene.count[:, at.channel[rows[0]]])).size:
+            yield points, rows
+
+
+def groups(label: np.ndarray) -> list[np.ndarray]:
+    """The rows of each distinct label."""
+    order = np.argsort(label, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(label[order])) + 1) if len(label) else []
+
+
+def pieces(n: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n, size)]

@@ -1,0 +1,122 @@
+"""Spatially blocked validation: whole blocks of the area are hidden, and then asked about."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bandcast.maps.geography import span_m
+from bandcast.maps.interface import Cells, Estimate, Readings, Training
+from bandcast.maps.observations import distinct
+from bandcast.maps.scene import Scene, Usual
+
+# A position without a sensor, a sensor that is silent, and one that reports: each now and ahead.
+SITUATIONS = [f"{where}{when}" for where in ("elsewhere", "silent", "reporting") for when in ("", " ahead")]
+Z80 = 1.2816
+_REPORTING_SLOTS = 3
+_FOLDS, _ROUNDS = 4, 12
+_ASKED_MOVING, _ASKED_FIXED = 500, 200  # in each fold or round, of each kind
+_HISTORY = 400_000  # readings that a round may see
+
+Estimator = Callable[[Scene, Cells], Estimate]
+
+
+class Tried(NamedTuple):
+    situation: np.ndarray  # (cell,)
+    truth_db: np.ndarray  # (cell,)
+    mean_db: np.ndarray  # (estimator, cell); NaN where one had no answer
+    sd_db: np.ndarray  # (estimator, cell)
+
+    def stretch(self, mean_db: np.ndarray, sd_db: np.ndarray) -> np.ndarray:
+        """(situation,): the factor on `sd_db` at which 80% intervals hold. Few cells leave it near 1."""
+        miss, stretch = abs(mean_db - self.truth_db) / sd_db, np.ones(len(SITUATIONS))
+        for situation in np.unique(self.situation):
+            own = miss[self.situation == situation]
+            stretch[situation] = max(np.quantile(own, 0.8) / Z80, 0.1) ** (len(own) / (len(own) + 10))
+        return stretch
+
+
+def situation(scene: Scene, at: Cells) -> np.ndarray:
+    """(cell,): which of `SITUATIONS`."""
+    last, kind = scene.known.slot[-1], scene.remembers(at).astype(int)
+    station = scene.station(at)
+    if (there := np.flatnonzero(kind & (station >= 0))).size:
+        lead = scene.courses.nearest(station[there], at.channel[there], at.slot[there].clip(max=last))[1]
+        kind[there] += abs(lead) <= _REPORTING_SLOTS
+    return 2 * kind + ((at.slot > last) & (scene.n_stations > 0))
+
+
+def run(estimators: Sequence[Estimator], training: Training, usual: Usual, start: int) -> Tried:
+    """Every estimator on hidden readings. Those of fixed sensors are taken from slot `start` on."""
+    parts = [(np.zeros(0, int), np.zeros(0), *np.zeros((2, len(estimators), 0)))]
+    for known, hidden in _splits(training, start):
+        if len(known) and len(hidden):
+            scene = Scene.of(known, usual)
+            answers = np.array([estimate(scene, hidden)[:2] for estimate in estimators])
+            parts.append((situation(scene, hidden), hidden.level_db, answers[:, 0], answers[:, 1]))
+    return Tried(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+
+
+def folds(readings: Readings, seed: int) -> np.ndarray:
+    """(place,): squares like a chessboard of four colours, with some eight positions in each."""
+    xy_m = readings.place_m[~readings.place_fixed]
+    side_m = span_m(readings.place_m) / 4
+    while side_m > 0.01 and len(distinct(*np.floor(xy_m / side_m).T)[1]) < min(len(xy_m) / 12, 300):
+        side_m /= 1.3
+    square = np.floor(readings.place_m / max(side_m, 0.01) + np.random.default_rng(seed).random(2))
+    return (square % 2 @ [1, 2]).astype(int)
+
+
+def _splits(training: Training, start: int) -> Iterator[tuple[Readings, Readings]]:
+    readings, rng = training.readings, np.random.default_rng(training.seed)
+    moving = ~readings.place_fixed[readings.place]
+    if moving.any():
+        fold = folds(readings, training.seed)[readings.place]
+        for hidden in (fold == one for one in range(_FOLDS)):
+            yield readings.only(~hidden), readings.only(_some(hidden & moving, _ASKED_MOVING, rng))
+    if not moving.all():
+        yield from _rounds(readings, start, training.horizon or 4, rng)
+
+
+def _rounds(
+    readings: Readings, start: int, horizon: int, rng: np.random.Generator
+) -> Iterator[tuple[Readings, Readings]]:
+    """Each round stops at a slot and hides some fixed sensors, together with any that stand beside them."""
+    fixed = np.flatnonzero(readings.place_fixed)
+    tree = KDTree(readings.place_m[fixed])
+    beside = tree.query_ball_point(tree.data, span_m(tree.data) / len(fixed) ** 0.5 / 20)
+    mast = distinct(np.array([min(near) for near in beside]))[0]
+    fold = np.full(len(readings.place_m), -1)
+    n_folds = min(_ROUNDS // 2, mast.max() + 1)
+    fold[fixed] = rng.permutation(mast.max() + 1)[mast] % n_folds
+    slots, n_places = np.unique(readings.slot[readings.slot >= start]), len(fold)
+    for turn, origin in enumerate(
+        slots[
+            np.linspace(0.3 * len(slots), max(len(slots) - 1 - horizon, 0.3 * len(slots)), _ROUNDS).astype(
+                int
+            )
+        ]
+    ):
+        stop = np.searchsorted(readings.slot, origin + horizon, "right")
+        near = readings.only(slice(max(stop - _HISTORY, 0), stop))
+        ahead, hidden = near.slot > origin, fold[near.place] == turn % n_folds
+        now, shown = ~ahead & (near.slot >= start), ~hidden & (fold[near.place] >= 0)
+        lost = _some(now & shown, min(_ASKED_FIXED, np.count_nonzero(now & shown) // 20), rng)
+        unseen = np.r_[_some(now & hidden, _ASKED_FIXED, rng), _some(ahead & hidden, _ASKED_FIXED, rng)]
+        asked = near.only(np.r_[unseen, unseen, lost, _some(ahead & shown, _ASKED_FIXED, rng)])
+        # The first are asked for as bare positions: a second set of places that belong to no sensor.
+        place = asked.place + n_places * (np.arange(len(asked)) < len(unseen))
+        sites = np.r_[asked.place_site, np.full(n_places, -1)]
+        visible = ~ahead & ~hidden
+        visible[lost] = False
+        yield (
+            near.only(visible),
+            replace(asked, place=place, place_m=np.tile(asked.place_m, (2, 1)), place_site=sites),
+        )
+
+
+def _some(allowed: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    rows = np.flatnonzero(allowed)
+    return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
