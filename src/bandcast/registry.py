@@ -43,9 +43,14 @@ _BUILT_IN = {
         "idw": "bandcast.maps.idw:Idw",
         "kriging": "bandcast.maps.kriging:Kriging",
         "auto": "bandcast.maps.auto:Auto",
+        "sources": "bandcast.maps.networks.sources:Sources",
+        "mlp": "bandcast.maps.networks.family:MlpInSpace",
+        "lstm-3d": "bandcast.maps.networks.family:Lstm3d",
+        "lstm-3d-cnn": "bandcast.maps.networks.family:Lstm3dCnn",
     },
 }
 _ON_REQUEST = {
+    "maps": {"sources", "mlp", "lstm-3d", "lstm-3d-cnn"},
     "hops": {"ntcn-gru", "tcn", "tcn-gru", "lstm", "tcn-embedded"},
     "forecast": {"lstm", "hmm", "mlp", "lstm-2d"},
 }  # slow, so they run only where they are named

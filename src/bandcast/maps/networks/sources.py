@@ -16,7 +16,6 @@ from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.networks import runs, stations, switching
 from bandcast.maps.networks.spread import Fields
 
-MOST_ROWS = 2048  # of history, to learn the sources from and to follow them by
 MOST_SOURCES = 5
 _LEAST_STATIONS = 3
 _PIECE = 16_384
@@ -65,7 +64,7 @@ class Sources:
             (readings.channel,), (readings.level_db - usual_db[readings.channel]) ** 2, (n_channels,)
         )
         noise_db = np.sqrt(np.nan_to_num(square, nan=readings.level_db.var()) + 0.01)
-        recent = stations.latest(readings, MOST_ROWS)
+        recent = stations.lately(readings, station_m, n_channels)
         level_db = stations.cube_db(recent, station_m, n_channels)
         power_db = np.full((n_channels, 1 + most, len(station_m)), -np.inf)
         with progress.task("Separating sources", n_channels) as advance:
@@ -100,9 +99,9 @@ class Sources:
         return replace(model, duty=on.mean(0))
 
     def predict(self, known: Readings, at: Cells) -> Estimate:
-        followed = self.follow(stations.latest(known, MOST_ROWS, at.slot.min(initial=np.iinfo(int).max)))
+        followed = self.follow(stations.lately(known, self.station_m, len(self.usual_db), at.slot))
         on = self.chances(followed, *origins(followed.slot, at.slot), at.channel)
-        guess = self.guess(on, at)
+        guess = self.guess(on, at, stations.disowned(self.station_m, known, at) >= 0)
         return Estimate(guess.mean_db, np.sqrt(guess.switching + guess.placing + guess.noise), guess.p_busy)
 
     def unlearnt(self) -> Self:
@@ -137,6 +136,31 @@ class Sources:
                     self.last_slot,
                 )[pair]
         return on
+
+    def guesses(
+        self,
+        followed: Followed,
+        row: np.ndarray,
+        lead: np.ndarray,
+        at: Cells,
+        hidden: np.ndarray | None = None,
+    ) -> tuple[Guess, np.ndarray, np.ndarray]:
+        """The guess, the level in the long run, and the threshold."""
+        guess = self.guess(self.chances(followed, row, lead, at.channel), at, hidden)
+        return guess, self.guess(self.duty[at.channel], at, hidden).mean_db, self.threshold_db[at.channel]
+
+    def heard_db(self, followed: Followed, row: np.ndarray, at: Cells) -> np.ndarray:
+        """The level under the likeliest state, which for cells that were heard is all but sure."""
+        level_db, order = np.zeros(len(at), np.float32), np.argsort(at.place, kind="stable")
+        for start in range(0, len(at), _PIECE):
+            cells = order[start : start + _PIECE]
+            power_db, on = (
+                self.powers(at.only(cells), None)[0],
+                followed.on[row[cells], at.channel[cells]] > 0.5,
+            )
+            ratio = 10 ** (np.minimum(power_db[:, 1:] - power_db[:, :1], 80) / 10)
+            level_db[cells] = power_db[:, 0] + 10 * np.log10(1 + (on * ratio).sum(1))
+        return level_db
 
     def guess(self, on: np.ndarray, at: Cells, hidden: np.ndarray | None = None) -> Guess:
         """`hidden` marks the cells whose own station must be left out."""
@@ -179,10 +203,13 @@ class Sources:
         for source in on.T[:, :, None]:
             chance = np.c_[chance * (1 - source), chance * source]
         parts = np.c_[np.ones(chance.shape[1]), switching.bits(on.shape[1])].astype(np.float32).T
-        power = 10 ** (np.minimum(power_db - power_db[:, :1], 150) / 10)
+        power = 10 ** (np.minimum(power_db - power_db[:, :1], 80) / 10)
         total = power @ parts
         # A source's error moves the level by its share of the power.
         level_db, placing = power_db[:, :1] + 10 * np.log10(total), (power**2 * variance) @ parts / total**2
+        # An uncertain power adds more when it is high than it takes when it is low.
+        lift_db = np.log(10) / 20 * ((power * variance) @ parts / total - placing)
+        level_db += lift_db / np.sqrt(1 + (lift_db / 2) ** 2)
         noise, mean_db = self.noise_db[channel] ** 2, (chance * level_db).sum(1)
         over = (level_db - self.threshold_db[channel, None]) / np.sqrt(placing + noise[:, None])
         spread = (level_db - mean_db[:, None]) ** 2

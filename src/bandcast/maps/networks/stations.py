@@ -3,25 +3,21 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from bandcast.maps.interface import Readings
+from bandcast.maps.interface import Cells, Readings
 
 SAME_M = 1.0  # positions closer than this are one
 _LEAST_SLOTS = 8
-_LEAST_SHARE = 0.02  # of the slots: a car that waits at a light is no station
 _MOST = 256
+_LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 256, 4096, 4_000_000  # of the history that is used
 
 
 def find(readings: Readings) -> np.ndarray:
     """(station, 2): their positions."""
-    latest = np.full(len(readings.place_m), np.iinfo(np.int64).min)
-    first = np.full(len(readings.place_m), np.iinfo(np.int64).max)
-    np.maximum.at(latest, readings.place, readings.slot)
-    np.minimum.at(first, readings.place, readings.slot)
-    count = np.bincount(readings.place, minlength=len(first))
-    lasting = np.flatnonzero((count >= _LEAST_SLOTS) & (latest >= first + (count > 0) * (_LEAST_SLOTS - 1)))
-    n_slots = 1 + np.count_nonzero(np.diff(readings.slot))
-    lasting = lasting[count[lasting] >= _LEAST_SHARE * min(n_slots, count.max(initial=0))]
-    lasting = lasting[latest[lasting] - first[lasting] >= _LEAST_SHARE * n_slots]
+    fixed = readings.only(readings.place_fixed[readings.place])
+    count, first, last = (np.zeros(len(readings.place_m), int) for _ in range(3))
+    np.add.at(count, fixed.place, 1)
+    first[fixed.place[::-1]], last[fixed.place] = fixed.slot[::-1], fixed.slot
+    lasting = np.flatnonzero(np.minimum(count, last - first + 1) >= _LEAST_SLOTS)
     xy_m = readings.place_m[np.sort(lasting[np.argsort(-count[lasting], kind="stable")[:_MOST]])]
     twins = KDTree(xy_m).query_pairs(SAME_M, output_type="ndarray")
     return np.delete(xy_m, twins[:, 1], 0)
@@ -31,6 +27,16 @@ def which(station_m: np.ndarray, xy_m: np.ndarray) -> np.ndarray:
     """The station at each position, or -1."""
     apart_m, station = KDTree(station_m).query(xy_m, distance_upper_bound=SAME_M)
     return np.where(np.isfinite(apart_m), station, -1)
+
+
+def disowned(station_m: np.ndarray, known: Readings, at: Cells) -> np.ndarray:
+    """For each cell, the station to leave out, or -1: one that is not heard, asked for without its name.
+
+    That makes a test at a hidden sensor honest, although the model was fitted on it.
+    """
+    station = which(station_m, at.place_m)
+    heard = which(station_m, known.place_m[np.bincount(known.place, minlength=len(known.place_m)) > 0])
+    return np.where((at.place_site < 0) & ~np.isin(station, heard), station, -1)[at.place]
 
 
 def rows(readings: Readings) -> tuple[np.ndarray, np.ndarray]:
@@ -54,8 +60,15 @@ def cube_db(readings: Readings, station_m: np.ndarray, n_channels: int) -> np.nd
     return means(cell, readings.level_db[kept], (len(slot), len(station_m), n_channels))
 
 
-def latest(readings: Readings, n_rows: int, before: float = np.inf) -> Readings:
-    """Those from `before` on, and so many rows before it."""
+def lately(
+    readings: Readings, station_m: np.ndarray, n_channels: int, asked: np.ndarray | None = None
+) -> Readings:
+    """Without what the stations heard long before the slots `asked`, or long before the end."""
     slot = rows(readings)[0]
-    first = max(0, int(np.searchsorted(slot, before)) - n_rows)
-    return readings.only(slice(np.searchsorted(readings.slot, slot[first]), None)) if first else readings
+    first = len(slot) if asked is None or not len(asked) else np.searchsorted(slot, asked.min())
+    first -= np.clip(_MOST_CELLS // max(1, len(station_m) * n_channels), _LEAST_ROWS, _MOST_ROWS)
+    if first <= 0:
+        return readings
+    return readings.only(
+        (readings.slot >= slot[first]) | (which(station_m, readings.place_m) < 0)[readings.place]
+    )
