@@ -50,7 +50,10 @@ def simulate(
     gaps: Annotated[int | None, Option(help="band, city: outages of each receiver.")] = None,
     sequence: Annotated[
         str | None,
-        Option(metavar="LIST|FILE", help="hopping: channels such as 3,1,,4, or a file with one a line."),
+        Option(
+            metavar="LIST|FILE",
+            help="hopping: channels such as 3,1,,4, a file with one a line, or a map such as logistic:3.9.",
+        ),
     ] = None,
     hops: Annotated[
         int | None, Option(min=1, max=10**7, help="hopping: how many. A sequence repeats to fill them.")
@@ -192,6 +195,9 @@ def _hopping(
         values = np.random.default_rng(asked["seed"]).integers(
             asked.setdefault("channels", 16), size=hops or 200
         )
+    elif (name := sequence.partition(":")[0]) in bandcast.simulate.chaos.MAPS and not Path(sequence).exists():
+        parameter = sequence.partition(":")[2] or None
+        values = bandcast.simulate.chaotic(name, hops or 200, parameter=parameter, seed=asked["seed"])
     else:
         if truth:
             files.check_output(truth, [] if numbers.is_list(sequence) else [sequence])

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bandcast.hops.sequence import find as find
     from bandcast.hops.sequence import labelled as labelled
     from bandcast.hops.sequence import table as table
+    from bandcast.hops.study.running import experiment as experiment
 
 _HOMES = {
     "Audit": "auditing",
@@ -23,6 +24,7 @@ _HOMES = {
     "Model": "model",
     "audit": "auditing",
     "backtest": "backtesting",
+    "experiment": "study.running",
     "find": "sequence",
     "fit": "model",
     "labelled": "sequence",

@@ -1,5 +1,6 @@
 """Figures and pages."""
 
+from bandcast.report.experiment import write_experiment
 from bandcast.report.sweeps import write
 
-__all__ = ["write"]
+__all__ = ["write", "write_experiment"]

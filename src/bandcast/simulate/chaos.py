@@ -31,7 +31,7 @@ MAPS = {
 
 
 def chaotic(
-    name: str = "logistic", count: int = 5000, *, parameter: float | None = None, seed: int = 0
+    name: str = "logistic", count: int = 5000, *, parameter: float | str | None = None, seed: int = 0
 ) -> np.ndarray:
     """`count` values of a chaotic map. `seed` chooses where the orbit starts. See docs/simulating.md."""
     check_count("count", count)
@@ -47,7 +47,7 @@ def chaotic(
     return values[_SETTLING:]
 
 
-def lyapunov(name: str = "logistic", *, parameter: float | None = None) -> float:
+def lyapunov(name: str = "logistic", *, parameter: float | str | None = None) -> float:
     """The largest Lyapunov exponent: a small error grows by e to this power in a typical step.
 
     It is below zero for a parameter in one of the map's periodic windows.
@@ -63,10 +63,14 @@ def lyapunov(name: str = "logistic", *, parameter: float | None = None) -> float
     return total / (len(orbit) - 1)
 
 
-def _chosen(name: str, parameter: float | None) -> tuple[Callable[[float, float, float], float], float]:
+def _chosen(name: str, parameter: float | str | None) -> tuple[Callable[[float, float, float], float], float]:
     if name not in MAPS:
         raise BandcastError(f"There is no chaotic map '{name}'; choose from {', '.join(MAPS)}.")
     step, usual, least, most = MAPS[name]
-    if parameter is not None and not least <= parameter <= most:
-        raise BandcastError(f"The {name} map takes a parameter from {least:g} to {most:g}, not {parameter}.")
-    return step, usual if parameter is None else float(parameter)
+    try:
+        value = float(usual if parameter is None else parameter)
+    except (TypeError, ValueError):
+        value = math.nan
+    if not least <= value <= most:
+        raise BandcastError(f"The {name} map takes a parameter from {least} to {most}, not {parameter}.")
+    return step, value

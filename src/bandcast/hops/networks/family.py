@@ -22,7 +22,7 @@ from bandcast.learn.training import train
 LEAST_HOPS = 30
 _LONGEST_BLOCK, _SHORTEST_WINDOW = 20, 8
 _MOST_EXAMPLES, _MOST_CHECKS, _BATCH = 100_000, 600, 32
-_CHUNK_CELLS = 1 << 22
+_CHUNK_CELLS, _CHECK_CELLS = 1 << 22, 40_000
 _SEARCH_SHARE = 0.75  # of the time for tuning; the rest trains the best settings for longer
 _MOST_STRETCH = 20
 
@@ -116,9 +116,7 @@ class Network:
         net = BlockNet(shape, rng=rng)
         if shape.n_channels:
             net.leave.bias[:] = np.log(hops[:split].shares())
-        check = partial(
-            _losses, *(lessons.encoded(rows, shape.n_channels) for rows in np.hsplit(later, [window]))
-        )
+        few = later[:: -(-len(later) * shape.block * window // _CHECK_CELLS)]  # looked at in every round
         with jax.default_matmul_precision("highest"):  # a GPU would otherwise round to three digits
             net = train(
                 net,
@@ -126,16 +124,18 @@ class Network:
                 earlier,
                 steps=values["steps"],
                 seed=training.seed,
-                validate=lambda net: float(np.exp(np.log(check(net) + 1e-30).mean())),
+                validate=lambda net: float(np.exp(np.log(_losses(net, few) + 1e-30).mean())),
                 patience=max(5, values["steps"] // 200),
-                batch_size=_BATCH,
+                batch_size=_BATCH if shape.block <= 10 else _BATCH // 2,
                 rate=values["rate"],
                 decay=0.0,
                 prepare=partial(lessons.batch, net, dropout),
                 schedule=lambda done: math.exp(-4 * done) * min(1, 10 * (1 - done)),
                 rotate=True,
             )
-        return replace(model, weights=compiled.flatten(net)[0], validation_loss=float(check(net).mean()))
+        return replace(
+            model, weights=compiled.flatten(net)[0], validation_loss=float(_losses(net, later).mean())
+        )
 
     @classmethod
     def _tuned(cls, training: Training, values: Mapping[str, Any], space: Mapping[str, Setting]) -> Self:
@@ -162,8 +162,11 @@ def _scaling(values: np.ndarray) -> tuple[float, float]:
     return (least + most) / 2, 1.1 * (most - least or 1e-30) / 2 / REACH
 
 
-def _losses(seen: Seen, truth: Seen, net: BlockNet) -> np.ndarray:
+def _losses(net: BlockNet, coded: np.ndarray) -> np.ndarray:
     """The mean square or cross-entropy at each step that was ever heard."""
+    seen, truth = (
+        lessons.encoded(part, net.shape.n_channels) for part in np.hsplit(coded, [-net.shape.block])
+    )
     guess = net.expected(net(seen).final)
     cells = -np.log(guess + 1e-30) * truth.values if net.shape.n_channels else (guess - truth.values) ** 2
     counts = truth.heard.sum((1, 2))

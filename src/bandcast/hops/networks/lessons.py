@@ -12,7 +12,7 @@ _FINEST = 1e-11  # a mean square; float32 resolves no less
 
 
 class Batch(NamedTuple):
-    """Arrays over (position, example, ...). Targets are the seen values from the second on, then the block."""
+    """Arrays over (position, example, ...). Targets are the seen values but the first, then the block."""
 
     seen: Seen
     target: Seen

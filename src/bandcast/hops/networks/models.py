@@ -30,7 +30,7 @@ _COMMON = {
 }
 _TCN = {
     "kernel_size": Setting(3, 2, 5, least=1, most=16),
-    "kernels": Setting(16, 8, 48, least=1, most=256),
+    "kernels": Setting(16, 8, 32, least=1, most=256),
     "dropout": _Dropout(0.0, 0, 0.3, most=0.9),
     "stacks": Setting(2, 1, 4, most=8),
     **_COMMON,

@@ -1,0 +1,1 @@
+"""The experiment of the paper on NTCN-GRU, rerun and extended."""
