@@ -31,7 +31,10 @@ def test_a_clock_that_steps_back_is_unwrapped(read):
     assert_array_equal(log[:, 0], range(5))
 
 
-@pytest.mark.parametrize(("index", "year"), [(2, "1970"), (2, "2085"), (0, "2085"), (1, "1970"), (4, "2085")])
+@pytest.mark.parametrize(
+    ("index", "year"),
+    [(2, "1970"), (2, "2085"), (0, "2085"), (1, "1970"), (4, "2085"), (0, "1970"), (5, "2085")],
+)
 def test_one_wild_stamp_moves_no_other(read, index, year):
     times = at(0, 10, 20, 30, 40, 50).astype(str)
     times[index] = times[index].replace("2025", year)

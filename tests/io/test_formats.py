@@ -106,6 +106,7 @@ DATED = {
     "soapy as fftw": (fftw_text("soapy_power", "{}.000000"), "dB", "UTC"),
     "rf explorer": (rf_explorer(), "dBm", "local"),
     "rf explorer from python": (rf_explorer("%Y-%m-%d"), "dBm", "local"),
+    "rf explorer with spaces": (rf_explorer().replace(",", " "), "dBm", "local"),
     "cef": (cef(), "dBuV/m", "local"),
     "cef of two bands": (cef(True), "dBuV/m", "local"),
     "cef with colons": (cef().replace("Start ", "Start: ").replace("Date ", "DATE: "), "dBuV/m", "local"),
@@ -186,7 +187,8 @@ def test_fftw_matrix(saved, hops, overlap_hz, stamp):
     met = (
         f"{hops * size} # frequency bins (columns)\n3 # scans (rows)\n100000000 # startFreq (Hz)\n"
         f"{int(freq_hz.max())} # endFreq (Hz)\n3906 # stepFreq (Hz)\n1 # effective integration time secs\n"
-        f"10 # avgScanDur (sec)\n{WHEN[0]:{stamp}} # firstAcqTimestamp UTC\n{WHEN[3]:{stamp}} # lastAcqTimestamp UTC\n"
+        f"10 # avgScanDur (sec)\n{WHEN[0]:{stamp}} # firstAcqTimestamp UTC\n"
+        f"{WHEN[3]:{stamp}} # lastAcqTimestamp UTC\n"
     )
     paths = saved(levels.tobytes(), "matrix.bin"), saved(met, "matrix.met")
     log = bandcast.read(paths[0])
@@ -225,6 +227,9 @@ def test_long_tables_with_shared_stamps_gaps_and_elapsed_time(read):
     assert_array_equal(read(table.assign(Time=START).to_csv()), LEVELS)
     assert_array_equal(read(table.drop([20, 79]).to_csv()).isnull().values.ravel().nonzero()[0], [20, 79])
     assert spectrum.revisit_s(read(table.assign(Time=np.arange(80) // 20 / 2).to_csv())) == 0.5
+    assert read(table.to_csv()[:-4], warns="line 81, the last").count() == 79
+    with pytest.raises(BandcastError, match="spreadsheet's date"):
+        read(table.assign(Time=45730.5).to_csv())
     with pytest.raises(BandcastError, match="several places"):
         read(table.assign(site=["a", "b"] * 40).to_csv())
 
@@ -266,6 +271,8 @@ def test_a_damaged_trace_gains_no_bin(read):
     for old, new in [("433500000", "4335000"), ("433000000", "33000000"), ("435375000", "4353750001")]:
         log = read(trace().replace(old, new), warns="out of line")
         assert_array_equal(log["freq"], FREQ_HZ[int(old) != FREQ_HZ])
+    assert read(trace().replace("-69.4", "", 1))[0, 0].isnull()
+    assert read(trace().replace("-69.4", "#DIV/0!", 1), warns="line 1,").shape == (1, 19)
     assert read(trace()[:-3], warns="cut off").shape == (1, 19)
     with pytest.raises(BandcastError, match="433 needs a unit"):
         read("Frequency,Level\n" + trace(line="{mhz},{db}\n"))
@@ -400,4 +407,5 @@ def test_lost_bytes_never_shift_the_axis(saved, name, place, size):
         assert np.isin(log["freq"], freq_hz).all()
         truth = LEVELS[:, np.searchsorted(freq_hz, log["freq"])]
         strays = ~np.isnan(log.values) & ~(log.values[:, None] == truth).any(axis=1)
-        assert strays.sum() <= 2  # the numbers at the cut, which no reader could tell from true ones
+        # No reader could tell the numbers at the cut from true ones, or two records that fused into one.
+        assert strays.sum() <= (5 if name == "hackrf" else 2)

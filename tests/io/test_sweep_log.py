@@ -246,3 +246,10 @@ def test_driver_messages_between_the_rows_cost_nothing(read, rtl_power):
     truth = rtl_power()
     said = ["[R82XX] PLL not locked!", "Error: dropped samples."]
     assert_matches(read([line for row in truth.lines for line in [*said, row]], warns="16 lines"), truth)
+
+
+def test_a_low_edge_written_as_a_float(read, rtl_power):
+    truth = rtl_power(low_hz=7_000_000)
+    assert read([line.replace(" 7000000,", " 7000000.0,") for line in truth.lines]).identical(
+        read(truth.lines)
+    )

@@ -48,6 +48,7 @@ def read(request, tmp_path, monkeypatch):
         CLEAN.replace(",", "\t").replace("\n", "\r"),
         CLEAN.replace(",", " | "),
         CLEAN.replace(",\n", ",nan\n").replace(",", "   "),
+        CLEAN.replace("_hz,power_db", ",level\n,,MHz,dB").replace("920000", ".92").replace("100000", ".1"),
         "# " + CLEAN + "# the end\n" + CLEAN.splitlines()[0],
         "Date;Time;NAME;Frequency (MHz);Level [dBm];Note\n31.01.2025;18:00:00;Köln;433,92;-80,5;x\n"
         "31.01.2025;18:00:10;b;868,1;n/a",
@@ -57,7 +58,7 @@ def read(request, tmp_path, monkeypatch):
         .replace("433920000", '"433,920.0"')
         .replace("868100000", '"868,100"'),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_table_as_people_save_it(read, content):
     pd.testing.assert_frame_equal(read(content).frame(), EXPECTED)

@@ -10,6 +10,7 @@ from bandcast.errors import BandcastError, warn
 
 _SECOND_NS = 10**9
 _HOUR_NS = 3600 * _SECOND_NS
+_YEAR_NS = 8766 * _HOUR_NS
 
 
 def zone(timezone: str | None) -> ZoneInfo | None:
@@ -31,6 +32,11 @@ def settle(
             f"{name}: the time on line {line[utc.argmin()] + 1} names no zone but others do; "
             "give its zone with --timezone."
         )
+    # A clock that was not yet set, or a damaged year: decades from a log that is itself far shorter.
+    for end, inner, next_in in [(0, 1, 2), (-1, -2, -3)] if ns.size >= 5 else []:
+        if (ns[end] - ns[inner]) * (inner - end) < -20 * _YEAR_NS and np.ptp(ns[1:-1]) < _YEAR_NS:
+            ns[end] = 2 * ns[inner] - ns[next_in]
+            warn(f"{name}: the time on line {line[end] + 1} is far from its neighbours; put it next to them.")
     order, steps = None, np.diff(ns)
     if np.count_nonzero(steps < 0) >= max(2, np.count_nonzero(steps) / 3):
         # No clock steps back this often: the rows were sorted some other way.

@@ -28,7 +28,7 @@ def info(log: Paths | xr.DataArray | xr.Dataset, **reading: Unpack[Reading]) -> 
     some = levels[:: -(-levels.size // _MEDIAN_CELLS)]
     some = some[~np.isnan(some)]
     zone = log.attrs.get("timezone", "local")
-    undated = log["time"].values[0] == np.datetime64(0, "ns") and not gaps_s[:1].sum() > 1e8
+    undated = log["time"].values[0] == np.datetime64(0, "ns")
     start, stop = (
         None if undated else pd.Timestamp(time).isoformat() + "Z" * (zone == "UTC")
         for time in log["time"].values[[0, -1]]

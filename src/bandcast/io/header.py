@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from bandcast.errors import BandcastError
@@ -11,6 +12,7 @@ from bandcast.io.columns import Column
 SPACES = " "
 NO_SEPARATOR = "\x1f"
 _WIDEST = 20_000  # characters of a line that are searched for headings
+_UNIT = re.compile(r"[kmg]?hz|[mu]?s|db\w*|deg|utc", re.IGNORECASE)
 
 
 class Header(NamedTuple):
@@ -69,7 +71,22 @@ def named(opening: list[str], columns: Mapping[str, Column]) -> Header | None:
             score = not missing(header, columns), len(header.places), len(headings)
             if header.places and score > best_score:
                 best, best_score = header, score
-    return best
+    return best and _with_units(best, opening, columns)
+
+
+def _with_units(header: Header, opening: list[str], columns: Mapping[str, Column]) -> Header:
+    """The units may stand on a line of their own, under the headings."""
+    below = fields("".join(opening[header.first_line :][:1]), header.separator)
+    below = [unit.strip("()[]") for unit in below]
+    if re.search(r"\d", "".join(below)) or not any(_UNIT.fullmatch(unit) for unit in below):
+        return header
+    if all(columns[key].kind == "text" for key in header.places):
+        return header
+    pairs = zip_longest(header.headings, below[: len(header.headings)])
+    headings = [
+        f"{heading} ({unit})" if unit and _UNIT.fullmatch(unit) else heading for heading, unit in pairs
+    ]
+    return Header(header.first_line + 1, header.separator, headings, places(headings, columns))
 
 
 def _aligned(header: Header, opening: list[str]) -> bool:

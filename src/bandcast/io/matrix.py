@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import spectrum, units
-from bandcast.errors import BandcastError
+from bandcast.errors import BandcastError, warn
 from bandcast.io import header, limits, records, rows, sheet, stamps, text, undated
 from bandcast.io.source import Source
 
@@ -67,8 +67,10 @@ def npy_blocks(source: Source) -> Iterator[np.ndarray]:
 def _axis(name: str, freqs_hz: units.Range | ArrayLike, n_bins: int) -> np.ndarray:
     """A range gives the centres of the first and the last column, and anything else all of them."""
     limits.check(name, "bins", n_bins, limits.BINS)
-    if isinstance(freqs_hz, str) and ("," in freqs_hz or n_bins == 1):
+    if isinstance(freqs_hz, str) and ("," in freqs_hz or (n_bins == 1 and ":" not in freqs_hz)):
         freqs_hz = freqs_hz.split(",")
+    if isinstance(freqs_hz, str) and n_bins == 1:
+        raise BandcastError(f"{name}: it has one column, so --freqs takes one frequency, not a range.")
     if isinstance(freqs_hz, str) or (np.size(freqs_hz) == 2 and n_bins > 2):
         return np.linspace(*units.parse_range_hz(freqs_hz), n_bins)  # type: ignore[arg-type]
     freq_hz = np.array([units.parse_hz(hz) for hz in np.ravel(freqs_hz).tolist()])
@@ -96,6 +98,8 @@ def _read_text(source: Source, freqs_hz: units.Range | ArrayLike, timezone: Zone
         np.bincount(table.filled[(table.line >= line) & (table.filled > 0)][:1000], minlength=1).argmax()
     )
     n_bins = max(n_bins, len(first) - n_leading)
+    if (table.count[table.filled > 0] > n_bins).all() and (table.filled <= n_bins).all():
+        warn(f"{source.name}: every row ends in empty cells, which do not count as columns.")
     times = None
     if dated:
         ns, utc = stamps.parse(source.name, table.stamps)
@@ -113,14 +117,14 @@ def _first_row(source: Source) -> tuple[int, str, list[str], int]:
         leading = [n for n in (2, 1) if len(cells) > n and stamps.is_stamp(" ".join(cells[:n]))]
         n_leading = leading[0] if leading else int(numbered)
         values = [text.number(cell) for cell in cells[n_leading:]]
-        if not values or None in values:
+        if values.count(None) >= len(values) / 2:
             continue
         # pandas heads the columns 0, 1, 2..., and numbers the rows under an empty heading.
         counted = values[not cells[0] :]
         if not leading and len(counted) > 2 and counted == list(range(len(counted))):
             numbered = not cells[0]
-        elif np.nanmax([0, *values]) > 1e4:  # type: ignore[arg-type]
+        elif any(value > 1e4 for value in values if value):
             raise BandcastError(f"{source.name}: line {index + 1} holds frequencies or times; drop --freqs.")
         else:
             return index, separator, cells, n_leading
-    raise BandcastError(f"{source.name}: no line is a row of levels, so it is no matrix; drop --freqs.")
+    raise BandcastError(f"{source.name}: no line is a row of levels, as in a matrix.")

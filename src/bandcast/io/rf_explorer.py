@@ -11,7 +11,7 @@ from bandcast.errors import BandcastError, warn
 from bandcast.io import header, limits, rows, sheet, stamps, text, undated
 from bandcast.io.source import Source
 
-_HEADINGS = re.compile(r'\W*sweep"?(.)\W*date\W+time\W+milliseconds', re.IGNORECASE)
+_HEADINGS = re.compile(r'\W*sweep"? *([,;\t| ])\W*date\W+time\W+milliseconds', re.IGNORECASE)
 _NUMBERED = re.compile(r"\d+([,;\t| ])")
 
 

@@ -26,7 +26,6 @@ def build(
     own = table.line >= first_line
     if times is None:
         own &= (table.filled > 0) | (table.count == freq_hz.size)
-        own &= np.maximum.accumulate((own & (table.filled > 0))[::-1])[::-1]
     timed = own if times is None else own & (times.ns != stamps.INVALID)
     good = timed & (table.filled <= freq_hz.size) & (freq_hz.size <= table.count)
     remarks = np.array([line for line, _ in table.remarks if line >= first_line], int)
@@ -39,6 +38,8 @@ def build(
     starts = table.offsets()[good]
     if times is None:
         power_db = levels(table.levels, starts, freq_hz)
+        own &= table.line <= table.line[good & (table.filled > 0)].max(initial=table.line[good][0])
+        power_db = power_db[: np.count_nonzero(good & own)]  # what follows the last sweep is none
         if not good[own].all():
             power_db, seen = np.full((np.count_nonzero(own), freq_hz.size), np.nan, np.float32), power_db
             power_db[good[own]] = seen

@@ -29,7 +29,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bandcast.errors import BandcastError
+from bandcast.errors import BandcastError, warn
 from bandcast.files import PathLike
 from bandcast.io import columns as kinds
 from bandcast.io import header as headers
@@ -83,11 +83,17 @@ def read(
     *,
     headerless: Sequence[Sequence[str]] = (),
     timezone: str | None = None,
+    logged: bool = False,
 ) -> Table:
-    """The columns asked for, with at least one row. `timezone` turns times without a zone into UTC."""
+    """The columns asked for, with at least one row. `timezone` turns times without a zone into UTC.
+
+    A table that was `logged` may have been stopped in the middle of its last line, which is then skipped.
+    """
     if not isinstance(file, Source):
         with closing(sources(Path(file))) as found:
-            tables = [read(source, columns, headerless=headerless, timezone=timezone) for source in found]
+            tables = [
+                read(one, columns, headerless=headerless, timezone=timezone, logged=logged) for one in found
+            ]
         if len(tables) != 1:
             raise BandcastError(f"{file}: the archive must hold one table, not {len(tables)}.")
         return tables[0]
@@ -97,7 +103,7 @@ def read(
         table = Table(file.name, np.arange(1, frame.height + 1), "row")
         cells: Sequence[Cells] = frame.get_columns()
     else:
-        line, cells = _cells(file, header)
+        line, cells = _cells(file, header, logged)
         table = Table(file.name, line)
     if not len(table):
         raise BandcastError(f"{file.name}: the table has no rows.")
@@ -145,7 +151,7 @@ def _header(source: Source, columns: Mapping[str, Column], layouts: Sequence[Seq
     raise BandcastError(f"{source.name}: no line names the columns {wanted} (delimited text as UTF-8).")
 
 
-def _cells(source: Source, header: Header) -> tuple[np.ndarray, Sequence[Cells]]:
+def _cells(source: Source, header: Header, logged: bool) -> tuple[np.ndarray, Sequence[Cells]]:
     """The line of each row, and the cells by column. Skips empty rows, comments and repeated headers."""
     body = b"".join(text.blocks(source))
     if b"\r" in body:
@@ -154,6 +160,13 @@ def _cells(source: Source, header: Header) -> tuple[np.ndarray, Sequence[Cells]]
     separator, width = header.separator, len(header.headings)
     if separator == headers.SPACES:
         body, separator = re.sub(rb"(?m)^ +", b"", re.sub(rb"[ \t]+", b" ", body)), " "
+    if (logged or source.cut_short) and body[-1:] not in b"\n":
+        *earlier, last = map(text.decode, body[-(2**14) :].split(b"\n")[-32:])
+        short = len(text.split(last, separator)) < width
+        if source.cut_short or short or text.ends_mid_number(last, earlier[1:], separator, width - 1):
+            line = header.first_line + body.count(b"\n") + 1
+            warn(f"{source.name}: skipped line {line}, the last, which is cut off.")
+            body = body[: body.rfind(b"\n") + 1]
     if len(body) >= _POLARS_FROM_BYTES and (found := _many_cells(body, separator, header)):
         return found
     reader = csv.reader(
@@ -214,6 +227,8 @@ def _values(
         values = kinds.words(cells)
         blank = values == ""
     elif column.elapsed and abs(text.number(first) or 0) < 1e7 and text.number(first) is not None:
+        if not unit and 25_000 < text.number(first) < 75_000:  # type: ignore[operator]
+            raise CellError(0, f"{first} may be a spreadsheet's date; write a date, or head it 'time (s)'")
         elapsed_s = kinds.quantities(cells, "seconds", unit, separator)[0]
         blank = ~(np.abs(elapsed_s) < 5e9)
         values = np.round(np.where(blank, np.nan, elapsed_s) * 1e9).astype("M8[ns]")

@@ -14,7 +14,10 @@ from bandcast.io.source import Source
 
 _MOST_TRACES = 6
 _BLANK_BELOW_DB = -800  # analysers fill a trace that is off with -1000 or -2147.48
-_NUMBER = re.compile(r"[-+−]?\.?\d[\d.,']*(?:e[-+]?\d+)?(?:\s*(?:[kmg]?hz|[kmg]|db\w*))?", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[-+−]?(?:\d{1,3}(?:\s\d{3})+|\.?\d)[\d.,']*(?:e[-+]?\d+)?(?:\s*(?:[kmg]?hz|[kmg]|db\w*))?",
+    re.IGNORECASE,
+)
 _LEVEL_HEADING = re.compile(r"level|power|amp|db|trace|rssi|mag|signal|psd|value|max|peak|av[eg]|^\W*$", re.I)
 _OTHER_AXIS = re.compile(r"\W*(time|date|t\b|t_|sec|epoch|slot|index|sample|chan|lat|lon)", re.IGNORECASE)
 _X_UNIT = re.compile(r"(?:x.axis.units?|freq\w* unit|x-unit|frequency range)\W+([kmg]?hz|s\b)", re.IGNORECASE)
@@ -95,6 +98,13 @@ def _start(opening: list[str]) -> _Start | None:
         separator = next((mark for mark in ";\t|," if mark in line), header.SPACES)
         if not _is_point(first := _fields(line, separator)):
             continue
+        while (
+            at
+            and separator != header.SPACES
+            and separator in (before := lines[at - 1][1])
+            and _NUMBER.fullmatch(before.split(separator)[0])
+        ):
+            at, index = at - 1, lines[at - 1][0]  # points whose level is blank or damaged
         above = lines[at - 1][1].replace("\0", "").lstrip("#%! ") if at else ""
         if separator == header.SPACES:
             above = re.sub(r"\s+([(\[])", r"\1", above)
@@ -134,7 +144,7 @@ def _looks_like_one(points: list[list[str]], titled: bool) -> bool:
         return False
     steps = np.diff(freq_hz)
     counted = freq_hz[0] <= 1 and (steps == 1).all()
-    labels = ((levels >= 0) & (levels % 1 == 0)).all() and freq_hz.max() < columns.BARE_FROM_HZ
+    labels = ((levels >= 0) & (levels == levels.round())).all() and freq_hz.max() < columns.BARE_FROM_HZ
     epoch = 1e9 < freq_hz[0] < 2.2e9 and np.median(np.abs(steps)) <= 60
     if epoch or (titled and not (levels < 0).any()):  # the title may be the header of another table
         return False
@@ -171,12 +181,14 @@ def _strays(freq_hz: np.ndarray) -> np.ndarray:
     stray = np.zeros(freq_hz.size, bool)
     if steps.size < 6 or not (usual := np.median(steps)):
         return stray
-    even = np.abs(steps / usual - 1) < 0.1
+    steps = steps / usual
+    even, off_grid = np.abs(steps - 1) < 0.1, np.abs(steps - steps.round()) > 0.1
     if even.mean() > 0.6:
-        stray[1:-1] = ~even[:-1] & ~even[1:] & (np.abs((steps[:-1] + steps[1:]) / usual - 2) < 0.2)
-        stray[0], stray[-1] = (
-            not 0 <= steps[end] / usual < 10 and even[inner] for end, inner in [(0, 1), (-1, -2)]
-        )
+        below, above = steps[:-1], steps[1:]
+        misplaced = (below < 0) | (above < 0) | (off_grid[:-1] & off_grid[1:])
+        stray[1:-1] = misplaced & ~even[:-1] & ~even[1:] & (below + above > 0)
+        ends = np.diff(freq_hz[~stray])[[0, -1]] / usual
+        stray[[0, -1]] = (ends < 0) | (ends > 10) | (np.abs(ends - ends.round()) > 0.1)
     return stray
 
 
