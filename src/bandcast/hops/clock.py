@@ -40,7 +40,7 @@ class Clock:
         return np.r_[0, np.cumsum(np.rint(np.diff(start_s - self.late_s(start_s)) / self.slot_s))].astype(int)
 
 
-def fit(start_s: np.ndarray, dwell_s: float) -> Clock | None:
+def fit(start_s: np.ndarray, dwell_s: float, most_divisor: int = _MOST_DIVISOR) -> Clock | None:
     """The longest slot that the waits between rising starts are multiples of, if there is one."""
     waits_s = np.diff(start_s)
     waits_s = waits_s[waits_s > 0.6 * dwell_s]
@@ -49,7 +49,7 @@ def fit(start_s: np.ndarray, dwell_s: float) -> Clock | None:
     common_s = commonest(waits_s, 0.06)
     slots_s = [
         _refined(waits_s, common_s / k)
-        for k in range(1, _MOST_DIVISOR + 1)
+        for k in range(1, most_divisor + 1)
         if k == 1 or common_s / k > 0.8 * dwell_s
     ]
     coherence = np.array([np.cos(2 * np.pi * waits_s / slot_s).mean() for slot_s in slots_s])

@@ -25,6 +25,7 @@ def whole(sequence: Any, slots: Any = None, kind: str | None = None) -> Hops:
     """A sequence to learn from. Integers are labels and floats are values, unless `kind` says otherwise."""
     if kind not in (None, "labels", "values"):
         raise BandcastError(f"kind must be 'labels' or 'values', not {kind!r}.")
+    kind = kind or (getattr(sequence, "kind", None) if hasattr(sequence, "slots") else None)
     values, slots = _columns(sequence, slots)
     if len(values) > MOST_HOPS:
         raise BandcastError(f"The sequence has {len(values):,} hops; give the latest {MOST_HOPS:,} at most.")

@@ -38,6 +38,10 @@ class Hops:
         counts = np.bincount(self.index(self.values) + 1, minlength=len(self.channels) + 1)[1:] + 0.5
         return counts / counts.sum()
 
+    def alone(self) -> Self:
+        """The same, knowing only the channels that these hops use."""
+        return self if self.channels is None else replace(self, channels=np.unique(self.values))
+
     def at(self, slots: np.ndarray) -> np.ndarray:
         """The value in each of these slots, NaN where none was heard."""
         row = np.minimum(np.searchsorted(self.slots, slots), len(self) - 1)

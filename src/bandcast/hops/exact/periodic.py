@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,8 +13,10 @@ from bandcast.hops.interface import Past, Training
 from bandcast.learn.settings import Setting
 
 _MOST_CELLS = 2**24  # period times channels
+_MOST_HOPS = 200_000
 _MOST_SPAN = 2**20  # the slots that the search for a period looks at
 _PRIORS = np.array([0.003, 0.03, 0.3, 1, 3, 10, 30, 100, 1000, 10_000])[:, None]
+_LEAST_RECENT = 64
 _LOCK = 32  # the hops that set the phase
 _SLIP = 1e-3  # the chance at each hop that the phase jumps
 _PHASES = 4  # the likeliest, which share the prediction
@@ -33,28 +35,23 @@ class Periodic:
 
     @classmethod
     def fit(cls, training: Training, period: float = 0) -> Self:
-        hops, shares = training.hops, training.hops.shares()
+        hops = training.hops[-_MOST_HOPS:]
+        shares = hops.shares()
         slots, label = hops.slots, hops.index(hops.values)
         if period * len(shares) > _MOST_CELLS:
             raise BandcastError(f"A period of {period:,} on {len(shares):,} channels is too large a table.")
         periods = [int(period)] if period else _candidates(slots, label, shares)
-        # A slip of the slot count or a new pattern spoils the older hops, so fewer may be better.
-        recent = max(len(slots) // 8, min(len(slots), 64))
-        period, best = 1, -np.inf
-        for count in sorted({len(slots), max(len(slots) // 2, recent), max(len(slots) // 4, recent), recent})[
-            ::-1
-        ]:
-            for each in periods:
-                gains = _left_out(slots[-count:] % each, label[-count:], shares)
-                gain = gains[:, -recent:].sum(axis=1).max() if count < len(slots) else None
-                if gain is None:
-                    if (total := gains.sum(axis=1).max() - 2 * np.log(each)) > best:
-                        best, period, kept, own = total, each, count, gains.sum(axis=1).argmax()
-                        to_beat = gains[:, -recent:].sum(axis=1).max()
-                elif gain > to_beat + 0.1 * abs(to_beat) + 15:
-                    to_beat, period, kept, own = gain, each, count, gains.sum(axis=1).argmax()
+        best = _best(periods, slots, label, shares)
+        # A slip of the slot count or a new pattern spoils the older hops, so fewer may serve the latest better.
+        recent = max(len(slots) // 8, _LEAST_RECENT)
+        for count in (len(slots) // 2, len(slots) // 4, len(slots) // 8):
+            if count >= recent:
+                later = _best(periods, slots[-count:], label[-count:], shares)
+                if later.gains[-recent:].sum() > 1.1 * best.gains[-recent:].sum() + 15:
+                    best = later
+        period, kept = best.period, len(best.gains)
         cell = slots[-kept:] % period * len(shares) + label[-kept:]
-        counts = np.bincount(cell, minlength=period * len(shares)).reshape(period, -1) + _PRIORS[own] * shares
+        counts = np.bincount(cell, minlength=period * len(shares)).reshape(period, -1) + best.prior * shares
         return cls((counts / counts.sum(axis=1, keepdims=True)).astype(np.float32))
 
     def predict(self, past: Past) -> np.ndarray:
@@ -90,6 +87,21 @@ class Periodic:
         allowing_errors = 0.98 * self.table + 0.02 / self.table.shape[1]
         by_channel = np.vstack([allowing_errors.T, np.ones(self.period, np.float32)])
         return sliding_window_view(np.tile(by_channel, 2), self.period, axis=1)
+
+
+class _Fold(NamedTuple):
+    period: int
+    prior: float  # the weight of the channel shares at each phase, in hops
+    gains: np.ndarray  # (hop,)
+
+
+def _best(periods: list[int], slots: np.ndarray, label: np.ndarray, shares: np.ndarray) -> _Fold:
+    def fold(period: int) -> _Fold:
+        gains = _left_out(slots % period, label, shares)
+        own = gains.sum(axis=1).argmax()
+        return _Fold(period, _PRIORS[own, 0], gains[own])
+
+    return max(map(fold, periods), key=lambda each: each.gains.sum() - 2 * np.log(each.period))
 
 
 def _left_out(phase: np.ndarray, label: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -1,0 +1,120 @@
+"""A particle filter for a chaotic map that is seen only as channels.
+
+Each hop narrows where in its channel the hidden state can be, and so which channel comes next.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import ClassVar, Self
+
+import numpy as np
+
+from bandcast.hops.exact import curve, shadowing
+from bandcast.hops.interface import Past, Training
+
+_PARTICLES = 512
+_EVEN = ((np.arange(_PARTICLES) + 0.5) / _PARTICLES).astype(np.float32)
+_WINDOW = 12  # slots
+_MOST_CELLS = 1024
+_MOST_HOPS = 10_000
+_BLURS = 0.005, 0.012, 0.03, 0.08, 0.2, 0.6, 2.0  # in channels
+_DOUBTS = np.array([0.002, 0.01, 0.03, 0.1, 0.3, 0.6, 0.999])
+
+
+@dataclass(frozen=True, eq=False)
+class Quantised:
+    LABELS_ONLY: ClassVar = True
+    MOST_CHANNELS: ClassVar = _MOST_CELLS
+
+    shares: np.ndarray
+    cell: np.ndarray  # (channel,): its place on an even grid, where unused channels leave holes
+    table: np.ndarray  # the map; see `curve.Shape.table`
+    blur: float  # the noise on each step, which covers the error of the map
+    doubt: float  # the weight of the channel shares, for wrong hops
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        training = replace(training.last(_MOST_HOPS), horizon=1)
+        hops, shares = training.hops, training.hops.shares()
+        assert hops.channels is not None
+        cell = _cells(hops.channels)
+        middles = np.r_[cell + 0.5, np.nan]
+        y, x, older = middles[hops.index(hops.at(hops.slots - np.arange(3)[:, None]))]
+        pairs = np.flatnonzero(~np.isnan(x))
+        if len(pairs) < 6 or len(cell) < 2:
+            return cls(shares, cell, np.zeros((1, curve.FINE * (cell[-1] + 1))), 0.0, 1.0)
+        tables = [
+            shape.table(shadowing.sharpened(shape, weights, y, hops.slots))
+            for shape, weights in curve.shapes(x[pairs], older[pairs], y[pairs], cell[-1] + 1)
+        ]
+        rows = np.sort(np.random.default_rng(training.seed).permutation(pairs - 1)[:400])
+        examples = Past(hops, rows, 1)
+        truth = hops.index(examples.truth()[:, 0])
+
+        def judged(table: np.ndarray, blur: float) -> tuple[float, Self]:
+            chance = cls(shares, cell, table, blur, 0.0).predict(examples)[np.arange(len(rows)), 0, truth]
+            gain = np.log(np.outer(1 - _DOUBTS, chance) + np.outer(_DOUBTS, shares[truth])).sum(axis=1)
+            return gain.max(), cls(shares, cell, table, blur, _DOUBTS[gain.argmax()])
+
+        # The simplest maps come first, and a later one must earn its place.
+        results = [judged(table, 0.03) for table in tables]
+        model = next(model for gain, model in results if gain > max(each[0] for each in results) - 4)
+        return max((judged(model.table, blur) for blur in _BLURS), key=lambda each: each[0])[1]
+
+    def predict(self, past: Past) -> np.ndarray:
+        cells = self.table.shape[1] // curve.FINE
+        seen = np.r_[self.cell, -1][past.hops.index(past.window(_WINDOW))]
+        noise = _noise()
+        x = np.tile(_EVEN * cells, (len(past), 1))
+        older, first = x[:, ::-1], _PARTICLES * np.arange(len(past))[:, None]
+        for turn, cell in enumerate(seen.T[..., None]):
+            x, older = self._moved(x, older, noise[turn]), x
+            inside = (x.astype(np.int32) == cell) | (cell < 0)
+            count = inside.sum(axis=1, keepdims=True)
+            # With few left, the state is lost, and may be anywhere in the channel.
+            lost = count < (_PARTICLES + 1 if turn == 0 else 3)
+            count[lost] = _PARTICLES
+            # New particles go between the survivors, in order; copies would soon be all alike.
+            order = np.where(inside | lost, x, np.inf).argsort(axis=1) + first
+            between, rank = np.modf(_EVEN * (count - 1).astype(np.float32))
+            rank = rank.astype(np.intp) + first
+            x, older = (_between(each.take(order), rank, between) for each in (x, older))
+            if (lost := lost & (cell >= 0)).any():
+                x = np.where(lost, cell.astype(np.float32) + _EVEN, x)
+        counts = np.empty((len(past), past.horizon, len(self.cell)))
+        for step in range(past.horizon):
+            x, older = self._moved(x, older, noise[(_WINDOW + step) % len(noise)]), x
+            place = x.astype(np.int32) + cells * np.arange(len(past))[:, None]
+            counts[:, step] = np.bincount(place.ravel(), None, len(past) * cells).reshape(-1, cells)[
+                :, self.cell
+            ]
+        chances = (1 - self.doubt) * counts / _PARTICLES
+        return chances + np.maximum(1 - chances.sum(axis=-1, keepdims=True), 0) * self.shares
+
+    def _moved(self, x: np.ndarray, older: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        cells, place = self.table.shape[1] // curve.FINE, (x * curve.FINE).astype(np.intp)
+        moved = self.table[-1].take(place)
+        for row in self.table[-2::-1]:
+            moved = moved * (older * (2 / cells) - 1) + row.take(place)
+        return np.minimum(np.maximum(moved + float(self.blur) * noise, 0), cells - 1e-3)
+
+
+def _between(values: np.ndarray, rank: np.ndarray, between: np.ndarray) -> np.ndarray:
+    below = values.take(rank)
+    return below + between * (values.take(rank + 1) - below)
+
+
+def _cells(channels: np.ndarray) -> np.ndarray:
+    if len(channels) > 1:
+        cell = np.rint((channels - channels[0]) / np.diff(channels).min())
+        if cell[-1] < min(_MOST_CELLS, 8 * len(channels)):
+            return cell.astype(int)
+    return np.arange(len(channels))
+
+
+@cache
+def _noise() -> np.ndarray:
+    """(turn, particle): Student's t with two degrees of freedom. Any run of particles is evenly spread."""
+    starts = np.random.default_rng(0).random((64, 1))
+    even = ((starts + np.arange(_PARTICLES) * (5**0.5 - 1) / 2) % 1).clip(1e-3, 1 - 1e-3)
+    return ((2 * even - 1) / np.sqrt(8 * even * (1 - even))).astype(np.float32)

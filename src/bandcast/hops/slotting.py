@@ -1,0 +1,67 @@
+"""Slots from the times in a log, and channels from its measured frequencies."""
+
+import numpy as np
+
+from bandcast.hops import clock, family, grid, scoring
+from bandcast.hops.interface import Hops, Training
+
+_MOST_DIVISOR = 64
+_MOST_TRIED = 5000
+
+
+def first_of_each_hop(time_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """False for the later packets of one hop: they follow on the same channel, far sooner than a hop would."""
+    waits_s, same = np.diff(time_s), np.diff(values) == 0
+    brief_s = 0.5 * np.quantile(waits_s[~same], 0.05) if (~same).any() else 0
+    return np.r_[True, ~(same & (waits_s <= brief_s))]
+
+
+def slots_of(time_s: np.ndarray, values: np.ndarray, slot_s: float | None) -> tuple[np.ndarray, float | None]:
+    """The slot of each rising time, and the slots' length. Without a clock, slots count the hops."""
+    waits_s, counted = np.diff(time_s), (np.arange(len(time_s)), None)
+    if slot_s:
+        return np.r_[0, np.cumsum(np.rint(waits_s / slot_s))].astype(np.int64), slot_s
+    if slot_s == 0 or not (waits_s > 0).any() or np.mean(waits_s == 0) > 0.2:  # stamps coarser than the hops
+        return counted
+    time_s = time_s - time_s[0]
+    found = clock.fit(time_s, np.quantile(waits_s[waits_s > 0], 0.02) / 4, _MOST_DIVISOR)
+    if not found:
+        return counted
+    slots = found.slots(time_s)
+    # Rounded stamps look like a sparse clock too. Then it is the hops that show which count they keep to.
+    if np.median(np.diff(slots)) > 1.5 and _in_order(values[:_MOST_TRIED]):
+        return counted
+    return slots, found.slot_s
+
+
+def _in_order(values: np.ndarray) -> bool:
+    """Whether, in the first half, each hop follows from those before it, whatever the wait between them."""
+    values = values[: max(len(values) // 2, 100)]
+    hops = family.rounded(Hops(values, np.arange(len(values))), family.levels_of(values))
+    training, cut = Training(hops, 1), int(0.75 * len(hops))
+    later = training.examples(cut - 1)
+    fitted = (family.fit(name, training.first(cut)) for name in ("commonest", "markov"))
+    usual, ordered = (scoring.outcome(each, later).hit.mean() for each in fitted)
+    return ordered > usual + 0.6 * (1 - usual)
+
+
+def centres_hz(freq_hz: np.ndarray) -> np.ndarray:
+    """Each frequency as its channel's centre, where measurements scatter about a few. Otherwise as it is."""
+    distinct = np.unique(freq_hz)
+    gaps = np.sort(np.diff(distinct))[::-1][: min(len(freq_hz) // 2, family.MOST_CHANNELS) + 1]
+    if len(gaps) < 3 or (drop := gaps[:-1] / gaps[1:]).max() < 4:
+        return freq_hz
+    least_hz = gaps[np.flatnonzero(drop >= 4)[-1]]
+    group = np.searchsorted(distinct[1:][np.diff(distinct) >= least_hz], freq_hz, side="right")
+    mean_hz = np.bincount(group, freq_hz) / np.bincount(group)
+    # Exact channels in two bands also fall in groups, but each of those frequencies recurs.
+    off_hz = np.abs(freq_hz - mean_hz[group]).max()
+    if (
+        off_hz > least_hz
+        or (off_hz > 0.02 * least_hz and len(distinct) < len(freq_hz) / 3)
+        or len(mean_hz) < 3
+    ):
+        return freq_hz
+    if even := grid.fit(mean_hz[group], least_hz):
+        return round(even.first_hz) + round(even.spacing_hz) * even.channel(mean_hz)[group].astype(float)
+    return np.rint(mean_hz)[group]
