@@ -4,6 +4,7 @@ Add one with `register`, or from another package with an entry point in the grou
 """
 
 from functools import cache
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -94,6 +95,11 @@ def check(name: str, *, kind: str = "forecast") -> str:
     if not isinstance(name, str) or name.lower() not in _models(kind):
         raise BandcastError(f"There is no model '{name}'; choose from {', '.join(_models(kind))}.")
     return name.lower()
+
+
+def is_saved(model: str, *, kind: str = "forecast") -> bool:
+    """Whether what a user typed for a model is the file of a saved one, and not a name."""
+    return model.lower() not in _models(kind) and (Path(model).exists() or bool(Path(model).suffix))
 
 
 def get(name: str, *, kind: str = "forecast") -> Any:

@@ -22,6 +22,7 @@ _COMMANDS = (
 
 for _name in _COMMANDS.split():
     app.command()(getattr(import_module(f"bandcast.cli.{_name}"), _name))
+app.add_typer(import_module("bandcast.cli.hops").app, name="hops")
 
 
 def _print_version(asked: bool) -> None:

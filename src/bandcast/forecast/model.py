@@ -1,7 +1,6 @@
 """Fit a forecaster to a spectrum, forecast with it, save it and load it."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import xarray as xr
@@ -177,9 +176,7 @@ def load(path: files.PathLike) -> Model:
 
 def named_or_saved(model: str) -> str | Model:
     """What a user typed for a model: a registered name, or else the file of a saved one."""
-    if model.lower() not in registry.names() and (Path(model).exists() or Path(model).suffix):
-        return load(model)
-    return registry.check(model)
+    return load(model) if registry.is_saved(model) else registry.check(model)
 
 
 def fit_family(name: str, training: Training, recent: float = 1, **values: float) -> tuple[str, Forecaster]:
