@@ -38,7 +38,7 @@ class Channels:
         return self.stop - self.first
 
     def cover(self, heard: np.ndarray) -> np.ndarray:
-        """Which channels have nearly all their bins `heard`. A blanked DC bin does not rule a wide one out."""
+        """Which channels have nearly all their bins `heard`. A blanked DC bin rules no wide one out."""
         return self.reduce(np.add, heard.astype(np.int32)) >= 0.9 * self.n_bins
 
     def reduce(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:

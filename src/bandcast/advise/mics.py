@@ -21,6 +21,7 @@ _MOST_TRANSMITTERS = 120
 _MOST_STEPS = 1_000_000
 _MOST_BUSY = 0.05  # of the sweeps; a frequency that was busier is never handed out
 _RAISED_DB = 3.0  # a steady signal may lift a whole channel and yet pass no bin's threshold
+_DISTANCES = "spacing_hz", "margin2_hz", "margin3_hz"
 
 Hz = str | float
 
@@ -86,7 +87,7 @@ def microphones(
         "freq_hz": common.freq_hz[chosen],
         "role": np.where(np.arange(len(chosen)) < count, "main", "spare"),
         **{name: table[name].to_numpy()[chosen] for name in ("occupancy", "peak_db", "level_db", "sag_db")},
-        **{f"{name}_hz": hz[: len(chosen)] for name, hz in zip(("spacing", "margin2", "margin3"), distances_hz, strict=True)},
+        **{name: hz[: len(chosen)] for name, hz in zip(_DISTANCES, distances_hz, strict=True)},
     })  # fmt: skip
     cautions = _cautions(len(chosen), count + spares, len(quiet), fixed_hz, margins)
     if band_hz is not None and (lacking := _uncovered(tunable_hz, heard, width_hz)) > 0.02:

@@ -178,8 +178,9 @@ def _picks(
     busiest = (
         history.sort_values(["occupancy", "occupancy_high"]).groupby("pick").tail(1).sort_index(level="pick")
     )
+    placed = {"freq_hz": found.freq_hz, "bandwidth_hz": found.bandwidth_hz}
     picks = pd.DataFrame({
-        **({"freq_hz": found.freq_hz, "bandwidth_hz": found.bandwidth_hz} if plan is None else plan[found.row].table()),
+        **(placed if plan is None else plan[found.row].table()),
         "role": np.where(np.arange(len(chosen)) < n_main, "main", "backup"),
         "p_clear": p_clear,
         "p_any": p_any,

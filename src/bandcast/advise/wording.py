@@ -26,7 +26,7 @@ def percent(share: float) -> str:
 
 
 def reason(pick: Any, pfa: float, log: str = "") -> str:
-    """Why a pick stands where it does. `pfa` is 0 under a fixed threshold; `log` is the busiest of several."""
+    """Why a pick stands where it does. `pfa` is 0 under a fixed threshold; `log` names the busiest log."""
     if pick.sweeps == 1:
         parts = [f"{'Busy' if pick.occupancy else 'Free'} in the only sweep that covers it"]
     elif pick.occupancy == 0:

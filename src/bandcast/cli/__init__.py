@@ -17,7 +17,8 @@ app = typer.Typer(
 )
 
 _COMMANDS = (
-    "demo report info convert plan occupancy forecast backtest recommend sense replay bursts tune simulate "
+    "demo report info convert plan occupancy compare forecast backtest recommend "
+    "blocklist mics sense replay bursts tune simulate"
 )
 
 for _name in _COMMANDS.split():

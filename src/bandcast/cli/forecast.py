@@ -23,16 +23,24 @@ def forecast(
     fill: Annotated[
         bool, Option("--fill", help="Infer unmeasured channels too; with --horizon 0, in the log itself.")
     ] = False,
+    plan: _options.Plan = None,
+    guard: _options.Guard = "0",
     band: _options.Band = None,
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
+    correction: _options.Correction = None,
+    baseline: _options.Baseline = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the fitted model, for --model.")] = None,
     seed: _options.Seed = 0,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:
-    """Forecast the level of each bin, and its chance of being busy. -o takes CSV, JSON or NetCDF (.nc)."""
+    """Forecast the level of each bin or channel, and its chance of being busy.
+
+    -o takes CSV, JSON or NetCDF (.nc).
+    """
     from bandcast import spectrum
+    from bandcast.advise.by_channel import ByChannel
     from bandcast.forecast import settings as known
     from bandcast.forecast import tables
     from bandcast.forecast.model import named_or_saved
@@ -41,33 +49,41 @@ def forecast(
     values, now = known.typed([chosen], settings), fill and horizon == "0"
     if now and (save or values or not isinstance(chosen, str)):
         raise bandcast.BandcastError("--horizon 0 uses no forecaster; drop --save, --set and saved models.")
-    inputs = logs if isinstance(chosen, str) else [*logs, Path(model)]
+    if (fill and plan) or (units.parse_hz(guard) and not plan):
+        raise bandcast.BandcastError("--guard needs --plan, and --fill works on bins and not on a plan.")
+    if not isinstance(chosen, str) and (threshold is not None or pfa != 1e-3):
+        raise bandcast.BandcastError(
+            f"{model}: a saved model keeps its threshold; drop --threshold and --pfa."
+        )
+    inputs = [*logs, plan, correction, baseline, None if isinstance(chosen, str) else model]
     for target in filter(None, [output, save]):
         files.check_output(target, inputs)
     if output and save and output.resolve() == save.resolve():
         raise bandcast.BandcastError(f"{output}: the forecast and the model need a file each.")
-    whole = bandcast.read(logs, **reading)
+    whole = bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline)
     log = spectrum.within(whole, band)
     if now:
         result = bandcast.infer(whole, model, 0, threshold, band_hz=band, pfa=pfa, seed=seed)
+    elif plan:
+        channels = ByChannel.of(whole, plan, guard_hz=guard, band_hz=band, pfa=pfa, threshold_db=threshold)
+        chosen = channels.fit(chosen, horizon, seed, **values)
+        result = channels.predict(chosen, horizon)
     else:
         if isinstance(chosen, str):
             chosen = bandcast.fit(
                 whole, chosen, horizon or 12, threshold, band_hz=band, pfa=pfa, seed=seed, **values
             )
-        elif threshold is not None or pfa != 1e-3:
-            raise bandcast.BandcastError(
-                f"{model}: a saved model keeps its threshold; drop --threshold and --pfa."
-            )
         steps = chosen.steps_in(horizon or chosen.horizon)
         result = (bandcast.infer(log, chosen) if fill else chosen.predict(log)).isel(time=slice(steps))
-        if save:
-            chosen.save(save)
+    if save and not isinstance(chosen, str):
+        chosen.save(save)
     if output and output.suffix.lower() == ".nc" and not as_json:
         with files.whole(output) as scratch:
             result.to_netcdf(scratch, engine="h5netcdf")
         return
     table = tables.by_cell(result) if output or as_json else None
+    if plan and table is not None:
+        table.insert(1, "name", result["name"].to_numpy().tolist() * result.sizes["time"])
     text = _describe_filled(result) if now else _describe(result)
     _output.emit(text, {**result.attrs, "forecast": table}, table=table, as_json=as_json, output=output)
 
@@ -85,10 +101,12 @@ def _describe_filled(filled: "xr.Dataset") -> str:
 
 
 def _describe(ahead: "xr.Dataset") -> str:
+    from bandcast.advise.wording import unknown
     from bandcast.forecast import tables
 
     bins, n_slots, unit = tables.by_bin(ahead), ahead.sizes["time"], ahead.attrs["unit"]
     columns: dict = {
+        **({"name": ("channel", str)} if "name" in ahead.coords else {}),
         "freq_hz": ("frequency", units.format_hz),
         "p_busy": ("busy", "{:.1%}".format),
         "p_clear": ("stays clear", "{:.1%}".format),
@@ -102,18 +120,23 @@ def _describe(ahead: "xr.Dataset") -> str:
             ]
         },
     }
+    noun, shown = "bins", bins.nlargest(_SHOWN, ["p_busy", "power_db"]).sort_values("freq_hz")
+    if "name" in ahead.coords:
+        noun, shown = "channels", bins.assign(name=ahead["name"].to_numpy())
     if "inferred" in bins:
         columns["inferred"] = "inferred", lambda share: "yes" if share else ""
     lines = [
         f"{ahead.attrs['model']} forecast of the next {n_slots:,} slots "
         f"({units.format_s(n_slots * ahead.attrs['step_s'])}). "
-        f"Of {len(bins):,} bins, {(bins['p_busy'] > 0.5).sum():,} should be mostly busy and "
+        f"Of {len(bins):,} {noun}, {(bins['p_busy'] > 0.5).sum():,} should be mostly busy and "
         f"{(bins['p_clear'] >= 0.9).sum():,} have a 90% chance or more of staying clear.",
         "",
-        _output.aligned(bins.nlargest(_SHOWN, ["p_busy", "power_db"]).sort_values("freq_hz"), columns),
+        _output.aligned(shown, columns),
     ]
     if "inferred" in bins:
         lines[0] += f" {bins['inferred'].sum():,.0f} were not measured lately, and are inferred."
-    if len(bins) > _SHOWN:
+    if "name" in shown and (names := shown["name"][shown["p_busy"].isna()].tolist()):
+        lines += ["", *unknown(names)]
+    if len(bins) > len(shown):
         lines += ["", f"These are the {_SHOWN} busiest. -o FILE or --json gives every bin and slot."]
     return "\n".join(lines)

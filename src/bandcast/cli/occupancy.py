@@ -7,15 +7,17 @@ import bandcast
 from bandcast import files, units
 from bandcast.cli import _options as opt
 from bandcast.cli import _output
+from bandcast.cli._advice import CHANNEL_COLUMNS
 from bandcast.errors import BandcastError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_ROWS = 24
+_MOST_NAMED = 80
 By = Annotated[
     str | None,
-    Option(metavar="channel|band|hour|signal", help="Give only this table, with all its rows."),
+    Option(metavar="channel|band|hour|signal|flag", help="Give only this table, with all its rows."),
 ]
 
 
@@ -25,28 +27,38 @@ def occupancy(
     reading: opt.Reading,
     by: By = None,
     bandwidth: opt.Bandwidth = None,
+    plan: opt.Plan = None,
+    guard: opt.Guard = "0",
     band: opt.Band = None,
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
+    correction: opt.Correction = None,
+    baseline: opt.Baseline = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
-    """Show how busy the channels are, and list the signals."""
+    """Show how busy the channels are, list the signals, and flag what the receiver may have made."""
     from bandcast import spectrum
 
-    if by not in (None, "band", "channel", "hour", "signal"):
-        raise BandcastError(f"--by is channel, band, hour or signal, not '{by}'.")
+    if by not in (None, "band", "channel", "hour", "signal", "flag"):
+        raise BandcastError(f"--by is channel, band, hour, signal or flag, not '{by}'.")
     if output:
-        files.check_output(output, logs)
-    log = bandcast.read(logs, **reading)
+        files.check_output(output, [*logs, plan, correction, baseline])
+    chosen = None if plan is None else bandcast.plan(plan)
+    log = bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline)
     options: dict[str, Any] = {"band_hz": band, "pfa": pfa, "threshold_db": threshold}
     options |= {"floor_db": floor, "noise": bandcast.noise_floor(log, floor_db=floor)}
+
+    def table_of(kind: str) -> "pd.DataFrame":
+        if kind == "flag":
+            return bandcast.flags(log, band_hz=band, noise=options["noise"])
+        if kind == "signal":
+            return bandcast.signals(log, **options)
+        return bandcast.occupancy(log, kind, bandwidth_hz=bandwidth, plan=chosen, guard_hz=guard, **options)
+
     tables = {
-        kind: bandcast.signals(log, **options)
-        if kind == "signal"
-        else bandcast.occupancy(log, kind, bandwidth_hz=bandwidth, **options)
-        for kind in ([by] if by else ["band", "signal", "channel", "hour"])
+        kind: table_of(kind) for kind in ([by] if by else ["band", "signal", "channel", "hour", "flag"])
     }
     revisit_s = spectrum.revisit_s(log)
     parts = [
@@ -59,25 +71,32 @@ def occupancy(
         "revisit_s": revisit_s,
         **{"band" if k == "band" else f"{k}s": table for k, table in tables.items()},
     }
-    _output.emit("\n\n".join(parts), data, table=tables[by or "channel"], as_json=as_json, output=output)
+    text = "\n\n".join(filter(None, parts))
+    _output.emit(text, data, table=tables[by or "channel"], as_json=as_json, output=output)
 
 
 def _section(kind: str, table: "pd.DataFrame", unit: str, *, whole: bool) -> str:
     from bandcast.advise.wording import percent
 
+    if kind == "flag":
+        return _flags(table, whole=whole)
     if table.empty:
         return "No signal stands out from the noise." if kind == "signal" else "The log has no times of day."
     title = {"band": "Whole band", "signal": "Signals", "channel": "Channels", "hour": "By hour of day"}[kind]
-    if not whole and len(table) > _MOST_ROWS:
+    if not whole and len(table) > (_MOST_NAMED if "name" in table else _MOST_ROWS):
         key, which = ("snr_db", "strongest") if kind == "signal" else ("occupancy", "busiest")
         most = _MOST_ROWS if kind == "signal" else _MOST_ROWS // 3
         title += f": the {most} {which} of {len(table):,} (--by {kind} lists all)"
         table = table.nlargest(most, key).sort_index()
     columns: dict[str, Any] = {
         "hour": ("hour", "{:02d}:00".format),
-        "freq_hz": ("centre", units.format_hz),
+        "name": ("channel", str),
+        "freq_hz": CHANNEL_COLUMNS["freq_hz"] if "name" in table else ("centre", units.format_hz),
         "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 3) if hz else "-"),
-        "occupancy": ("busy", lambda share: percent(share) if share else "none seen"),
+        "occupancy": (
+            "busy",
+            lambda share: "unknown" if share < 0 else percent(share) if share else "none seen",
+        ),
         "low": ("95% from", percent),
         "high": ("to", percent),
         "sweeps": ("sweeps", "{:,}".format),
@@ -89,4 +108,22 @@ def _section(kind: str, table: "pd.DataFrame", unit: str, *, whole: bool) -> str
         "first_seen": ("first seen", "{:%Y-%m-%d %H:%M:%S}".format),
         "last_seen": ("last seen", "{:%Y-%m-%d %H:%M:%S}".format),
     }
+    if kind == "channel":
+        table = table.fillna({"occupancy": -1})
     return f"{title}\n" + _output.aligned(table, {name: columns[name] for name in columns if name in table})
+
+
+def _flags(table: "pd.DataFrame", *, whole: bool) -> str:
+    summary = "\n".join(table.attrs["summary"])
+    if not whole:
+        return summary and f"Flags (--by flag lists all)\n{summary}"
+    columns: dict[str, Any] = {
+        "kind": ("flag", str),
+        "evidence": ("evidence", str),
+        "freq_hz": ("frequency", units.format_hz),
+        "size_db": ("size", "{:+.1f} dB".format),
+        "sweep": ("from sweep", str),
+        "sweeps": ("sweeps", str),
+        "time": ("time", "{:%Y-%m-%d %H:%M:%S}".format),
+    }
+    return f"{_output.aligned(table, columns)}\n\n{summary}" if summary else "Nothing is flagged."

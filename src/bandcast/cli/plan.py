@@ -6,6 +6,7 @@ import bandcast
 from bandcast import files, units
 from bandcast.cli import _options as opt
 from bandcast.cli import _output
+from bandcast.cli._advice import CHANNEL_COLUMNS
 
 
 def plan(
@@ -35,13 +36,6 @@ def plan(
     text = f"{_output.aligned(table, CHANNEL_COLUMNS)}\n\n{advice}"
     data = {"plan": chosen.name, "command": command, "channels": table}
     return _output.emit(text, data, table=table, as_json=as_json, output=output)
-
-
-CHANNEL_COLUMNS: dict = {
-    "name": ("channel", str),
-    "freq_hz": ("centre", lambda hz: units.format_hz(hz, 9)),
-    "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 4) if hz else "-"),
-}
 
 
 def _list_plans(as_json: bool, output: opt.Output) -> None:

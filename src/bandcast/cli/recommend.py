@@ -1,17 +1,32 @@
-import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 import bandcast
 from bandcast import files, units
+from bandcast.cli import _advice
 from bandcast.cli import _options as opt
-from bandcast.cli import _output
 
 
 @opt.reads
 def recommend(
-    logs: opt.Logs,
+    logs: Annotated[
+        list[Path], Argument(metavar="LOG...", help="Logs in all of which a channel must be clear.")
+    ],
     reading: opt.Reading,
     bandwidth: opt.Bandwidth = None,
+    plan: opt.Plan = None,
+    guard: opt.Guard = "0",
     count: opt.Count = 4,
+    backups: Annotated[int, Option(help="Add so many channels that fail separately from those.")] = 0,
+    sure: Annotated[
+        str | None,
+        Option(
+            metavar="SHARE", help="Only channels this sure, such as 90%, to stay clear or under --threshold."
+        ),
+    ] = None,
+    join: Annotated[bool, Option("--join", help="Read the logs as one, even with pauses between.")] = False,
     horizon: opt.OwnHorizon = None,
     band: opt.Band = None,
     ignore: opt.Ignore = None,
@@ -19,20 +34,28 @@ def recommend(
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
+    correction: opt.Correction = None,
+    baseline: opt.Baseline = None,
     seed: opt.Seed = 0,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
     """Choose the channels most likely to stay clear."""
+    from bandcast.advise.logs import listed
     from bandcast.advise.wording import percent
 
     if output:
-        files.check_output(output, [*logs, model])
+        files.check_output(output, [*logs, model, plan, correction, baseline])
+    heard = [bandcast.read(logs, **reading)] if join else listed(logs, **reading)
     picks = bandcast.recommend(
-        bandcast.read(logs, **reading),
+        [bandcast.correct(log, correction, baseline=baseline) for log in heard],
         bandwidth,
         count,
         horizon,
+        plan=plan,
+        guard_hz=guard,
+        backups=backups,
+        sure=sure,
         model=model,
         band_hz=band,
         ignore_hz=ignore,
@@ -42,24 +65,28 @@ def recommend(
         seed=seed,
     )
     about = picks.attrs
-    columns = {
-        "freq_hz": ("centre", units.format_hz),
-        "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 4) if hz else "-"),
+    columns: dict = {
+        "role": ("role", str),
+        **_advice.CHANNEL_COLUMNS,
         "p_clear": (
             f"clear for {units.format_s(about['horizon_s'])}" if about["model"] else "clear",
             percent,
         ),
+        **({"p_any": ("one so far", percent)} if backups else {}),
         "reason": ("why", str),
     }
-    notes = list(about["cautions"])
-    if about["calibration"]:
+    notes = []
+    if len(heard) > 1:
+        notes.append(f"A channel must be clear in all {len(heard)} logs. --join reads them as one instead.")
+    if len(picks) > 1 and about["model"]:
+        notes.append(
+            f"The chance that at least one of these stays clear is {percent(picks['p_any'].iloc[-1])}."
+        )
+    if about["calibration"] and len(picks):
         tested = about["calibration"]
         top = max(tested, key=lambda row: (row["count"] >= 100, row["predicted"]))
         notes.append(
             f"On held-out sweeps, channels given the best chances ({percent(top['predicted'])} on average) "
             f"stayed clear {percent(top['observed'])} of the time."
         )
-    text = "\n".join([_output.aligned(picks, columns), "", *notes, about["notice"]])
-    _output.emit(text, {"channels": picks, **about}, table=picks, as_json=as_json, output=output)
-    if output:  # a CSV file has no place for them
-        print(*about["cautions"], about["notice"], sep="\n", file=sys.stderr)
+    _advice.emit(picks, columns, notes, as_json, output)

@@ -17,6 +17,9 @@ def report(
     reading: _options.Reading,
     output: Page = None,
     bandwidth: _options.Bandwidth = None,
+    plan: _options.Plan = None,
+    guard: _options.Guard = "0",
+    backups: Annotated[int, Option(help="Add so many channels that fail separately.")] = 0,
     count: _options.Count = 4,
     horizon: _options.OwnHorizon = None,
     band: _options.Band = None,
@@ -25,6 +28,8 @@ def report(
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
     floor: _options.Floor = None,
+    correction: _options.Correction = None,
+    baseline: _options.Baseline = None,
     seed: _options.Seed = 0,
     as_json: _options.Json = False,
 ) -> None:
@@ -38,6 +43,9 @@ def report(
         logs,
         output or f"{log.stem}-report.html",
         bandwidth_hz=bandwidth,
+        plan=plan,
+        guard_hz=guard,
+        backups=backups,
         count=count,
         horizon=horizon,
         band_hz=band,
@@ -46,6 +54,8 @@ def report(
         pfa=pfa,
         threshold_db=threshold,
         floor_db=floor,
+        correction=correction,
+        baseline=baseline,
         seed=seed,
         **reading,
     )
@@ -55,6 +65,7 @@ def report(
 def show(said: dict[str, Any], as_json: bool) -> None:
     answer = said["answer"]
     parts = [f"{answer['headline']}. {answer['advice']}", answer["past"], answer["next"], answer["trust"]]
+    parts += said["flags"].attrs["summary"]
     text = "\n\n".join(
         [*(textwrap.fill(part, 80) for part in [*parts, said["notice"]]), f"Report: {said['output']}"]
     )

@@ -1,5 +1,6 @@
 """`compare`: the signals that are new, gone or changed from one log to another."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -18,18 +19,24 @@ from bandcast.errors import BandcastError
 _COLUMNS = {
     "change": "object",
     **dict.fromkeys(["freq_hz", "bandwidth_hz", "duty_a", "duty_b", "level_a_db", "level_b_db"], "float64"),
+    "rare": "bool",
     "what": "object",
 }
 _SAME_PLACE = 0.3  # of the span of two signals, which they share
 _FLOOR_SHIFT_DB = 3.0
 _LEAST_DUTY_CHANGE = 0.05
+_LEAST_SPELLS = 3  # of a signal that comes and goes, before its level says anything
+_WIDTH_DB = 10.0
+_RARE = "so rare"
 
 
 class _Look(NamedTuple):
     """One range of frequencies in one log."""
 
-    strongest_db: np.ndarray  # in each sweep that observed it
+    sweeps: np.ndarray  # those that observed it
+    strongest_db: np.ndarray
     floor_db: float
+    spread_db: float
     on: np.ndarray
     duty: float
     low: float
@@ -46,6 +53,10 @@ class _Look(NamedTuple):
     @property
     def variance_db2(self) -> float:
         """Of `level_db`. Each spell may come from another place, so it counts once."""
+        if self.duty < 0.5 and self.spells < _LEAST_SPELLS:
+            return np.inf
+        if self.duty > 0.9:
+            return self.spread_db**2 / self.on.sum() + float(np.var(self.strongest_db[self.on])) / 4
         return 1.6 * float(np.var(self.strongest_db[self.on])) / max(self.spells - 1, 1)
 
 
@@ -79,9 +90,18 @@ class _Survey:
         shares = busy_share(np.where(n_seen > 0, on, np.nan), self.span_s).to_numpy()
         strongest_db, floor_db = (found.reduce(np.fmax, db) for db in (self.power_db, self.noise.level_db))
         for i, place in enumerate(np.searchsorted(freq_hz, found.freq_hz)):
-            seen = n_seen[:, i] > 0
-            looks[place] = _Look(strongest_db[seen, i], floor_db[i], on[seen, i], *shares[i, :3])
+            seen = np.flatnonzero(n_seen[:, i])
+            levels_db = strongest_db[seen, i], floor_db[i], self.noise.spread_db
+            looks[place] = _Look(seen, *levels_db, on[seen, i], *shares[i, :3])
         return looks
+
+    def width_hz(self, look: _Look, low_hz: float, high_hz: float) -> float:
+        """10 dB below the top, which a change of level leaves alone. NaN if the noise lies that high."""
+        own = channels.bins(self.log["freq"])
+        bins = slice(*np.searchsorted(own.freq_hz, [low_hz, high_hz]))
+        height_db = spectrum.median_db(self.power_db[look.sweeps[look.on], bins]) - self.noise.level_db[bins]
+        edge_db = np.fmax.reduce(height_db, initial=0) - _WIDTH_DB
+        return own.bandwidth_hz[bins][height_db > edge_db].sum() if edge_db > 1 else np.nan
 
 
 def compare(
@@ -105,19 +125,23 @@ def compare(
     places = _places(first.signals, second.signals)
     freq_hz = places["freq_hz"].to_numpy() + 1e-4 * np.arange(len(places))  # so that no two are equal
     width_hz = places["bandwidth_hz"].to_numpy()
-    bin_hz = max(np.median(spectrum.bin_width_hz(survey.log["freq"])) for survey in (first, second))
     rows = []
     for place, before, after in zip(
         places.itertuples(), first.looks(freq_hz, width_hz), second.looks(freq_hz, width_hz), strict=True
     ):
         if before is None or after is None:
             change, what = "unknown", f"{'A' if before is None else 'B'} does not cover it"
+        elif said := _only_in_one(place, before, after, change_db):
+            change, what = said
         else:
-            change, what = _verdict(place, before, after, change_db, bin_hz)
+            what = "; ".join(_changes(place, (first, second), before, after, change_db))
+            change = "changed" if what else "same"
         duty, level_db = (
             [getattr(look, name, np.nan) for look in (before, after)] for name in ("duty", "level_db")
         )
-        rows.append((change, place.freq_hz, place.bandwidth_hz, *duty, *level_db, what))
+        rows.append(
+            (change, place.freq_hz, place.bandwidth_hz, *duty, *level_db, what.startswith(_RARE), what)
+        )
     table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     same = table["change"] == "same"
     table = table[~same].reset_index(drop=True)
@@ -126,26 +150,27 @@ def compare(
 
 
 def _places(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
-    """The signals of both logs by frequency, with their width in each. Those in the same place are one."""
-    (low_a, high_a), (low_b, high_b) = (
-        [(table["freq_hz"] + side * np.maximum(table["bandwidth_hz"], 1) / 2).to_numpy() for side in (-1, 1)]
+    """The signals of both logs by frequency. Two in the same place are one, measured where they overlap."""
+    edges_a, edges_b = (
+        table[["freq_hz"]].to_numpy() + np.maximum(table[["bandwidth_hz"]].to_numpy(), 1) * [-0.5, 0.5]
         for table in (a, b)
     )
     rows, unmatched = [], np.ones(len(b), bool)
-    for low_hz, high_hz in zip(low_a, high_a, strict=True):
-        shared_hz = np.minimum(high_hz, high_b) - np.maximum(low_hz, low_b)
-        share = unmatched * shared_hz / (np.maximum(high_hz, high_b) - np.minimum(low_hz, low_b))
+    for own in edges_a:
+        inner = np.c_[np.maximum(own[0], edges_b[:, 0]), np.minimum(own[1], edges_b[:, 1])]
+        outer = np.c_[np.minimum(own[0], edges_b[:, 0]), np.maximum(own[1], edges_b[:, 1])]
+        share = unmatched * (np.diff(inner) / np.diff(outer))[:, 0]
         if share.max(initial=0) < _SAME_PLACE:
-            rows.append((low_hz, high_hz, high_hz - low_hz, np.nan))
-            continue
-        unmatched[j := share.argmax()] = False
-        rows.append((max(low_hz, low_b[j]), min(high_hz, high_b[j]), high_hz - low_hz, high_b[j] - low_b[j]))
-    rows += [
-        (low, high, np.nan, high - low) for low, high in zip(low_b[unmatched], high_b[unmatched], strict=True)
-    ]
-    low_hz, high_hz, width_a_hz, width_b_hz = np.reshape(rows, (-1, 4)).T
-    table = pd.DataFrame({"freq_hz": (low_hz + high_hz) / 2, "bandwidth_hz": high_hz - low_hz})
-    return table.assign(width_a_hz=width_a_hz, width_b_hz=width_b_hz).sort_values("freq_hz")
+            rows.append(("A", *own, *own))
+        else:
+            unmatched[j := share.argmax()] = False
+            rows.append(("both", *inner[j], *outer[j]))
+    rows += [("B", *own, *own) for own in edges_b[unmatched]]
+    table = pd.DataFrame(rows, columns=["listed", "start_hz", "stop_hz", "low_hz", "high_hz"])
+    start_hz, stop_hz = (table[name].to_numpy(float) for name in ("start_hz", "stop_hz"))
+    return table.assign(freq_hz=(start_hz + stop_hz) / 2, bandwidth_hz=stop_hz - start_hz).sort_values(
+        "freq_hz"
+    )
 
 
 def _rise_db(before_db: float, after_db: float, before: _Look, after: _Look) -> float:
@@ -154,53 +179,45 @@ def _rise_db(before_db: float, after_db: float, before: _Look, after: _Look) -> 
     return float(np.median([0, rise_db, rise_db - (after.floor_db - before.floor_db)]))
 
 
-def _verdict(place: Any, before: _Look, after: _Look, change_db: float, bin_hz: float) -> tuple[str, str]:
-    if np.isnan(place.width_a_hz + place.width_b_hz):
-        new = np.isnan(place.width_a_hz)
-        shown, other = (after, before) if new else (before, after)
-        if other.duty <= shown.duty / 4 or not (other.on.any() and shown.on.any()):
-            return _only_in_one(shown, other, new, change_db)
+def _changes(
+    place: Any, surveys: tuple[_Survey, _Survey], before: _Look, after: _Look, change_db: float
+) -> Iterator[str]:
     if not (before.on.any() and after.on.any()):
-        return "same", ""
-    said = []
+        return
     rise_db = _rise_db(before.level_db, after.level_db, before, after)
-    if abs(rise_db) >= max(change_db, 3 * np.sqrt(before.variance_db2 + after.variance_db2)):
-        said.append(f"{abs(rise_db):.0f} dB {'stronger' if rise_db > 0 else 'weaker'}")
-    apart = after.low > before.high or after.high < before.low
-    if apart and abs(after.duty - before.duty) >= _LEAST_DUTY_CHANGE:
+    doubt_db = 3 * np.sqrt(before.variance_db2 + after.variance_db2)
+    if abs(rise_db) >= max(change_db, doubt_db):
+        yield f"{abs(rise_db):.0f} dB {'stronger' if rise_db > 0 else 'weaker'}"
+    seldom, often = sorted([before, after], key=lambda look: look.duty)
+    if often.low > seldom.high and often.duty - seldom.duty >= _LEAST_DUTY_CHANGE:
         # A signal near the threshold is seen more or less often without having changed.
-        often, seldom = (after, before) if after.duty > before.duty else (before, after)
         rank = 1 - (often.duty + seldom.duty) / 2
-        if (
-            _rise_db(
-                *np.quantile(seldom.strongest_db, [rank]),
-                *np.quantile(often.strongest_db, [rank]),
-                seldom,
-                often,
-            )
-            >= change_db
-        ):
-            said.append(f"on {'more' if after is often else 'less'} often")
-    narrow_hz, wide_hz = sorted([place.width_a_hz, place.width_b_hz])
-    # Fading skirts narrow a signal too.
-    if wide_hz >= 1.5 * narrow_hz + 2 * bin_hz and abs(after.floor_db - before.floor_db) < _FLOOR_SHIFT_DB:
-        widths = (units.format_hz(hz, 3) for hz in (place.width_a_hz, place.width_b_hz))
-        said.append("{} wide, then {}".format(*widths))
-    return ("changed", "; ".join(said)) if said else ("same", "")
+        off_db, on_db = (float(np.quantile(look.strongest_db, rank)) for look in (seldom, often))
+        if _rise_db(off_db, on_db, seldom, often) >= change_db:
+            yield f"on {'more' if after is often else 'less'} often"
+    if place.high_hz - place.low_hz > 1.3 * place.bandwidth_hz and np.isfinite(doubt_db):
+        looks = zip(surveys, (before, after), strict=True)
+        widths_hz = [survey.width_hz(look, place.low_hz, place.high_hz) for survey, look in looks]
+        bin_hz = max(np.median(spectrum.bin_width_hz(survey.log["freq"])) for survey in surveys)
+        if np.max(widths_hz) >= 1.4 * np.min(widths_hz) + 2 * bin_hz:
+            yield "{} wide, then {}".format(*(units.format_hz(hz, 3) for hz in widths_hz))
 
 
-def _only_in_one(shown: _Look, other: _Look, new: bool, change_db: float) -> tuple[str, str]:
-    """A signal that one log lists, in a place where the other has little or nothing."""
-    rank, missing = 1 - max(shown.duty, 1 / len(shown.on)) / 2, "A" if new else "B"
+def _only_in_one(place: Any, before: _Look, after: _Look, change_db: float) -> tuple[str, str] | None:
+    """The verdict on a signal that one log lists, if the other has little or nothing in its place."""
+    shown, other, missing = (after, before, "A") if place.listed == "B" else (before, after, "B")
+    if place.listed == "both" or (other.duty > shown.duty / 4 and shown.on.any()):
+        return None
     level_db = shown.level_db if shown.on.any() else float(shown.strongest_db.max())
-    other_db = float(np.quantile(other.strongest_db, rank))
+    other_db = float(np.quantile(other.strongest_db, 1 - max(shown.duty, 1 / len(shown.on)) / 2))
     if _rise_db(other_db, level_db, other, shown) < change_db:
-        hidden = level_db - shown.floor_db - (other_db - other.floor_db) >= change_db
+        hidden = other.floor_db - shown.floor_db >= _FLOOR_SHIFT_DB
         return ("unknown", f"the noise in {missing} could hide it") if hidden else ("same", "")
     # If the signal's spells fell on both logs alike, how often would they all fall on one?
     share = len(shown.on) / (len(shown.on) + len(other.on))
-    rare = shown.duty < 0.5 and share ** max(shown.spells, 1) > 0.05
-    return "new" if new else "gone", f"so rare that {missing} may have missed it" if rare else ""
+    rare = shown.duty < 0.05 and share ** max(shown.spells, 1) > 0.05
+    rare |= (1 - shown.duty) ** len(other.on) > 0.05
+    return "new" if missing == "A" else "gone", f"{_RARE} that {missing} may have missed it" if rare else ""
 
 
 def _cautions(a: _Survey, b: _Survey, band_hz: units.Range | None) -> list[str]:

@@ -40,7 +40,8 @@ def gain_steps(over_db: np.ndarray, skipped: np.ndarray) -> list[Event]:
     A signal as wide as the band is seldom as flat. The way back from a brief step is not listed again.
     """
     parts = np.array_split(over_db, min(_PARTS, over_db.shape[1] // 4), axis=1)
-    parts_db = np.sort([quantiles_db(part, 0.3)[0] for part in parts], axis=0)[:-1]  # one may hold a signal
+    parts_db = np.sort([quantiles_db(part, 0.3)[0] for part in parts], axis=0)
+    parts_db = parts_db[: len(parts) * 3 // 4]  # signals may fill the others
     low_db, middle_db = quantiles_db(over_db, 0.05, 0.5)
     level_db, tilt_db, spread_db = parts_db.mean(0), parts_db[-1] - parts_db[0], middle_db - low_db
     if (rows := np.flatnonzero(np.isfinite(level_db + spread_db) & ~skipped)).size < 3:

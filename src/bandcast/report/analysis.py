@@ -10,14 +10,17 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import progress, registry, spectrum, units
+from bandcast.advise.by_channel import outlook
 from bandcast.advise.recommend import recommend
 from bandcast.detect import activity
+from bandcast.detect.faults import flags
 from bandcast.detect.floor import noise_floor
 from bandcast.detect.occupancy import occupancy
 from bandcast.detect.signals import signals
 from bandcast.forecast.backtest import backtest
 from bandcast.forecast.horizon import in_slots
 from bandcast.forecast.model import TooShort, fit
+from bandcast.plans import Plan
 
 _QUICK = ["persistence", "climatology", "seasonal", "smoothing", "markov"]
 
@@ -34,6 +37,8 @@ class Findings:
     channels: pd.DataFrame
     hours: pd.DataFrame
     signals: pd.DataFrame
+    flags: pd.DataFrame
+    planned: pd.DataFrame | None  # the occupancy and the forecast of each channel of a plan
     picks: pd.DataFrame
     calibration: pd.DataFrame  # of the chances that the picks state; it may be empty
     model_name: str | None
@@ -48,7 +53,10 @@ def analyse(
     *,
     band_hz: units.Range | None = None,
     bandwidth_hz: str | float | None,
+    plan: Plan | None = None,
+    guard_hz: str | float = 0,
     count: int,
+    backups: int = 0,
     horizon: int | str,
     ignore_hz: Sequence[Any],
     model: Any,
@@ -83,7 +91,10 @@ def analyse(
         band_hz=band_hz,
         floor_db=floor_db,
         bandwidth_hz=bandwidth_hz,
+        plan=plan,
+        guard_hz=guard_hz,
         count=count,
+        backups=backups,
         horizon=horizon,
         model=model,
         ignore_hz=ignore_hz,
@@ -93,6 +104,26 @@ def analyse(
         noise=everywhere if named else noise,
     )
     with progress.task("Measuring occupancy"):
+        planned = None
+        if plan is not None:
+            rules: dict[str, Any] = {
+                "guard_hz": guard_hz,
+                "band_hz": band_hz,
+                "pfa": pfa,
+                "threshold_db": threshold_db,
+            }
+            planned = occupancy(whole, plan=plan, noise=everywhere, **rules).assign(p_busy=np.nan)
+            if ahead is not None:
+                coming = outlook(
+                    whole,
+                    plan,
+                    len(ahead["time"]),
+                    model=ahead.attrs["model"],
+                    seed=seed,
+                    floor_db=floor_db,
+                    **rules,
+                )
+                planned["p_busy"] = coming["p_busy"].mean("time").to_numpy()
         return Findings(
             log=log,
             pfa=pfa if threshold_db is None else None,
@@ -102,6 +133,8 @@ def analyse(
             channels=occupancy(log, "channel", **detector),
             hours=occupancy(log, "hour", **detector),
             signals=found,
+            flags=flags(whole, band_hz=band_hz, noise=everywhere),
+            planned=planned,
             picks=picks,
             calibration=pd.DataFrame(picks.attrs["calibration"], columns=["predicted", "observed", "count"]),
             model_name=None if ahead is None else ahead.attrs["model"],

@@ -18,7 +18,7 @@ _STEPS_BELOW = 400  # fewer cells than this are wide enough to draw as steps
 
 def spectra(found: Findings, axes: Axes) -> Figure:
     level_db, bins = spectrum.levels_db(found.log), axes.bins.merge(_MOST_POINTS)
-    lines = [("Maximum", np.fmax.reduce(level_db), ORANGE), ("Median", _median(level_db), BLUE)]
+    lines = [("Maximum", np.fmax.reduce(level_db), ORANGE), ("Median", spectrum.median_db(level_db), BLUE)]
     if len(level_db) == 1:
         lines = [("Level", level_db[0], BLUE)]
     unit = escape(spectrum.unit(found.log))
@@ -134,13 +134,6 @@ def calibration(table: pd.DataFrame) -> Figure:
             "margin": {"t": 12},
         },
     }
-
-
-def _median(level_db: np.ndarray) -> np.ndarray:
-    """Each bin's median. NaN sorts last, and one sort is quicker than `np.nanmedian`."""
-    count = np.isfinite(level_db).sum(axis=0)
-    middle = np.stack([(count - 1) // 2, count // 2])
-    return np.take_along_axis(np.sort(level_db, axis=0), middle, axis=0).mean(axis=0)
 
 
 def _points(along: Cells, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,9 +11,12 @@ import numpy as np
 import xarray as xr
 
 from bandcast import files, progress, spectrum
+from bandcast.detect.receiver import Baseline, correct
 from bandcast.errors import BandcastError, BandcastWarning
 from bandcast.files import PathLike
 from bandcast.forecast.model import named_or_saved
+from bandcast.io import plan_table
+from bandcast.io.corrections import Correction
 from bandcast.io.reader import Paths, listed, read
 from bandcast.io.recordings import Reading, is_recording, open_recording
 from bandcast.recording import Recording
@@ -28,7 +31,10 @@ def write(
     output: PathLike,
     *,
     bandwidth_hz: str | float | None = None,
+    plan: "plan_table.PlanLike | None" = None,
+    guard_hz: str | float = 0,
     count: int = 4,
+    backups: int = 0,
     horizon: int | str | None = None,
     band_hz: str | tuple[float, float] | None = None,
     ignore_hz: Sequence[Any] = (),
@@ -36,18 +42,22 @@ def write(
     pfa: float = 1e-3,
     threshold_db: float | None = None,
     floor_db: float | None = None,
+    correction: "Correction | None" = None,
+    baseline: "Baseline | None" = None,
     seed: int = 0,
     title: str | None = None,
     **reading: Unpack[Reading],
 ) -> dict[str, Any]:
     """Write one self-contained page on a spectrum, a recording, or one or more logs, and return what it says.
 
-    `band_hz` crops the whole report, and `reading` goes to `bandcast.read`.
+    `band_hz` crops the whole report, `reading` goes to `bandcast.read`, and `correction` and `baseline`
+    to `bandcast.correct`.
     The other options are those of `bandcast.recommend`. Without a `horizon`, it is 12 sweeps or a fitted
     model's own, and a brief recording gets no forecast.
     """
     paths = [] if isinstance(log, xr.DataArray | xr.Dataset | Recording) else listed(log)
-    inputs = [*paths, model] if isinstance(model, str | os.PathLike) else paths
+    inputs = [*paths, *(x for x in (model, plan, correction, baseline) if isinstance(x, str | os.PathLike))]
+    plan_table.check_alone(plan, bandwidth_hz)
     files.check_output(output, inputs)
     with _noting_warnings() as warned:
         heard, source = None, paths[0] if len(paths) == 1 else log
@@ -57,7 +67,9 @@ def write(
             heard, paths = recording.listen(opened, band_hz), paths or [Path(opened.name)]
             log, inputs = heard.log, [*inputs, *paths]
         whole = spectrum.check(log if isinstance(log, xr.DataArray | xr.Dataset) else read(paths, **reading))
-        whole = whole.assign_attrs(source="")  # or messages would quote the path
+        whole = correct(whole, correction, baseline=baseline).assign_attrs(
+            source=""
+        )  # or messages would quote the path
         part = spectrum.within(whole, band_hz)
         if not np.isfinite(part.to_numpy()).any():
             raise BandcastError("The log holds no observed level, so there is nothing to report.")
@@ -70,7 +82,10 @@ def write(
             whole,
             band_hz=band_hz,
             bandwidth_hz=bandwidth_hz,
+            plan=None if plan is None else plan_table.plan(plan),
+            guard_hz=guard_hz,
             count=count,
+            backups=backups,
             horizon=horizon,
             ignore_hz=ignore_hz,
             model=model,
@@ -95,6 +110,8 @@ def write(
         "revisit_s": spectrum.revisit_s(part),
         "occupancy": found.band.to_dict(),
         "signals": found.signals,
+        "flags": found.flags,
+        **({} if found.planned is None else {"channels": found.planned}),
         "model": found.model_name,
         "backtest": found.scores,
         "warnings": warned,

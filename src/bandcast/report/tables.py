@@ -22,6 +22,7 @@ def picks(found: Findings) -> list[Row]:
         {
             "name": channel_name(pick),
             "width": f"{format_hz(pick.bandwidth_hz, 3)} wide" if pick.bandwidth_hz else "one bin",
+            "role": ", as a backup" if getattr(pick, "role", "") == "backup" else "",
             "chance": "" if np.isnan(pick.p_clear) else chance(pick.p_clear),
             "busy": percent(pick.occupancy),
             "bound": percent(pick.occupancy_high),
@@ -31,10 +32,25 @@ def picks(found: Findings) -> list[Row]:
     ]
 
 
+def planned(table: pd.DataFrame) -> list[Row]:
+    return [
+        {
+            "Channel": channel.name,
+            "Centre": format_hz(channel.freq_hz, 8),
+            "Width": format_hz(channel.bandwidth_hz, 4),
+            "Busy": percent(channel.occupancy) if channel.sweeps else "unknown",
+            "95% interval": f"{percent(channel.low)} to {percent(channel.high)}" if channel.sweeps else "–",
+            "Forecast busy": _or_dash(channel.p_busy, percent),
+        }
+        for channel in table.head(MOST_SIGNALS).itertuples()
+    ]
+
+
 def signals(found: Findings, axes: Axes) -> list[Row]:
     """The strongest signals first, without the columns that the log cannot fill."""
     unit = spectrum.unit(found.log)
-    rows = []
+    spurs_hz = found.flags.query("kind == 'spur' and evidence != 'baseline'")["freq_hz"].to_numpy()
+    bin_hz, rows = np.median(spectrum.bin_width_hz(found.log["freq"])), []
     for signal in found.signals.sort_values("peak_db", ascending=False).head(MOST_SIGNALS).itertuples():
         row = {
             "Centre": frequency(signal.freq_hz, signal.bandwidth_hz),
@@ -50,6 +66,12 @@ def signals(found: Findings, axes: Axes) -> list[Row]:
                 "First seen": axes.when((signal.first_seen - axes.start).total_seconds()),
                 "Last seen": axes.when((signal.last_seen - axes.start).total_seconds()),
             }
+        if spurs_hz.size:
+            # A wide signal that happens to cover a spur is still a signal.
+            alone = signal.bandwidth_hz <= 5 * bin_hz
+            row["Flag"] = (
+                "spur?" if alone and (abs(spurs_hz - signal.freq_hz) <= signal.bandwidth_hz / 2).any() else ""
+            )
         rows.append(row)
     return rows
 

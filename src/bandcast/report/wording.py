@@ -39,7 +39,10 @@ def frequency(freq_hz: float, width_hz: float, least_digits: int = 3) -> str:
 
 def channel_name(pick: Any) -> str:
     """A recommended centre, exact enough to tune to."""
-    return frequency(pick.freq_hz, pick.bandwidth_hz, 7)
+    name = getattr(pick, "name", None)
+    if not isinstance(name, str):
+        return frequency(pick.freq_hz, pick.bandwidth_hz, 7)
+    return f"{'Channel ' * name.isdecimal()}{name} ({format_hz(pick.freq_hz, 8)})"
 
 
 def answer(found: Findings, axes: Axes) -> dict[str, str]:
@@ -88,7 +91,7 @@ def detection(found: Findings) -> str:
 
 def _advice(found: Findings, axes: Axes) -> tuple[str, str]:
     best = found.picks.iloc[0]
-    name = channel_name(best)
+    name = channel_name(next(found.picks.itertuples()))
     channel = f"This {format_hz(best['bandwidth_hz'], 3)} channel" if best["bandwidth_hz"] else "This channel"
     if np.isnan(best["p_clear"]):
         sweeps = "the one sweep" if best["sweeps"] == 1 else counted(best["sweeps"], "sweep")

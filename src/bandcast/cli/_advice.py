@@ -1,0 +1,27 @@
+"""Output that the commands which give advice share."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bandcast import units
+from bandcast.cli import _output
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CHANNEL_COLUMNS: dict = {
+    "name": ("channel", str),
+    "freq_hz": ("centre", lambda hz: units.format_hz(hz, 8)),
+    "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 4) if hz else "-"),
+}
+
+
+def emit(table: "pd.DataFrame", columns: dict, notes: list[str], as_json: bool, output: Path | None) -> None:
+    """A table of channels, then its `attrs["cautions"]`, the notes and its `attrs["notice"]`."""
+    about = table.attrs
+    shown = [_output.aligned(table, {name: columns[name] for name in columns if name in table}), ""]
+    text = "\n".join([*(shown if len(table) else []), *about["cautions"], *notes, about["notice"]])
+    _output.emit(text, {"channels": table, **about}, table=table, as_json=as_json, output=output)
+    if output:  # a CSV file has no place for them
+        print(*about["cautions"], about["notice"], sep="\n", file=sys.stderr)
