@@ -40,7 +40,7 @@ def planned(table: pd.DataFrame) -> list[Row]:
             "Width": format_hz(channel.bandwidth_hz, 4),
             "Busy": percent(channel.occupancy) if channel.sweeps else "unknown",
             "95% interval": f"{percent(channel.low)} to {percent(channel.high)}" if channel.sweeps else "–",
-            "Forecast busy": _or_dash(channel.p_busy, percent),
+            "Forecast busy": or_dash(channel.p_busy, percent),
         }
         for channel in table.head(MOST_SIGNALS).itertuples()
     ]
@@ -54,15 +54,15 @@ def signals(found: Findings, axes: Axes) -> list[Row]:
     for signal in found.signals.sort_values("peak_db", ascending=False).head(MOST_SIGNALS).itertuples():
         row = {
             "Centre": frequency(signal.freq_hz, signal.bandwidth_hz),
-            "Width": _or_dash(signal.bandwidth_hz or np.nan, lambda hz: format_hz(hz, 3)),
-            "Over noise": _or_dash(signal.snr_db, "{:.0f} dB".format),
-            "Peak": _or_dash(signal.peak_db, f"{{:.1f}} {unit}".format),
+            "Width": or_dash(signal.bandwidth_hz or np.nan, lambda hz: format_hz(hz, 3)),
+            "Over noise": or_dash(signal.snr_db, "{:.0f} dB".format),
+            "Peak": or_dash(signal.peak_db, f"{{:.1f}} {unit}".format),
         }
         if found.log.sizes["time"] > 1:
             row |= {
                 "Duty": percent(signal.duty),
-                "Typically on": _or_dash(signal.on_s, format_s),
-                "Typically off": _or_dash(signal.off_s, format_s),
+                "Typically on": or_dash(signal.on_s, format_s),
+                "Typically off": or_dash(signal.off_s, format_s),
                 "First seen": axes.when((signal.first_seen - axes.start).total_seconds()),
                 "Last seen": axes.when((signal.last_seen - axes.start).total_seconds()),
             }
@@ -81,14 +81,14 @@ def scores(table: pd.DataFrame) -> list[Row]:
     return [
         {
             "Model": f"auto ({table.attrs['auto_chose']})" if score.model == "auto" else score.model,
-            "Skill": _or_dash(score.skill, lambda skill: f"{skill:+.1%}" if skill else "0%"),
-            "RMSE": _or_dash(score.rmse_db, "{:.2f} dB".format),
-            "CRPS": _or_dash(score.crps_db, "{:.3f} dB".format),
-            "Brier": _or_dash(score.brier, "{:.4f}".format),
-            "False alarms": _or_dash(score.false_alarms, percent),
-            "Missed": _or_dash(score.missed, percent),
-            "80% interval held": _or_dash(score.cover80, percent),
-            "Time": _or_dash(score.seconds, "{:.2f} s".format),
+            "Skill": or_dash(score.skill, lambda skill: f"{skill:+.1%}" if skill else "0%"),
+            "RMSE": or_dash(score.rmse_db, "{:.2f} dB".format),
+            "CRPS": or_dash(score.crps_db, "{:.3f} dB".format),
+            "Brier": or_dash(score.brier, "{:.4f}".format),
+            "False alarms": or_dash(score.false_alarms, percent),
+            "Missed": or_dash(score.missed, percent),
+            "80% interval held": or_dash(score.cover80, percent),
+            "Time": or_dash(score.seconds, "{:.2f} s".format),
         }
         for score in table[~_failed(table)].itertuples()
     ]
@@ -102,5 +102,5 @@ def _failed(table: pd.DataFrame) -> pd.Series:
     return table["failure"].fillna("").astype(bool)
 
 
-def _or_dash(value: float, show: Callable[[Any], str]) -> str:
+def or_dash(value: float, show: Callable[[Any], str]) -> str:
     return show(value).replace("-", "−") if np.isfinite(value) else "–"

@@ -1,0 +1,157 @@
+"""The report on a map: level and uncertainty over an area, and how it does where a sensor is left out."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import bandcast
+from bandcast import files, progress
+from bandcast.advise.wording import percent
+from bandcast.errors import BandcastError
+from bandcast.report import area_figures, page
+from bandcast.report.tables import Row, or_dash
+from bandcast.report.wording import counted
+from bandcast.units import format_hz, format_s
+
+if TYPE_CHECKING:
+    from bandcast.maps import Model
+
+_MOST_CHANNELS, _N_PAST = 32, 3  # that are shown unless the caller chooses
+_MOST_FRAMES = 1000
+_CELLS = 250_000  # in all frames together
+_LEAST_SIDE, _MOST_SIDE = 36, 160
+
+
+def write_map(
+    model: "Model",
+    observations: pd.DataFrame,
+    output: files.PathLike,
+    *,
+    time: Any = None,
+    freq_hz: Any = None,
+    lat: Any = None,
+    lon: Any = None,
+    cells: int | None = None,
+    title: str | None = None,
+) -> dict[str, Any]:
+    """Write one self-contained page on a fitted map, and return what it says.
+
+    The axes are given as to `model.query`. By default the page offers a few times, from the first reading
+    to the horizon, and the 32 strongest channels; `cells` is the finer the fewer of those there are.
+    """
+    files.check_output(output)
+    known = model.fusion.readings(bandcast.maps.observations.Rows.observed(observations))
+    if time is None:
+        time = _times(known.time_s, model)
+    if freq_hz is None:
+        level_db = pd.Series(known.level_db).groupby(known.channel).mean()
+        freq_hz = model.freq_hz[np.sort(level_db.nlargest(_MOST_CHANNELS).index)]
+    grid = bandcast.maps.grids.Grid.of(model.fusion, known, time, freq_hz, lat, lon, 2)
+    if min(grid.lat.size, grid.lon.size) < 2:
+        raise BandcastError("A map page shows an area; give a range of latitudes and longitudes, or none.")
+    if (n_frames := grid.time_s.size * grid.freq_hz.size) > _MOST_FRAMES:
+        raise BandcastError(
+            f"A page holds {_MOST_FRAMES:,} maps, not {n_frames:,}; ask for fewer times or channels."
+        )
+    cells = cells or int(np.clip(np.sqrt(_CELLS / n_frames), _LEAST_SIDE, _MOST_SIDE))
+    volume = model.query(observations, time=time, freq_hz=freq_hz, lat=lat, lon=lon, cells=cells)
+    volume = volume.expand_dims([name for name in ("time", "freq") if name not in volume.dims])
+    volume = volume.transpose("time", "freq", "lat", "lon")
+    try:
+        errors, untested = bandcast.maps.leave_one_out(model, observations), ""
+    except BandcastError as error:
+        errors, untested = None, str(error)
+
+    last = pd.Timestamp(round(known.time_s[-1] * 1e6), unit="us")
+    times = [_when(moment, last, model.step_s) for moment in pd.DatetimeIndex(volume["time"])]
+    now = int(abs(volume["time"] - last.to_datetime64()).argmin("time"))
+    loudest = int(volume["power_db"][now].mean(["lat", "lon"]).argmax("freq"))
+    answer = _answer(model, volume.isel(time=now), times[now], loudest, errors, untested)
+    with progress.task("Drawing the report"):
+        figures = area_figures.maps(volume, model, known, errors)
+        if errors is not None:
+            figures["left-out"] = area_figures.errors(errors)
+        page.save(
+            output,
+            "area.html",
+            figures=figures,
+            title=title or "Map",
+            warnings=[model.caution] if model.caution else [],
+            answer=answer,
+            times=times,
+            frequencies=[format_hz(hz, 9) for hz in volume["freq"].to_numpy()],
+            n_channels=len(model.freq_hz),
+            chosen={"time": now, "freq": loudest},
+            rows=[] if errors is None else _rows(errors, model.sensors),
+            model=model,
+        )
+    return {"output": str(output), "answer": answer, "model": model.name, "errors": errors}
+
+
+def _times(time_s: np.ndarray, model: "Model") -> np.ndarray:
+    """Times that had a reading, and some ahead. What only moving sensors heard makes one map for all time."""
+    past_s = time_s[
+        np.linspace(-1, -len(time_s), 1 if model.sensors["moving"].all() else _N_PAST + 1, dtype=int)
+    ]
+    ahead = np.ceil(model.horizon * np.array([0.25, 1]))
+    return np.round(np.unique(np.r_[past_s, time_s[-1] + model.step_s * ahead]) * 1e6).astype("M8[us]")
+
+
+def _when(moment: pd.Timestamp, last: pd.Timestamp, step_s: float) -> str:
+    text, ahead_s = (
+        moment.isoformat(" ", "seconds" if step_s >= 1 else "milliseconds"),
+        (moment - last).total_seconds(),
+    )
+    if abs(ahead_s) < step_s / 2:
+        return f"{text} (latest)"
+    return f"{text} (forecast, +{format_s(ahead_s)})" if ahead_s > 0 else text
+
+
+def _answer(
+    model: "Model", now: xr.Dataset, when: str, loudest: int, errors: pd.DataFrame | None, untested: str
+) -> dict[str, str]:
+    n_moving, freq_hz = int(model.sensors["moving"].sum()), now["freq"].to_numpy()
+    kinds = [(len(model.sensors) - n_moving, "fixed sensor"), (n_moving, "moving sensor")]
+    level_db, busy = now["power_db"][loudest], now["p_busy"].mean(["lat", "lon"]).to_numpy()
+    peak = level_db[level_db.argmax(...)]
+    low_db, high_db = (or_dash(value, "{:.0f}".format) for value in (float(level_db.min()), float(peak)))
+    if errors is None:
+        trust = f"It is untested. {untested}"
+    else:
+        square, cover = (
+            np.average(x, weights=errors["readings"]) for x in (errors["rmse_db"] ** 2, errors["cover80"])
+        )
+        trust = (
+            f"Where readings were hidden from it, the map missed them by {np.sqrt(square):.1f} dB (RMSE), "
+            f"and its 80% interval held {cover:.0%} of them."
+        )
+    quietest = (
+        f"{format_hz(freq_hz[busy.argmin()], 9)} is"
+        if len(busy) == 1
+        else f"The quietest channel shown, {format_hz(freq_hz[busy.argmin()], 9)}, is"
+    )
+    return {
+        "headline": f"{model.fusion.band}, from {' and '.join(counted(n, kind) for n, kind in kinds if n)}",
+        "lead": f"The area at {when}.",
+        "strongest": f"{format_hz(freq_hz[loudest], 9)} ranges from {low_db} to {high_db} {model.unit}, and is "
+        f"strongest near {float(peak['lat']):.4f}, {float(peak['lon']):.4f}.",
+        "busy": f"{quietest} expected to be busy over {percent(round(float(busy.min()), 3))} of the area."
+        + (f" The busiest is busy over {percent(round(float(busy.max()), 3))}." if len(busy) > 1 else ""),
+        "trust": trust,
+    }
+
+
+def _rows(errors: pd.DataFrame, sensors: pd.DataFrame) -> list[Row]:
+    offset_db = dict(zip(sensors["site"], sensors["offset_db"], strict=True))
+    return [
+        {
+            "Left out": row.site or "unnamed",
+            "RMSE": f"{row.rmse_db:.1f} dB",
+            "Bias": or_dash(row.bias_db, "{:+.1f} dB".format),
+            "80% held": f"{row.cover80:.0%}",
+            "Offset": or_dash(offset_db.get(row.site, np.nan), "{:+.1f} dB".format),
+        }
+        for row in errors.sort_values("rmse_db", ascending=False).itertuples()
+    ]
