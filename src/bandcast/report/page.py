@@ -39,8 +39,9 @@ _THEME = {
     "yaxis": _AXIS,
 }
 
+_LOADER = jinja2.PackageLoader("bandcast.report", "assets")
 _assets = jinja2.Environment(
-    loader=jinja2.PackageLoader("bandcast.report", "assets"),
+    loader=_LOADER,
     autoescape=jinja2.select_autoescape(),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -49,9 +50,12 @@ _assets = jinja2.Environment(
 _assets.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
 
 
-def save(output: files.PathLike, template: str, *, figures: Mapping[str, Figure], **context: Any) -> None:
-    """Write a template that extends `frame.html`. Each figure is drawn in the element of its name."""
-    html = _assets.get_template(template).render(
+def render(
+    template: str, *, figures: Mapping[str, Figure], loader: jinja2.BaseLoader | None = None, **context: Any
+) -> str:
+    """A template that extends `frame.html`. Each figure is drawn in the element of its name."""
+    assets = _assets.overlay(loader=jinja2.ChoiceLoader([loader, _LOADER])) if loader else _assets
+    return assets.get_template(template).render(
         theme=_THEME,
         figures=figures,
         plotly=Markup(get_plotlyjs()),
@@ -59,6 +63,10 @@ def save(output: files.PathLike, template: str, *, figures: Mapping[str, Figure]
         version=bandcast.__version__,
         **context,
     )
+
+
+def save(output: files.PathLike, template: str, *, figures: Mapping[str, Figure], **context: Any) -> None:
+    html = render(template, figures=figures, **context)
     with files.whole(output) as scratch:
         scratch.write_text(html, encoding="utf-8", errors="replace")
 
