@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from bandcast.io.writer import convert as convert
     from bandcast.io.writer import write as write
     from bandcast.learn.opening import load as load
+    from bandcast.live.watcher import watch as watch
 
 _HOMES = {
     "annotate": "io.iq.sigmf_writer",
@@ -68,6 +69,7 @@ _HOMES = {
     "sense": "advise.sensing",
     "signals": "detect.signals",
     "tune": "forecast.tuning",
+    "watch": "live.watcher",
     "write": "io.writer",
 }
 

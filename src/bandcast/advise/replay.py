@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike
 from bandcast import progress, spectrum, units
 from bandcast.advise.policies import RULES, Maker, Oracle, Policy
 from bandcast.advise.scheduler import Scheduler
-from bandcast.advise.series import Series, budget_in_channels
+from bandcast.advise.series import Series, budget_in_channels, channels_of
 from bandcast.advise.wording import percent
 from bandcast.errors import BandcastError
 from bandcast.forecast import horizon
 from bandcast.forecast.backtest import TRAINING_SHARE
 from bandcast.forecast.model import checked
+from bandcast.io import plan_table
 from bandcast.learn import scores
 
 SILENT = -1
@@ -39,6 +40,8 @@ def replay(
     budget: int | str | None = None,
     *,
     policies: Mapping[str, Maker] | None = None,
+    plan: "plan_table.PlanLike | None" = None,
+    guard_hz: str | float = 0,
     bandwidth_hz: str | float | None = None,
     band_hz: units.Range | None = None,
     most_risk: float = 1.0,
@@ -61,15 +64,8 @@ def replay(
         if not 0 <= share <= 1:
             raise BandcastError(f"The {name} must lie from 0 to 1, not {share}.")
     n_known = int(TRAINING_SHARE * len(log))
-    series = Series.of(
-        log,
-        n_known,
-        bandwidth_hz=bandwidth_hz,
-        band_hz=band_hz,
-        pfa=pfa,
-        threshold_db=threshold_db,
-        floor_db=floor_db,
-    )
+    found, _ = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)
+    series = Series.of(log, found, n_known, pfa, threshold_db, floor_db)
     heard = ~np.isnan(series.excess_db[: series.slot[n_known]]).all(0)
     excess_db, tested = series.excess_db[:, heard], series.slot[n_known:]
     if np.isnan(excess_db[tested]).all():

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from bandcast import progress, spectrum, units
 from bandcast.advise.scheduler import Scheduler
-from bandcast.advise.series import Series, budget_in_channels
+from bandcast.advise.series import Series, budget_in_channels, channels_of
+from bandcast.io import plan_table
 
 _MOST_SWEEPS = 8000  # the scheduler has forgotten earlier ones
 
@@ -16,6 +17,8 @@ def sense(
     log: xr.DataArray,
     budget: int | str = "25%",
     *,
+    plan: "plan_table.PlanLike | None" = None,
+    guard_hz: str | float = 0,
     bandwidth_hz: str | float | None = None,
     band_hz: units.Range | None = None,
     pfa: float = 1e-3,
@@ -28,16 +31,8 @@ def sense(
     `attrs["use_hz"]` is the heard channel most likely to be free, and `attrs["use_p_free"]` that chance.
     """
     log = spectrum.check_observed(spectrum.check(log)[-_MOST_SWEEPS:])
-    series = Series.of(
-        log,
-        len(log),
-        bandwidth_hz=bandwidth_hz,
-        band_hz=band_hz,
-        pfa=pfa,
-        threshold_db=threshold_db,
-        floor_db=floor_db,
-    )
-    found = series.channels
+    found, names = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)
+    series = Series.of(log, found, len(log), pfa, threshold_db, floor_db)
     count = budget_in_channels(budget, len(found))
     scheduler = Scheduler(len(found), count)
     with progress.task("Learning the channels"):
@@ -46,7 +41,8 @@ def sense(
     seen, elapsed_s = ~np.isnan(series.excess_db[series.slot]), spectrum.elapsed_s(log)
     heard, worth = seen.any(0), scheduler.worth()
     table = pd.DataFrame({
-        "freq_hz": found.freq_hz,
+        **({} if names is None else {"name": names}),
+        "freq_hz": found.freq_hz.round(2),
         "bandwidth_hz": found.bandwidth_hz,
         "p_free": np.where(heard, 1 - scheduler.p_busy, np.nan),
         "doubt": worth.doubt,

@@ -15,13 +15,13 @@ from bandcast.detect.floor import noise_floor
 from bandcast.errors import BandcastError, check_count
 from bandcast.forecast.horizon import place
 from bandcast.forecast.slots import Slots, find_step_s
+from bandcast.io import plan_table
 
 MOST_CHANNELS = 4096
 
 
 @dataclass(frozen=True)
 class Series:
-    channels: Channels
     excess_db: np.ndarray  # (slot, channel): the level over the threshold; a lost sweep is a slot of NaN
     slot: np.ndarray  # of each sweep
     step_s: float
@@ -30,17 +30,14 @@ class Series:
     def of(
         cls,
         log: xr.DataArray,
+        found: Channels,
         n_known: int,
-        *,
-        bandwidth_hz: str | float | None,
-        band_hz: units.Range | None,
         pfa: float,
         threshold_db: ArrayLike | None,
         floor_db: ArrayLike | None,
     ) -> Self:
         """The noise is judged from the first `n_known` sweeps, and the threshold then stays fixed."""
         check_overrides(threshold_db, floor_db)
-        found = _channels(log, bandwidth_hz, band_hz)
         if len(found) > MOST_CHANNELS:
             raise BandcastError(
                 f"{place(log)}That makes {len(found):,} channels, and the most is {MOST_CHANNELS:,}; "
@@ -53,7 +50,7 @@ class Series:
         slot = np.r_[0, np.cumsum(moved)]
         over_db = np.full((slot[-1] + 1, len(found)), np.nan, np.float32)
         over_db[slot] = over.to_numpy()
-        return cls(found, over_db, slot, step_s)
+        return cls(over_db, slot, step_s)
 
 
 def budget_in_channels(budget: int | str | None, n_channels: int) -> int:
@@ -75,10 +72,23 @@ def budget_in_channels(budget: int | str | None, n_channels: int) -> int:
     return min(int(budget), n_channels)
 
 
-def _channels(log: xr.DataArray, bandwidth_hz: str | float | None, band_hz: units.Range | None) -> Channels:
+def channels_of(
+    log: xr.DataArray,
+    plan: "plan_table.PlanLike | None",
+    guard_hz: str | float,
+    bandwidth_hz: str | float | None,
+    band_hz: units.Range | None,
+) -> tuple[Channels, np.ndarray | None]:
+    """The plan's channels that the log covers, and their names; or else channels side by side."""
+    plan_table.check_alone(plan, bandwidth_hz)
     bin_hz = log["freq"].to_numpy().astype(float)
+    if plan is not None:
+        wanted = plan_table.plan(plan).within(band_hz)
+        found = wanted.on(bin_hz, guard_hz)
+        return found, wanted.names[found.row]
     inside_hz = bin_hz[spectrum.bins_within(log, band_hz)]
     if bandwidth_hz is None and (bandwidth_hz := candidates.default_bandwidth_hz(bin_hz, band_hz)) == 0:
-        return channels.bins(bin_hz)
-    tiles = channels.tile(inside_hz, bandwidth_hz)
-    return channels.at(bin_hz, tiles.freq_hz, tiles.bandwidth_hz)
+        return channels.bins(bin_hz), None
+    width_hz = candidates.parse_width_hz(bandwidth_hz)
+    tiles = channels.tile(inside_hz, width_hz + 2 * channels.parse_guard_hz(guard_hz))
+    return channels.at(bin_hz, tiles.freq_hz, width_hz, guard_hz=guard_hz), None

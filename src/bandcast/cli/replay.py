@@ -24,6 +24,8 @@ def replay(
         list[str] | None,
         Option("--policy", metavar="MODULE:CLASS", help="Run a policy of your own too. Repeat for more."),
     ] = None,
+    plan: opt.Plan = None,
+    guard: opt.Guard = "0",
     bandwidth: opt.Bandwidth = None,
     band: opt.Band = None,
     risk: Annotated[float, Option(help="bandcast stays silent if a collision is likelier than this.")] = 1.0,
@@ -40,11 +42,13 @@ def replay(
     from bandcast.advise.wording import percent
 
     if output:
-        files.check_output(output, logs)
+        files.check_output(output, [*logs, *filter(None, [plan])])
     table = bandcast.replay(
         bandcast.read(logs, **reading),
         budget,
         policies={name: _imported(name) for name in policies or []},
+        plan=plan,
+        guard_hz=guard,
         bandwidth_hz=bandwidth,
         band_hz=band,
         most_risk=risk,

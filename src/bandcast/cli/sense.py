@@ -13,6 +13,8 @@ def sense(
     logs: opt.Logs,
     reading: opt.Reading,
     budget: Budget = "25%",
+    plan: opt.Plan = None,
+    guard: opt.Guard = "0",
     bandwidth: opt.Bandwidth = None,
     band: opt.Band = None,
     pfa: opt.Pfa = 1e-3,
@@ -25,10 +27,12 @@ def sense(
     from bandcast.advise.wording import percent
 
     if output:
-        files.check_output(output, logs)
+        files.check_output(output, [*logs, *filter(None, [plan])])
     table = bandcast.sense(
         bandcast.read(logs, **reading),
         budget,
+        plan=plan,
+        guard_hz=guard,
         bandwidth_hz=bandwidth,
         band_hz=band,
         pfa=pfa,
@@ -37,6 +41,7 @@ def sense(
     )
     about = table.attrs
     columns: dict[str, Any] = {
+        **({"name": ("channel", str)} if plan else {}),
         "freq_hz": ("measure", units.format_hz),
         "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 4) if hz else "-"),
         "p_free": ("free", percent),

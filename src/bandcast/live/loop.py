@@ -1,0 +1,239 @@
+"""The follow loop. One thread reads, one judges and one refits, so that none waits for another."""
+
+import queue
+import re
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+from bandcast import errors, units
+from bandcast.errors import BandcastError
+from bandcast.live import lines
+from bandcast.live.engine import Engine, Refit
+from bandcast.live.events import Event
+from bandcast.live.feeds import Backlog, Break, Feed
+from bandcast.live.keeper import Keeper
+from bandcast.live.lines import Sweeps
+from bandcast.live.outlook import Outlook
+
+_QUEUED = 64  # arrivals of at most a megabyte; past that, the source is made to wait
+_BATCH_BYTES = 4 * 2**20
+_TICK_S = 0.1
+_LEAST_STALL_S, _FIRST_STALL_S, _STALL_SWEEPS = 3.0, 30.0, 3
+_REST = 3  # times as long as a fit took, before the next
+_SHOWN, _UNREAD = 50, 10_000  # events
+
+
+class _Arrival(NamedTuple):
+    parts: list[Sweeps]
+    backlog: bool = False
+
+
+class Loop:
+    """`changed` guards the engine and everything else here, and wakes whoever waits for a new `version`."""
+
+    def __init__(
+        self,
+        feed: Feed,
+        engine: Engine,
+        keeper: Keeper | None,
+        zone: ZoneInfo | None,
+        note: Callable[[str], None],
+    ) -> None:
+        self.feed, self.engine, self._keeper, self._zone, self._tell = feed, engine, keeper, zone, note
+        self.changed, self.stop = threading.Condition(), threading.Event()
+        self.version, self.status = 0, "waiting"
+        self.failure: Exception | None = None
+        self._assembler = lines.Assembler(feed.name)
+        self._arrivals: queue.Queue[_Arrival | Break | Exception | None] = queue.Queue(_QUEUED)
+        self._heard_s, self._rested_s = time.monotonic(), 0.0
+        self._fitting: tuple[Refit, Future[Outlook], float] | None = None
+        self._events: deque[Event] = deque(maxlen=_SHOWN)
+        self._unread: deque[Event] = deque(maxlen=_UNREAD)
+        self._notes: deque[dict[str, Any]] = deque(maxlen=_SHOWN)
+        self._counts = Counter(new_signal=0, floor_shift=0, channel_busy=0)
+        self._n_notes = 0
+        self._judge = threading.Thread(target=self._run, name="bandcast judge", daemon=True)
+
+    def start(self) -> Self:
+        threading.Thread(target=self._read, name="bandcast reader", daemon=True).start()
+        self._judge.start()
+        return self
+
+    def close(self) -> None:
+        self.stop.set()
+        self._judge.join()
+
+    def state(self) -> dict[str, Any]:
+        with self.changed:
+            return {
+                "source": self.feed.name,
+                "status": self.status,
+                "silent_s": round(time.monotonic() - self._heard_s, 3),
+                "half_written": bool(self._assembler.partial),
+                "fitting": self._fitting is not None,
+                **self.engine.facts(),
+                "events": list(self._events),
+                "event_counts": dict(self._counts),
+                "notes": [dict(note) for note in self._notes],
+                "note_count": self._n_notes,
+            }
+
+    def events(self) -> Iterator[Event]:
+        while True:
+            with self.changed:
+                self.changed.wait_for(lambda: self._unread or self.status == "ended", 1)
+                event, ended = self._unread.popleft() if self._unread else None, self.status == "ended"
+            if event:
+                yield event
+            elif ended:
+                break
+        if self.failure:
+            raise self.failure
+
+    def _read(self) -> None:
+        """Sweeps are kept before they are queued, so that nothing slow stands between them and the disk."""
+        try:
+            with errors.noted(self._note):
+                for chunk in self.feed.chunks(self.stop):
+                    if isinstance(chunk, Break):
+                        self._pass_on(self._assembler.flush(), backlog=False)
+                        self._put(chunk)
+                    else:
+                        self._pass_on(self._assembler.add(chunk), backlog=isinstance(chunk, Backlog))
+                self._pass_on(self._assembler.flush(), backlog=False)
+            self._put(None)
+        except Exception as error:
+            self._put(error)
+
+    def _pass_on(self, parts: list[Sweeps], *, backlog: bool) -> None:
+        for part in parts:
+            if self._keeper:
+                self._keeper.add(part)
+        if parts:
+            self._put(_Arrival(parts, backlog))
+
+    def _put(self, item: _Arrival | Break | Exception | None) -> None:
+        while not self.stop.is_set():
+            with suppress(queue.Full):
+                self._arrivals.put(item, timeout=_TICK_S)
+                return
+
+    def _run(self) -> None:
+        try:
+            with errors.noted(self._note):
+                while not self.stop.is_set() and self._step():
+                    self._refit()
+            if not (self.engine.n_sweeps or self.stop.is_set()):
+                raise BandcastError(f"{self.feed.name}: it ended without a sweep of {lines.FORMATS}.")
+        except Exception as error:
+            self.failure = error
+            self.stop.set()
+        self._become("ended")
+
+    def _step(self) -> bool:
+        """Take all that has come as one batch, so that a fast source costs no more calls than a slow one."""
+        parts: list[Sweeps] = []
+        try:
+            item, size = self._arrivals.get(timeout=_TICK_S), 0
+            while isinstance(item, _Arrival):
+                parts += item.parts
+                size += sum(len(part.rows) for part in item.parts)
+                if item.backlog or size > _BATCH_BYTES or self._arrivals.empty():
+                    self._take(parts, backlog=item.backlog)
+                    return True
+                item = self._arrivals.get_nowait()
+        except queue.Empty:
+            self._check_silence()
+            return True
+        self._take(parts, backlog=False)
+        if isinstance(item, Exception):
+            raise item
+        if item:
+            self._note(item.message)
+            self._become("lost" if item.lost else self.status)
+        return item is not None
+
+    def _take(self, parts: list[Sweeps], *, backlog: bool) -> None:
+        for part in lines.joined(parts):
+            try:
+                log = lines.parse(self.feed.name, part, self._zone)
+            except BandcastError as error:
+                if not self.engine.n_sweeps and part.rows.count(b"\n") > lines.OPENING_LINES:
+                    raise
+                self._note(f"{str(error).removesuffix('.')}; skipped it.")
+                continue
+            with self.changed:
+                events = self.engine.take(log, one_stamp=part.stamp is not None, backlog=backlog)
+                self.engine.forecast()
+                self._events += events
+                self._unread += events
+                self._counts.update(event["event"] for event in events)
+                if self.status in ("stalled", "lost"):
+                    self._note(f"Sweeps came again after {units.format_s(time.monotonic() - self._heard_s)}.")
+                self._heard_s = time.monotonic()
+                self._become("live")
+
+    def _check_silence(self) -> None:
+        history = self.engine.history
+        limit_s = _FIRST_STALL_S
+        if history is not None and history.count > 1:
+            limit_s = max(_STALL_SWEEPS * history.step_s, _LEAST_STALL_S)
+        if self.status in ("live", "waiting") and time.monotonic() - self._heard_s > limit_s:
+            cut = ", and its last line is half written" if self._assembler.partial else ""
+            unknown = "" if self._assembler.started else f"; bandcast follows {lines.FORMATS}"
+            self._note(f"The source has sent no sweep for {units.format_s(limit_s)}{cut}{unknown}.")
+            self._become("stalled")
+
+    def _refit(self) -> None:
+        with self.changed:
+            if self._fitting and self._fitting[1].done():
+                (refit, result, started_s), self._fitting = self._fitting, None
+                self._rested_s = time.monotonic() + _REST * (time.monotonic() - started_s)
+                try:
+                    self.engine.adopt(refit, result.result())
+                except BandcastError as error:
+                    if not self.engine.n_fits:  # the options do not suit this scan
+                        raise
+                    self._note(f"Could not fit again: {error}")
+                self._become(self.status)
+            rested = time.monotonic() >= self._rested_s or not (
+                self.engine.outlook and self.engine.outlook.ahead
+            )
+            if not self._fitting and rested and (due := self.engine.refit()):
+                self._fitting = due, Future(), time.monotonic()
+                threading.Thread(
+                    target=self._fit, args=self._fitting[:2], name="bandcast refit", daemon=True
+                ).start()
+
+    def _fit(self, refit: Refit, result: Future[Outlook]) -> None:
+        try:
+            with errors.noted(self._note):
+                result.set_result(refit.run())
+        except Exception as error:
+            result.set_exception(error)
+
+    def _become(self, status: str) -> None:
+        with self.changed:
+            self.status = status
+            self.version += 1
+            self.changed.notify_all()
+
+    def _note(self, message: str) -> None:
+        # The readers count lines from the start of a batch, which would mislead.
+        message = re.sub(r"\bline [\d,]*\d", "a line", message.removeprefix(f"{self.feed.name}: "))
+        message, now = message[0].upper() + message[1:], datetime.now().isoformat(timespec="seconds")
+        with self.changed:
+            self._n_notes += 1
+            if self._notes and self._notes[-1]["message"] == message:
+                self._notes[-1].update(time=now, count=self._notes[-1]["count"] + 1)
+            else:
+                self._notes.append({"time": now, "message": message, "count": 1})
+                self._tell(message)
+            self._become(self.status)
