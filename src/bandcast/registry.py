@@ -16,6 +16,7 @@ _BUILT_IN = {
         "periodic": "bandcast.hops.exact.periodic:Periodic",
         "markov": "bandcast.hops.exact.markov:Markov",
         "recurrence": "bandcast.hops.exact.recurrence:Recurrence",
+        "truncated": "bandcast.hops.exact.truncated:Truncated",
         "polynomial": "bandcast.hops.exact.polynomial:Polynomial",
         "kernel": "bandcast.hops.exact.kernel:Kernel",
         "local": "bandcast.hops.exact.local:Local",

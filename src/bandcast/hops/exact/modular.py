@@ -8,8 +8,8 @@ import numpy as np
 
 from bandcast.hops.interface import Hops
 
-_ORDERS = 1, 2, 4, 8, 16, 32, 64
-_TRIES = 12  # stretches of the sequence, in the hope that one has no wrong hop
+_ORDERS = 1, 2, 4, 8, 16, 24, 32, 48, 64
+_TRIES = 20  # stretches of the sequence, in the hope that one has no wrong hop
 _MOST_HOPS = 20_000
 
 

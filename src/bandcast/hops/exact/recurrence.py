@@ -55,10 +55,7 @@ class Recurrence:
     def outlook(self, past: Past) -> Outlook:
         assert past.hops.channels is not None
         labels = self._labels(past)
-        index = past.hops.index(labels)
-        known = index >= 0
-        chances = (1 - self.hits * known[..., None]) * self.shares
-        chances[known, index[known]] += self.hits
+        chances = trusted(past.hops.index(labels), self.hits, self.shares)
         return Outlook(np.where(np.isnan(labels), past.hops.channels[self.shares.argmax()], labels), chances)
 
     def _labels(self, past: Past) -> np.ndarray:
@@ -99,6 +96,14 @@ class Recurrence:
     @cached_property
     def _terms(self) -> list[tuple[int, int]]:
         return [(-1 - lag, tap) for lag, tap in enumerate(self.taps.tolist()) if tap]
+
+
+def trusted(index: np.ndarray, hits: float, shares: np.ndarray) -> np.ndarray:
+    """Probabilities from guesses that are right so often. A guess of -1 is none."""
+    known = index >= 0
+    chances = (1 - hits * known[..., None]) * shares
+    chances[known, index[known]] += hits
+    return chances
 
 
 def _numberings(channels: np.ndarray) -> list[tuple[float, float]]:
