@@ -34,7 +34,8 @@ class Kriging:
     def estimate(self, scene: Scene, at: Cells) -> Estimate:
         mean_db, variance = standing.krige(self.kernel, scene, scene.mean_db - scene.level_db, at)
         mean_db += scene.level_db[at.channel]
-        noise = self.kernel.noise * scene.sd_db()[at.channel] ** 2
+        scale = scene.sd_db()[at.channel] ** 2
+        variance, noise = scale * variance, scale * self.kernel.noise
         if self.passing:
             station, remembered = scene.station(at), scene.remembers(at)
             own_db = np.where(

@@ -147,19 +147,9 @@ class Courses:
         later = abs(leads[1]) < abs(leads[0])
         return means_db[after - 1 + later], np.where(later, leads[1], leads[0])
 
-    def table_db(self, stations: np.ndarray, channel: int, slots: np.ndarray) -> np.ndarray:
-        """(slot, station), NaN where nothing was observed. `slots` rise."""
-        table_db, (keys, means_db) = np.full((len(slots), len(stations)), np.nan), self._by_slot
-        starts = (stations * self.n_channels + channel) * self.length
-        ends = np.searchsorted(
-            keys, starts[:, None] + (slots[[0, -1]] - self.first + [0, 1]).clip(0, self.length)
-        )
-        for column, (start, (low, high)) in enumerate(zip(starts, ends, strict=True)):
-            own = keys[low:high] - start + self.first
-            row = np.searchsorted(slots, own)
-            there = slots[row] == own
-            table_db[row[there], column] = means_db[low:high][there]
-        return table_db
+    def rows(self, station: int, channel: int) -> slice:
+        start = (station * self.n_channels + channel) * self.length
+        return slice(*np.searchsorted(self.key, [start, start + self.length]))
 
     @cached_property
     def _by_slot(self) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from bandcast.maps.observations import distinct
 from bandcast.maps.process import BLOCK, UNSEEN, Blocks, Kernel
 from bandcast.maps.scene import Scene
 
-_THINNING = {1: 32, 4: 24, 16: 16}  # blocks of neighbours, and of every fourth and sixteenth point
+_THINNING = {1: 64, 4: 48, 16: 24}  # blocks of neighbours, and of every fourth and sixteenth point
 _PIECE = 128  # queries solved at once, which then stay in the processor's cache
 
 
@@ -74,7 +74,7 @@ def neighbours(
 
 
 def krige(kernel: Kernel, scene: Scene, value_db: np.ndarray, at: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """`value_db` (point, channel), which is 0 far from any point, at each cell; and the error variance."""
+    """`value_db` (point, channel), which is 0 far from any point, at each cell; and the kernel's variance."""
     mean_db, variance = np.zeros(len(at)), np.full(len(at), kernel.sill + kernel.nugget)
     for points, rows in alike(scene, at):
         which, first = distinct(at.place[rows])
@@ -85,7 +85,7 @@ def krige(kernel: Kernel, scene: Scene, value_db: np.ndarray, at: Cells) -> tupl
         for part in pieces(len(rows), 8192):
             near = value_db[points[index[which[part]]], at.channel[rows[part], None]]
             mean_db[rows[part]] = np.vecdot(weight[which[part]], near)
-    return mean_db, variance * scene.sd_db()[at.channel] ** 2
+    return mean_db, variance
 
 
 def alike(scene: Scene, at: Cells) -> Iterator[tuple[np.ndarray, np.ndarray]]:

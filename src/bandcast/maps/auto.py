@@ -1,0 +1,126 @@
+"""`auto`: several ways to infer, weighted for each situation by how they did on hidden blocks of the area."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import special
+from scipy.optimize import nnls
+
+from bandcast.maps import trials
+from bandcast.maps.companions import Companions
+from bandcast.maps.idw import Idw
+from bandcast.maps.interface import Cells, Estimate, Readings, Training
+from bandcast.maps.kriging import Kriging
+from bandcast.maps.pathloss import PathLoss
+from bandcast.maps.scene import Scene, Usual
+from bandcast.maps.switched import Switched
+
+MEMBERS = "kriging", "idw", "pathloss", "switched", "companions"
+_EARLIER = 0.75
+_PRIOR = np.array([1, 0, 1, 1, 1.0])  # the weights where validation says little
+_PRIOR_CELLS = 10
+_LEAST_WEIGHT = 0.03
+
+
+@dataclass(frozen=True)
+class Auto:
+    """A member that the data give no footing is None."""
+
+    threshold_db: np.ndarray
+    weight: np.ndarray  # (situation, member)
+    stretch: np.ndarray  # (situation,): of the standard deviation
+    kriging: Kriging
+    idw: Idw
+    pathloss: PathLoss | None = None
+    switched: Switched | None = None
+    companions: Companions | None = None
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        whole = early = cls._unweighted(training)
+        readings = training.readings
+        slots = np.unique(readings.slot)
+        start = slots[0]
+        # These two remember, so they must not have seen what they are tried on.
+        if (whole.switched or whole.companions) and len(slots) > 1:
+            start = slots[int(_EARLIER * len(slots))]
+            early = cls._unweighted(replace(training, readings=readings.between(slots[0], start)))
+        members = early._members()
+        tried = trials.run(
+            [member.estimate for member in members.values()], training, early.kriging.usual, start
+        )
+        weight = np.zeros_like(whole.weight)
+        for situation, own in enumerate(weight):
+            cells = tried.situation == situation
+            own[list(members)] = _weights(
+                tried.mean_db[:, cells] - tried.truth_db[cells], _PRIOR[list(members)]
+            )
+        mean_db, sd_db, _ = _blended(weight[tried.situation][:, list(members)].T, tried.mean_db, tried.sd_db)
+        return replace(whole, weight=weight, stretch=tried.stretch(mean_db, sd_db))
+
+    @classmethod
+    def _unweighted(cls, training: Training) -> Self:
+        scene, seed = Scene.of(training.readings, Usual.of(training)), training.seed
+        kriging = Kriging.on(scene, seed)
+        return cls(
+            training.threshold_db,
+            np.zeros((len(trials.SITUATIONS), len(MEMBERS))),
+            np.ones(len(trials.SITUATIONS)),
+            kriging,
+            Idw(scene.usual),
+            None if kriging.passing else PathLoss.fit(scene, seed),
+            Switched.fit(training),
+            Companions.fit(scene, training.step_s, seed),
+        )
+
+    def _members(self) -> dict:
+        return {number: member for number, name in enumerate(MEMBERS) if (member := getattr(self, name))}
+
+    def predict(self, known: Readings, at: Cells) -> Estimate:
+        scene = Scene.of(known, self.kriging.usual)
+        situation = trials.situation(scene, at)
+        weight, answers = self.weight[situation].T, np.full((3, len(MEMBERS), len(at)), np.nan)
+        for number, member in reversed(self._members().items()):
+            if member is self.kriging:  # it steps in wherever another has no answer
+                weight[0] += np.sum(weight[1:], 0, where=np.isnan(answers[0, 1:]))
+            if (rows := np.flatnonzero(weight[number])).size:
+                mean_db, sd_db, p_busy = member.estimate(scene, some := at.only(rows))
+                if p_busy is None:
+                    p_busy = special.ndtr(
+                        (mean_db - self.threshold_db[some.channel]) / (sd_db * self.stretch[situation[rows]])
+                    )
+                answers[:, number, rows] = mean_db, sd_db, p_busy
+        mean_db, sd_db, p_busy = _blended(self.weight[situation].T, *answers)
+        return Estimate(mean_db, sd_db * self.stretch[situation], p_busy)
+
+
+def _weights(miss_db: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Of least squared error among those that sum to 1. `miss_db` is (member, cell), kriging first."""
+    prior = prior * np.isfinite(miss_db).any(1)
+    prior[0] = 1
+    able = np.isfinite(miss_db).any(1) | (prior > 0)
+    miss_db = np.where(np.isnan(miss_db), miss_db[0], miss_db)[able]
+    miss = miss_db / (np.sqrt(np.sum(miss_db**2, 1).min() / max(miss_db.shape[1], 1)) + 1e-3)
+    pull, heavy = np.sqrt(_PRIOR_CELLS), 1e3 * np.sqrt(miss.shape[1] + 1)
+    system = np.r_[miss.T, pull * np.eye(len(miss)), np.full((1, len(miss)), heavy)]
+    weight = np.zeros(len(prior))
+    weight[able] = nnls(system, np.r_[np.zeros(miss.shape[1]), pull * prior[able] / prior.sum(), heavy])[0]
+    weight[weight < _LEAST_WEIGHT] = 0
+    return weight / weight.sum()
+
+
+def _blended(
+    weight: np.ndarray, mean_db: np.ndarray, sd_db: np.ndarray, p_busy: np.ndarray | None = None
+) -> Estimate:
+    """Arrays are (member, cell). Members that disagree widen the answer."""
+
+    def mixed(values: np.ndarray) -> np.ndarray:
+        return np.sum(weight * np.where(np.isnan(mean_db), values[0], values), 0, where=weight > 0)
+
+    middle_db = mixed(mean_db)
+    return Estimate(
+        middle_db,
+        np.sqrt(mixed(sd_db**2 + (mean_db - middle_db) ** 2)),
+        None if p_busy is None else mixed(p_busy),
+    )
