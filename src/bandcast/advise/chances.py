@@ -10,8 +10,8 @@ from bandcast.detect.floor import per_bin_db
 from bandcast.errors import BandcastError
 from bandcast.forecast.model import Model
 
-_PATHS = 400
-_MOST_PATH_CELLS = 50_000_000
+_PATHS = 1000
+_MOST_PATH_CELLS = 10_000_000
 _LEAST_SPELL = 3  # sweeps; false alarms make shorter ones
 
 
@@ -31,15 +31,14 @@ def from_bins(
     """
     if horizon > model.horizon:
         raise BandcastError(f"The model forecasts {model.horizon} slots, and the horizon is {horizon}.")
-    p_clear = model.predict(log)["p_clear"].to_numpy()[horizon - 1].astype(float)
+    limit_db = model.threshold_db
     if threshold_db is not None:
         pfa = channel_pfa = 0.0
-        limit_db = per_bin_db("threshold_db", threshold_db, len(p_clear))
-        if (abs(limit_db - model.threshold_db) > 0.01).any():
-            return _from_paths(model, log, evidence, horizon, limit_db)
+        limit_db = per_bin_db("threshold_db", threshold_db, len(limit_db))
+    p_clear = _p_under(model, log, horizon, limit_db)
     found, n_sweeps = evidence.channels, log.sizes["time"]
     hazard = (-np.log(p_clear.clip(1e-9)) - horizon * pfa).clip(0)
-    over_db = spectrum.levels_db(log) - model.threshold_db
+    over_db = spectrum.levels_db(log) - limit_db
     bin_rate, in_use = _starts(over_db, pfa)
     # A bin that seemed empty counts once the model fears more than its estimate of false alarms could be.
     in_use |= hazard > min(horizon * (5 * np.sqrt(pfa / n_sweeps) + 3 / n_sweeps), 0.5)
@@ -53,14 +52,13 @@ def from_bins(
     return np.where(found.cover(np.isfinite(p_clear)), chance, np.nan)
 
 
-def _from_paths(
-    model: Model, log: xr.DataArray, evidence: Evidence, horizon: int, limit_db: np.ndarray
-) -> np.ndarray:
-    """For a level that the model was not fitted to: the share of its sampled futures that stay under it."""
-    count = min(_PATHS, max(_MOST_PATH_CELLS // (model.horizon * len(limit_db)), 10))
+def _p_under(model: Model, log: xr.DataArray, horizon: int, limit_db: np.ndarray) -> np.ndarray:
+    """Each bin's chance of staying under a level. Any but the model's own takes sampled futures."""
+    if not (abs(limit_db - model.threshold_db) > 0.01).any():
+        return model.predict(log)["p_clear"].to_numpy()[horizon - 1].astype(float)
+    count = min(_PATHS, max(_MOST_PATH_CELLS // (model.horizon * len(limit_db)), 50))
     peak_db = model.predict(log, paths=count)["paths_db"].to_numpy()[:, :horizon].max(1)
-    under = count - evidence.channels.reduce(np.logical_or, peak_db > limit_db).sum(0)
-    return np.where(evidence.channels.cover(np.isfinite(peak_db[0])), (under + 0.5) / (count + 1), np.nan)
+    return np.where(np.isnan(peak_db[0]), np.nan, (peak_db <= limit_db).mean(0))
 
 
 def _starts(over_db: np.ndarray, pfa: float) -> tuple[np.ndarray, np.ndarray]:

@@ -83,7 +83,7 @@ def forecast(
         return
     table = tables.by_cell(result) if output or as_json else None
     if plan and table is not None:
-        table.insert(1, "name", result["name"].to_numpy().tolist() * result.sizes["time"])
+        table.insert(1, "name", table.pop("name"))
     text = _describe_filled(result) if now else _describe(result)
     _output.emit(text, {**result.attrs, "forecast": table}, table=table, as_json=as_json, output=output)
 
@@ -122,7 +122,7 @@ def _describe(ahead: "xr.Dataset") -> str:
     }
     noun, shown = "bins", bins.nlargest(_SHOWN, ["p_busy", "power_db"]).sort_values("freq_hz")
     if "name" in ahead.coords:
-        noun, shown = "channels", bins.assign(name=ahead["name"].to_numpy())
+        noun, shown = "channels", bins
     if "inferred" in bins:
         columns["inferred"] = "inferred", lambda share: "yes" if share else ""
     lines = [

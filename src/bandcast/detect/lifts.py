@@ -46,7 +46,7 @@ def gain_steps(over_db: np.ndarray, skipped: np.ndarray) -> list[Event]:
     level_db, tilt_db, spread_db = parts_db.mean(0), parts_db[-1] - parts_db[0], middle_db - low_db
     if (rows := np.flatnonzero(np.isfinite(level_db + spread_db) & ~skipped)).size < 3:
         return []
-    slack_db = 0.3 + 0.04 * abs(level_db - np.median(level_db[rows]))
+    slack_db = 0.3 + 0.08 * abs(level_db - np.median(level_db[rows]))  # no attenuator is quite flat
     flat = (tilt_db <= 2 * np.median(tilt_db[rows]) + slack_db) & (
         spread_db <= 1.4 * np.median(spread_db[rows]) + slack_db
     )

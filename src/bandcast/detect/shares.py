@@ -42,7 +42,8 @@ def busy_share(busy: np.ndarray, span_s: np.ndarray, *, channels: float = 1) -> 
         inflation = 1 + 2 * (memory - 1) * (1 + _FEW_SWITCHES / np.maximum(switches, 4))
         independent = looks / inflation if channels == 1 else looks * channels
         for count in _BATCHES:
-            batch_busy_s, batch_s = (x.reshape(count, -1, len(share)).sum(1) for x in (busy_s, watched_s))
+            shape = count, _BATCHES[0] // count, len(share)
+            batch_busy_s, batch_s = (x.reshape(shape).sum(1) for x in (busy_s, watched_s))
             freedom = (batch_s > 0).sum(0) - 1
             scatter = ((batch_busy_s - share * batch_s) ** 2).sum(0) / total_s**2 * (freedom + 1) / freedom
             widening = (special.stdtrit(np.arange(count), _TAIL) / special.ndtri(_TAIL))[freedom] ** 2

@@ -64,7 +64,7 @@ def _checked(table: Table, name: str) -> Plan:
     freq_hz, bandwidth_hz = table["freq_hz"], table["bandwidth_hz"]
     table.check(np.isfinite(freq_hz) & (freq_hz > 0), "the frequency is not above zero")
     table.check(bandwidth_hz > 0, "the bandwidth is not above zero")
-    table.check(bandwidth_hz <= 2 * freq_hz, "the channel is so wide that it reaches below 0 Hz")
+    table.check(bandwidth_hz <= 2 * freq_hz, "the channel reaches below 0 Hz, so check the units")
     given = table.columns.get("name", [""] * len(table))
     names = [" ".join(text.split()) or str(row + 1) for row, text in enumerate(given)]
     return Plan.of(name, set(zip(names, freq_hz, bandwidth_hz, strict=True)))

@@ -1,0 +1,178 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bandcast
+from bandcast import BandcastError, BandcastWarning, plans, units
+
+ALWAYS = slice(None)
+QUICK = "--model", "markov"
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "known_mhz"),
+    [
+        ("Wi-Fi 2.4 GHz", 13, {"1": 2412, "6": 2437, "13": 2472}),
+        ("wifi-2.4-jp", 14, {"14": 2484}),
+        ("wifi-5", 25, {"36": 5180, "64": 5320, "100": 5500, "144": 5720, "149": 5745, "165": 5825}),
+        ("BLE", 40, {"37": 2402, "0": 2404, "10": 2424, "38": 2426, "11": 2428, "36": 2478, "39": 2480}),
+        ("zigbee", 16, {"11": 2405, "26": 2480}),
+        ("eu868", 8, {"0": 868.1, "2": 868.5, "3": 867.1, "7": 867.9}),
+        ("us915", 72, {"0": 902.3, "63": 914.9, "64": 903, "71": 914.2}),
+        ("lorawan-us915-down", 8, {"0": 923.3, "7": 927.5}),
+        ("pmr446", 16, {"1": 446.00625, "16": 446.19375}),
+        ("uhf-tv-6", 23, {"14": 473, "36": 605}),
+        ("uhf-tv-8-full", 49, {"21": 474, "69": 858}),
+    ],
+)
+def test_built_in_plans_have_the_published_centres(name, count, known_mhz):
+    centres_hz = bandcast.plan(name).table().set_index("name").freq_hz
+    assert len(centres_hz) == count
+    assert (centres_hz[list(known_mhz)] / 1e6).tolist() == pytest.approx(list(known_mhz.values()), abs=1e-9)
+
+
+@pytest.mark.parametrize("name", plans.BUILT_IN)
+def test_the_recording_command_covers_the_plan_at_a_fixed_gain(name):
+    plan, command = bandcast.plan(name), bandcast.recording_command(name)
+    if command.startswith("rtl_power"):
+        low_hz, high_hz, bin_hz = map(units.parse_hz, command.split()[2].split(":"))
+        assert high_hz <= 1766e6
+    else:
+        low_hz, high_hz, bin_hz = np.array(re.search(r"-f (\d+):(\d+) -w (\d+)", command).groups(), int) * [
+            1e6,
+            1e6,
+            1,
+        ]
+        assert " -a 0 -l " in command
+    found = plan.on(np.arange(low_hz, high_hz, bin_hz))
+    assert (len(found), found.n_bins.min() >= 8, " -g " in command) == (len(plan), True, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,freq_hz,bandwidth_hz\nB,433920000,25000\nA,433050000,12500\n",
+        "\ufeffMy plan\r\n\r\nChannel;Frequency (MHz);Width (kHz)\r\nB;433,92;25\r\nA;433,05;12,5\r\n",
+        "B,433.92M,25k\nA,433.05 MHz,12.5 kHz\n",
+    ],
+)
+def test_a_plan_as_people_save_it(tmp_path, text):
+    (tmp_path / "plan.csv").write_text(text)
+    assert bandcast.plan(tmp_path / "plan.csv").table().values.tolist() == [
+        ["A", 433.05e6, 12.5e3],
+        ["B", 433.92e6, 25e3],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("A,433.92,25000", "line 2.*units"), ("A,433M,0k", "line 2.*bandwidth"), ("A,x,25k", "line 2")],
+)
+def test_a_bad_plan_names_its_line(tmp_path, row, cause):
+    (tmp_path / "plan.csv").write_text(f"name,freq_hz,bandwidth_hz\n{row}\n")
+    with pytest.raises(BandcastError, match=cause):
+        bandcast.plan(tmp_path / "plan.csv")
+
+
+@pytest.fixture(scope="module")
+def eu868(scene):
+    """Stops inside channel 2. Channel 3 is always taken, 4 half the time, and 7 was never observed."""
+    log = scene(
+        (120, 160),
+        (ALWAYS, slice(15, 25), 20),
+        (np.arange(120) // 5 % 2 == 0, slice(35, 45), 20),
+        low_hz=866.9e6,
+    )
+    log[:, 90:110] = np.nan
+    return log
+
+
+def test_uncovered_channels_are_unknown_everywhere(eu868, cli):
+    bandcast.write(eu868, "scan.nc")
+
+    def answer(command, *more):
+        return json.loads(cli(command, "scan.nc", "--plan", "eu868", "--json", *more).out)
+
+    def by_name(rows, key):
+        return {row["name"]: None if row[key] is None else round(row[key], 1) for row in rows}
+
+    expected = {"0": 0, "1": 0, "2": None, "3": 1, "4": 0.5, "5": 0, "6": 0, "7": None}
+    assert by_name(answer("occupancy")["channels"], "occupancy") == expected
+    assert by_name(answer("forecast", "--model", "climatology")["forecast"], "p_busy") == expected
+    picks = answer("recommend", "-n", 8, *QUICK)
+    assert [pick["name"] for pick in picks["channels"]][4:] == ["4", "3"]
+    assert picks["unknown"] == ["7", "2"]
+    blocked = answer("blocklist", *QUICK)
+    assert (blocked["blocked"], blocked["mask"]) == (["3", "4", "7", "2"], "0x63")
+    report = answer("report", "--backups", 1, "-n", 1, *QUICK)
+    assert by_name(report["channels"], "occupancy") == expected
+    assert report["answer"]["headline"].startswith("Channel ")
+    assert Path("scan-report.html").read_text().count("<td>unknown</td>") == 2
+    for command in [("occupancy",), ("forecast", *QUICK), ("recommend", *QUICK), ("blocklist", *QUICK)]:
+        assert "unknown" in cli(*command, "scan.nc", "--plan", "eu868").out.lower()
+
+
+def test_a_model_of_a_plan_can_be_saved(eu868, cli):
+    bandcast.write(eu868, "scan.nc")
+    first = cli("forecast", "scan.nc", "--plan", "eu868", *QUICK, "--save", "plan.model")
+    assert cli("forecast", "scan.nc", "--plan", "eu868", "--model", "plan.model").out == first.out
+    assert (
+        "same plan"
+        in cli("forecast", "scan.nc", "--plan=eu868", "--band=867M:867.6M", "--model=plan.model").err
+    )
+
+
+@pytest.mark.parametrize("sweeps", [1, 120])
+def test_a_block_list_keeps_enough_channels_but_never_an_unknown_one(eu868, sweeps):
+    table = bandcast.blocklist(eu868[:sweeps], "eu868", keep=5, model="climatology").set_index("name")
+    assert (table.reason == "kept").sum() == 1
+    assert sweeps == 1 or table.reason["4"] == "kept"
+    assert bandcast.blocklist(eu868[:sweeps], "eu868", keep=8, model="climatology").attrs["blocked"] == [
+        "7",
+        "2",
+    ]
+
+
+def test_false_alarms_hold_for_a_whole_channel(scene):
+    log = scene((3000, 400), low_hz=2400e6, bin_hz=250e3)
+    assert bandcast.occupancy(log, plan="wifi-2.4", pfa=0.01).occupancy.mean() == pytest.approx(0.01, rel=0.4)
+
+
+def test_channels_may_share_a_centre_and_a_guard_widens_what_is_heard(scene):
+    log = scene((60, 100), (ALWAYS, slice(57, 59), 20))
+    plan = pd.DataFrame({"name": ["narrow", "wide"], "freq_hz": 100.5e6, "bandwidth_hz": [100e3, 200e3]})
+    assert bandcast.occupancy(log, plan=plan).occupancy.round().tolist() == [0, 1]
+    assert bandcast.occupancy(log, plan=plan, guard_hz="30k").occupancy.round().tolist() == [1, 1]
+    assert bandcast.recommend(log, plan=plan, model="markov").name.tolist() == ["narrow"]
+    assert bandcast.outlook(log, plan, model="markov").p_busy.mean("time").round().values.tolist() == [0, 1]
+
+
+def test_coarse_bins_and_another_band_are_told(scene):
+    with pytest.warns(BandcastWarning, match="wider than a channel"):
+        bandcast.occupancy(scene((5, 60), low_hz=445e6, bin_hz=50e3), plan="pmr446")
+    with pytest.raises(BandcastError, match="no whole channel of the plan ble"):
+        bandcast.occupancy(scene((5, 60)), plan="ble")
+
+
+def test_a_plans_names_stay_text_and_its_file_is_safe(scene, cli):
+    bandcast.write(scene((3, 100)), "scan.nc")
+    Path("plan.csv").write_text("name,freq_hz,bandwidth_hz\n=1+1<script>,100.5M,100k\n")
+    cli("report", "scan.nc", "--plan", "plan.csv")
+    page = Path("scan-report.html").read_text()
+    assert ("1+1&lt;script&gt;" in page, "1+1<script>" in page) == (True, False)
+    cli("recommend", "scan.nc", "--plan", "plan.csv", "-o", "picks.csv")
+    assert "\n=" not in Path("picks.csv").read_text()
+    assert "also an input" in cli("occupancy", "scan.nc", "--plan", "plan.csv", "-o", "plan.csv").err
+
+
+def test_the_plan_command(cli):
+    assert "lorawan-us915" in cli("plan").out
+    assert "hackrf_sweep -f 866:869" in cli("plan", "eu868", "--tool", "hackrf_sweep").out
+    assert "cannot tune" in cli("plan", "ble", "--tool", "rtl_power").err
+    assert "the plans are" in cli("plan", "wifi-9").err
+    cli("plan", "pmr446", "-o", "own.csv")
+    assert bandcast.plan("own.csv").table().equals(bandcast.plan("pmr446").table())
