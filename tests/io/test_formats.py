@@ -267,6 +267,14 @@ def test_several_traces_or_sweeps_in_one_file(read):
     assert_array_equal(read(trace(0) + trace(1)), LEVELS[:2])
 
 
+def test_a_converted_trace_keeps_its_unit_and_its_lack_of_times(saved):
+    paths = [saved(f"Y Axis Units,{unit}\nDATA\n" + trace(), f"{unit}.csv") for unit in ("dBuV", "dBm")]
+    bandcast.convert(paths[0], copy := paths[0].with_name("copy.csv"))
+    assert (bandcast.read(copy).unit, bandcast.read(copy).nominal_time) == ("dBuV", 1)
+    with pytest.raises(BandcastError, match="cannot be one log"):
+        bandcast.read(paths)
+
+
 def test_a_damaged_trace_gains_no_bin(read):
     for old, new in [("433500000", "4335000"), ("433000000", "33000000"), ("435375000", "4353750001")]:
         log = read(trace().replace(old, new), warns="out of line")

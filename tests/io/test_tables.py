@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from bandcast import BandcastError, files
-from bandcast.io import tables
+from bandcast.io import delimited, tables
 from bandcast.io.tables import Column
 
 COLUMNS = {
@@ -30,7 +32,7 @@ EXPECTED = pd.DataFrame(
 
 @pytest.fixture(params=["csv", "polars"])
 def read(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "_POLARS_FROM_BYTES", 0 if request.param == "polars" else 2**30)
+    monkeypatch.setattr(delimited, "_POLARS_FROM_BYTES", 0 if request.param == "polars" else 2**30)
 
     def read(content, columns=COLUMNS, **options):
         (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
@@ -129,3 +131,24 @@ def test_text_in_csv_cannot_become_a_formula(read):
         *(f"{name},-1.5" for name in ["'=1+1", "'@SUM(A1)", "'-2+3", "'+A1", "a;'=1", "-85.5", "plain-text"]),
     ]
     assert read(content, {"site": Column("text")})["site"][:4].tolist() == names[:4]
+
+
+CELL = st.sampled_from(
+    ["1", " 2.5", "-3e1 ", "", "nan", "1,5", '"4"', "7 dB", "1.234", "1.234,5", "x", "# a", "b"]
+)
+
+
+@settings(max_examples=40)
+@given(rows=st.lists(st.lists(CELL, max_size=3), min_size=1, max_size=4), separator=st.sampled_from(",;"))
+def test_long_and_short_tables_are_read_alike(saved, rows, separator):
+    path = saved([separator.join(row) for row in [["a", "b"], *rows]])
+    columns, results = {"a": Column("number", blanks=True), "b": Column("text", blanks=True)}, []
+    for from_bytes in 0, 2**30:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(delimited, "_POLARS_FROM_BYTES", from_bytes)
+            try:
+                table = tables.read(path, columns)
+                results.append(table.frame().set_index(table.line).to_csv())
+            except BandcastError as error:
+                results.append(str(error))
+    assert results[0] == results[1]

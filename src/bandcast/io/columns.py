@@ -76,18 +76,19 @@ class CellError(Exception):
 def quantities(cells: Cells, kind: Kind, unit: str, separator: str) -> tuple[np.ndarray, np.ndarray]:
     """The values in Hz, seconds or as they stand, and whether each cell names its own unit."""
     values, todo = np.full(len(cells), np.nan), np.arange(len(cells))
-    if not isinstance(cells, list):
-        plain = cells if cells.dtype.is_numeric() else cells.cast(str)
-        if separator != "," and not cells.dtype.is_numeric():
-            plain = plain.str.replace(",", ".", literal=True)
+    if not isinstance(cells, list) and cells.dtype.is_numeric():
+        values, cells = cells.cast(float).to_numpy(writable=True), []
+        values[np.abs(values) >= 1e38] = np.nan
+    elif not isinstance(cells, list):
+        plain = cells.cast(str) if separator == "," else cells.cast(str).str.replace(",", ".", literal=True)
         numbers = plain.cast(float, strict=False)
         values, failed = numbers.to_numpy(writable=True), numbers.is_null() & cells.is_not_null()
         values[np.abs(values) >= 1e38] = np.nan
-        if not plain.filter(failed).cast(str).str.contains(r"\d[.,]\d{3}").any():
+        if not plain.filter(failed).str.contains(r"\d[.,]\d{3}").any():
             todo = failed.arg_true().to_numpy()
             cells = cells.gather(todo)
     spellings, index = distinct(cells)
-    scales, own = _SCALES[kind], np.zeros(values.size, bool)
+    own = np.zeros(values.size, bool)
     if spellings:
         grouping = _grouping(spellings, separator, lambda one: todo[np.argmax(index == one)])
         read = np.array([quantity(cell.replace(grouping, ""), kind) for cell in spellings], float)[index]
@@ -95,19 +96,21 @@ def quantities(cells: Cells, kind: Kind, unit: str, separator: str) -> tuple[np.
             what = {"hz": "a frequency", "seconds": "a time"}.get(kind, "a number")
             raise CellError(todo[bad.argmax()], f"{spellings[index[bad.argmax()]][:40]!r} is not {what}")
         values[todo], own[todo] = read[:, 0], read[:, 1]
-    if (scale := scales.get(unit, 1)) != 1:
-        values[~own] = _scaled(values[~own], scale)
+    if _SCALES[kind].get(unit, 1) != 1:
+        values[~own] = in_unit(values[~own], kind, unit)
     return values, own
 
 
-def _scaled(values: np.ndarray, scale: float) -> np.ndarray:
+def in_unit(values: np.ndarray, kind: Kind, unit: str) -> np.ndarray:
+    """Values that are in this unit, as Hz or seconds."""
+    scale = _SCALES[kind].get(unit, 1)
     # Rounding keeps 433.92 MHz exactly 433920000.
     return np.round(values * scale, 3) if scale > 100 else values * scale
 
 
 def _grouping(spellings: list[str], separator: str, row_of: Callable[[int], int]) -> str:
     """The mark that groups thousands in this column, which a lone cell such as 1,234 cannot tell."""
-    for mark, other in [",.", ".,"]:
+    for mark, other in [(",", "."), (".", ",")]:
         grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d+)?[^\d.,]*").fullmatch
         marked = [cell for cell in spellings if mark in cell]
         if marked and all(map(grouped, marked)):
@@ -125,7 +128,7 @@ def quantity(cell: str, kind: Kind) -> tuple[float, bool]:
         return value, False
     match = _WITH_UNIT.fullmatch(cell[:100].casefold())
     if match and match[2] in _SCALES[kind] and (value := text.number(match[1])) is not None:
-        return float(_scaled(np.array(value), _SCALES[kind][match[2]])), True
+        return float(in_unit(np.array(value), kind, match[2])), True
     if kind == "seconds" and (match := _DURATION.fullmatch(cell[:100])):
         return int(match[1]) * 3600 + int(match[2]) * 60 + float(text.plain(match[3])), True
     return math.inf, False
@@ -161,4 +164,6 @@ def distinct(cells: Cells) -> tuple[list[str], np.ndarray]:
 
     cells = cells.cast(str).fill_null("")
     unique = cells.unique(maintain_order=True)
-    return unique.to_list(), cells.cast(pl.Enum(unique)).to_physical().to_numpy()
+    return unique.str.strip_chars(" \t\ufeff\0").to_list(), cells.cast(
+        pl.Enum(unique)
+    ).to_physical().to_numpy()

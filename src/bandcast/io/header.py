@@ -59,7 +59,7 @@ def named(opening: list[str], columns: Mapping[str, Column]) -> Header | None:
     for index, line in enumerate(opening):
         line = line[:_WIDEST].lstrip("#% ")
         if re.match(r'"?[-+]?\d', line):
-            if (n_rows := n_rows + 1) > 2 and best_score[0]:
+            if (n_rows := n_rows + 1) > (2 if best_score[0] else 20):
                 break
             continue
         marks = [mark for mark in text.SEPARATORS if mark in line]
@@ -101,8 +101,7 @@ def unnamed(
     """A table without a header, whose number of columns picks one of `layouts`."""
     by_width, above = {len(layout): layout for layout in layouts}, ""
     for index, line in enumerate(opening):
-        marks = [mark for mark in ";\t|," if mark in line][:1]
-        for separator in [*marks, NO_SEPARATOR, SPACES]:
+        for separator in [text.first_separator(line).strip(SPACES) or NO_SEPARATOR, NO_SEPARATOR, SPACES]:
             cells = fields(line[:_WIDEST], separator)
             layout = by_width.get(len(cells), ())
             if not layout or not all(map(_fits, cells, (columns[key] for key in layout))):

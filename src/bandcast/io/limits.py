@@ -7,6 +7,7 @@ LINE_BYTES = 128 * 2**20
 EXPANSION = 200  # real logs compress 4 to 20 times
 EXPANSION_FROM_BYTES = 32 * 2**20
 SAMPLES_EXPANSION_FROM_BYTES = 2**30  # a short recording may be nearly all zeros
+TRACE_BYTES = 64 * 2**20  # millions of points, where an analyser has thousands
 METADATA_BYTES = 256 * 2**20
 TUNINGS = 100_000
 BINS = 50_000_000

@@ -32,7 +32,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if not tables.has(source, _COLUMNS):
         return None
     kind = "long table" + " (Parquet)" * parquet.is_parquet(source)
-    table = tables.read(source, _COLUMNS, timezone=timezone and timezone.key, logged=True)
+    table = tables.read(source, _COLUMNS, timezone=timezone.key if timezone else None, logged=True)
     several = "site" in table and (table["site"] != table["site"][0]).any()
     if several or ("lat" in table and np.ptp(np.nan_to_num(table["lat"], nan=table["lat"][0])) > 1e-3):
         raise BandcastError(

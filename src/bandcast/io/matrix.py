@@ -112,7 +112,7 @@ def _first_row(source: Source) -> tuple[int, str, list[str], int]:
     """Its line, separator and cells, and how many of those are a time or a row number."""
     numbered = False
     for index, line in enumerate(text.opening(source)):
-        separator = next((mark for mark in ";\t|," if mark in line), header.SPACES)
+        separator = text.first_separator(line)
         cells = header.fields(line, separator)
         leading = [n for n in (2, 1) if len(cells) > n and stamps.is_stamp(" ".join(cells[:n]))]
         n_leading = leading[0] if leading else int(numbered)

@@ -70,6 +70,10 @@ def _attrs(parts: list[xr.DataArray]) -> dict:
         raise BandcastError(
             f"{first} is in {one} time and {second} in {other} time; name the local zone with --timezone."
         )
+    units = {spectrum.unit(part): part.source for part in parts if spectrum.unit(part) != "dB"}
+    if len(units) > 1:
+        (one, first), (other, second) = list(units.items())[:2]
+        raise BandcastError(f"{first} is in {one} and {second} in {other}, so they cannot be one log.")
     attrs = {
         key: value
         for key, value in parts[0].attrs.items()

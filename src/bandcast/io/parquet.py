@@ -33,7 +33,7 @@ def frame(source: Source) -> "pl.DataFrame":
         )
         # Lists and bytes mean nothing here, and would fail as text.
         odd = [name for name, dtype in schema.items() if dtype.is_nested() or dtype == pl.Binary]
-        blanks = [pl.lit(None, str).alias(name) for name in odd]
+        blanks = [pl.lit(None, pl.String).alias(name) for name in odd]
         return table.with_columns(pl.col(pl.Boolean).cast(pl.UInt8), *blanks).collect()
 
 

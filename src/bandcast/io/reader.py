@@ -103,6 +103,10 @@ def _read_file(path: Path, reading: Reading, *, in_a_folder: bool) -> tuple[list
     for source in sources(path):
         if (log := _read_source(source, reading)) is not None:
             log.attrs.setdefault("source", source.name)
+            if log.format.startswith("wide") and np.array_equal(log["time"], undated.nominal(len(log))):
+                log.attrs["nominal_time"] = (
+                    1  # a table cannot say so, but these are the times that were made up
+                )
             parts.append(log)
         else:
             others.append(source.name)

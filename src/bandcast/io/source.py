@@ -34,6 +34,7 @@ class Source:
     ) -> None:
         self.name, self.stored_bytes, self.path = name, stored_bytes, path
         self.cut_short = False
+        self.opening: list[str] | None = None  # kept here by `text.opening`, which each format calls
         self._chunks = self._read(stream, packed)
         self._ahead = [next(self._chunks, b"")]
 

@@ -91,8 +91,9 @@ def assemble(
 
 
 def _first_row(source: Source) -> tuple[int, str, list[str]] | None:
-    for index, line in enumerate(text.opening(source)):
-        for separator in text.SEPARATORS:
+    separators = text.separators(opening := text.opening(source))
+    for index, line in enumerate(opening):
+        for separator in separators:
             fields = text.split(line[:500], separator)
             if len(fields) > 6 and stamps.is_stamp(separator.join(fields[:2])):
                 low_hz, high_hz, step_hz = (text.number(field) or 0 for field in fields[2:5])

@@ -18,22 +18,20 @@ Kinds: "number", "hz" and "seconds" give float64, "time" datetime64[ns], and "te
 also takes 01:02:03.5, and dates, which count from 1970. A key is a heading too, with or without its unit.
 """
 
-import csv
-import io
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bandcast.errors import BandcastError, warn
+from bandcast.errors import BandcastError
 from bandcast.files import PathLike
 from bandcast.io import columns as kinds
+from bandcast.io import delimited, parquet, stamps, text
 from bandcast.io import header as headers
-from bandcast.io import parquet, stamps, text
 from bandcast.io.columns import CellError, Cells, Column
 from bandcast.io.header import Header
 from bandcast.io.source import Source, sources
@@ -42,7 +40,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 __all__ = ["Column", "Table", "read"]
-_POLARS_FROM_BYTES = 2**19
 
 
 @dataclass
@@ -103,7 +100,9 @@ def read(
         table = Table(file.name, np.arange(1, frame.height + 1), "row")
         cells: Sequence[Cells] = frame.get_columns()
     else:
-        line, cells = _cells(file, header, logged)
+        kept = header.places.items()
+        numeric = [places[0] for key, (places, _) in kept if columns[key].kind in ("number", "hz", "seconds")]
+        line, cells = delimited.cells(file, header, numeric, logged)
         table = Table(file.name, line)
     if not len(table):
         raise BandcastError(f"{file.name}: the table has no rows.")
@@ -151,67 +150,9 @@ def _header(source: Source, columns: Mapping[str, Column], layouts: Sequence[Seq
     raise BandcastError(f"{source.name}: no line names the columns {wanted} (delimited text as UTF-8).")
 
 
-def _cells(source: Source, header: Header, logged: bool) -> tuple[np.ndarray, Sequence[Cells]]:
-    """The line of each row, and the cells by column. Skips empty rows, comments and repeated headers."""
-    body = b"".join(text.blocks(source))
-    if b"\r" in body:
-        body = body.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    body = b"".join(body.split(b"\n", header.first_line)[header.first_line :]).strip(b"\0")
-    separator, width = header.separator, len(header.headings)
-    if separator == headers.SPACES:
-        body, separator = re.sub(rb"(?m)^ +", b"", re.sub(rb"[ \t]+", b" ", body)), " "
-    if (logged or source.cut_short) and body[-1:] not in b"\n":
-        *earlier, last = map(text.decode, body[-(2**14) :].split(b"\n")[-32:])
-        short = len(text.split(last, separator)) < width
-        if source.cut_short or short or text.ends_mid_number(last, earlier[1:], separator, width - 1):
-            line = header.first_line + body.count(b"\n") + 1
-            warn(f"{source.name}: skipped line {line}, the last, which is cut off.")
-            body = body[: body.rfind(b"\n") + 1]
-    if len(body) >= _POLARS_FROM_BYTES and (found := _many_cells(body, separator, header)):
-        return found
-    reader = csv.reader(
-        io.StringIO(body.decode("utf-8", "replace")), delimiter=separator, skipinitialspace=True
-    )
-    rows, lines, line = [], [], header.first_line + 1
-    try:
-        for row in reader:
-            row = [cell.strip().strip("\ufeff\0") for cell in row]
-            if any(row) and not row[0].startswith("# ") and row[:width] != header.headings:
-                if any(row[width:]):
-                    raise BandcastError(f"{source.name}: line {line} has more than {width} cells.")
-                rows.append(row[:width] + [""] * (width - len(row)))
-                lines.append(line)
-            line = header.first_line + reader.line_num + 1
-    except csv.Error:
-        raise BandcastError(f"{source.name}: on line {line}, a cell or a quotation never ends.") from None
-    return np.array(lines, int), [list(column) for column in zip(*rows, strict=True)]
-
-
-def _many_cells(body: bytes, separator: str, header: Header) -> tuple[np.ndarray, Sequence[Cells]] | None:
-    """The same from polars, or None if the text is too irregular for it."""
-    import polars as pl
-
-    names = [str(place) for place in range(len(header.headings) + 1)]
-    with suppress(pl.exceptions.PolarsError):
-        start = (separator.join(names) + "\n").encode()
-        frame = pl.read_csv(start + body, separator=separator, infer_schema=False, encoding="utf8-lossy")
-        if frame.height != body.count(b"\n") + (not body.endswith(b"\n")):
-            return None
-        frame = frame.select(pl.all().str.strip_chars(" \t\ufeff\0").replace("", None)).with_row_index()
-        again = pl.all_horizontal(
-            pl.col(name).fill_null("") == heading
-            for name, heading in zip(names, header.headings, strict=False)
-        )
-        skipped = pl.all_horizontal(pl.col(names).is_null()) | pl.col("0").str.starts_with("# ") | again
-        frame = frame.filter(~skipped.fill_null(False))
-        if frame[names[-1]].is_null().all() and f'{separator} "'.encode() not in body:
-            return frame["index"].to_numpy() + header.first_line + 1, frame.select(names[:-1]).get_columns()
-    return None
-
-
 def _joined(first: Cells, second: "Cells | None" = None) -> Cells:
     """A date and a time of day as one cell, unless the time column is complete without the date."""
-    if second is None or not re.fullmatch(r"\d\d?:\d\d.*", str(second[0])):
+    if second is None or not re.fullmatch(r"\d\d?:\d\d.*", str(second[0]).strip()):
         return first if second is None else second
     if isinstance(first, list) or isinstance(second, list):
         return [f"{date} {time}".strip() for date, time in zip(first, second, strict=True)]
@@ -222,7 +163,7 @@ def _values(
     table: Table, key: str, column: Column, cells: Cells, separator: str, timezone: str | None
 ) -> np.ndarray:
     unit = table.units[key]
-    first = str(next((cell for cell in cells[:100] if cell), ""))
+    first = str(next((cell for cell in cells[:100] if cell not in (None, "")), "")).strip()
     if column.kind == "text":
         values = kinds.words(cells)
         blank = values == ""

@@ -23,7 +23,20 @@ def decode(line: bytes) -> str:
 
 def opening(source: Source) -> list[str]:
     """The first lines, among which a format looks for its start: titles and notes may come first."""
-    return [decode(line) for line in source.head().splitlines()[:_OPENING_LINES]]
+    if source.opening is None:
+        source.opening = [decode(line) for line in source.head().splitlines()[:_OPENING_LINES]]
+    return source.opening
+
+
+def separators(lines: list[str]) -> list[str]:
+    """Those that occur at all."""
+    whole = "".join(lines)
+    return [mark for mark in SEPARATORS if mark in whole]
+
+
+def first_separator(line: str) -> str:
+    """For a line of numbers. A comma may mark decimals, so it comes last, before spaces."""
+    return next((mark for mark in ";\t|," if mark in line), " ")
 
 
 def split(line: str, separator: str) -> list[str]:

@@ -87,7 +87,8 @@ def _noted_times(parts: list[xr.DataArray], notes: list[str], zone: ZoneInfo | N
 
 
 def _at(part: xr.DataArray, time: np.ndarray, utc: bool, made_up: bool) -> xr.DataArray:
-    part = part.assign_coords(time=time).assign_attrs(timezone="UTC" if utc else "local")
+    part = part.assign_coords(time=time)
+    part.attrs["timezone"] = "UTC" if utc else "local"
     if not made_up:
         del part.attrs["nominal_time"]
     return part

@@ -34,7 +34,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if parquet.is_parquet(source):
         return _read_parquet(source, timezone)
     opening = text.opening(source)
-    found = [(header, mark) for mark in text.SEPARATORS if (header := _first_header(opening, mark))]
+    found = [(header, mark) for mark in text.separators(opening) if (header := _first_header(opening, mark))]
     if not found:
         return None
     first, separator = max(found, key=lambda pair: len(pair[0].headings))
@@ -92,6 +92,8 @@ def _read_parquet(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | N
 
 def _header(index: int, line: str, separator: str) -> _Header | None:
     """The line as a header: one or two headings without digits, and then a frequency."""
+    if line[:1].isdigit():
+        return None
     fields = [field.strip() for field in text.split(line, separator)]
     while fields and not fields[-1]:
         fields.pop()
