@@ -1,3 +1,5 @@
+import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,3 +39,26 @@ def cli(capsys, tmp_path, monkeypatch):
         return Ran(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+QUIET_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=found, args=QUIET_FLAGS)
+        yield chromium
+        chromium.close()
