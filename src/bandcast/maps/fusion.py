@@ -12,7 +12,7 @@ from bandcast.maps import axes, sensors
 from bandcast.maps.geography import Plane, span_m
 from bandcast.maps.interface import Cells, Readings
 from bandcast.maps.observations import Rows, distinct
-from bandcast.maps.offsets import Offsets
+from bandcast.maps.offsets import CALIBRATED, Offsets
 from bandcast.maps.sensors import Sensors
 
 _LEAST_SPAN_M = 0.05
@@ -31,7 +31,7 @@ class Fusion:
     has_names: bool  # whether the table named its sensors
 
     @classmethod
-    def learn(cls, rows: Rows, where: str) -> tuple[Self, Readings]:
+    def learn(cls, rows: Rows, where: str, calibrated: bool) -> tuple[Self, Readings]:
         plane = Plane.around(rows.lat, rows.lon)
         spot_m = plane.metres(rows.lat, rows.lon)
         if span_m(spot_m) < _LEAST_SPAN_M:
@@ -45,7 +45,7 @@ class Fusion:
         fusion = cls(
             plane,
             found,
-            Offsets(np.zeros(n), np.full(n, ""), np.nan),
+            Offsets(np.zeros(n), np.full(n, CALIBRATED if calibrated else ""), np.nan),
             *axes.common_channels(sensor, rows.freq_hz),
             float(rows.time_s.min()),
             axes.common_step_s(sensor, rows.freq_hz, rows.time_s),
@@ -53,7 +53,7 @@ class Fusion:
             bool((rows.name != "").any()),
         )
         raw = fusion.readings(rows)
-        offsets = Offsets.learn(raw, found.xy_m, jitter_m / 2)
+        offsets = fusion.offsets if calibrated else Offsets.learn(raw, found.xy_m, jitter_m / 2)
         return replace(fusion, offsets=offsets), replace(
             raw, level_db=raw.level_db - offsets.offset_db[raw.site]
         )

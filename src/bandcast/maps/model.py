@@ -134,13 +134,15 @@ def fit(
     seed: int = 0,
     *,
     pfa: float = 1e-3,
+    calibrated: bool | None = None,
     **given: float | str,
 ) -> Model:
     """Fit the named model to a table of time, lat, lon, freq_hz, power_db and optionally site.
 
     `horizon` is how far past the last reading it will be asked about: slots, or a time such as "2h".
     Busy means above `threshold_db`, one level or one for each channel; without it, the threshold is set
-    from the noise for the false-alarm rate `pfa`. Further keywords are the model's own settings.
+    from the noise for the false-alarm rate `pfa`. Receivers that are `calibrated` get no offsets; by default
+    `read` tells. Further keywords are the model's own settings.
     """
     name = registry.check(model, kind="maps")
     family = registry.get(name, kind="maps")
@@ -148,17 +150,15 @@ def fit(
     check_count("seed", seed, least=0)
     check_pfa(pfa)
     with progress.task(f"Fitting {name}"), one_blas_thread():
-        fusion, readings = Fusion.learn(
-            Rows.observed(observations), observations.attrs.get("source", "The observations")
-        )
+        rows, attrs = Rows.observed(observations), observations.attrs
+        calibrated = attrs.get("calibrated", False) if calibrated is None else calibrated
+        fusion, readings = Fusion.learn(rows, attrs.get("source", "The observations"), calibrated)
         slots = 0 if horizon in (0, "0") else in_slots(horizon, fusion.step_s)
         levels_db = floors.threshold_db(readings, fusion.freq_hz, pfa, threshold_db)
         mapper = family.fit(
             Training(readings, fusion.freq_hz, levels_db, fusion.step_s, slots, int(seed)), **values
         )
-    fitted = Model(
-        name, slots, int(seed), str(observations.attrs.get("unit", "dB")), levels_db, fusion, mapper
-    )
+    fitted = Model(name, slots, int(seed), str(attrs.get("unit", "dB")), levels_db, fusion, mapper)
     if fitted.caution and fusion.has_names:
         warn(fitted.caution)
     return fitted

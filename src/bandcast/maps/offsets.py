@@ -18,7 +18,7 @@ from bandcast.maps import floors
 from bandcast.maps.interface import Readings
 from bandcast.maps.observations import distinct
 
-BY_FLOOR, BY_POSITION = "noise floor", "shared position"
+BY_FLOOR, BY_POSITION, CALIBRATED = "noise floor", "shared position", "calibration"
 _FLOOR_ERROR_DB = 1.0  # noise figures differ too
 _LEAST_SHARED, _MOST_ERROR_DB = 8, 1.5
 _MOST_READINGS = 20_000  # of one sensor, for its floor
