@@ -13,6 +13,7 @@ from bandcast.errors import BandcastWarning as BandcastWarning
 if TYPE_CHECKING:
     from bandcast.advise.by_channel import blocklist as blocklist
     from bandcast.advise.by_channel import outlook as outlook
+    from bandcast.advise.elsewhere import recommend_at as recommend_at
     from bandcast.advise.mics import microphones as microphones
     from bandcast.advise.recommend import recommend as recommend
     from bandcast.advise.recorder import recording_command as recording_command
@@ -64,6 +65,7 @@ _HOMES = {
     "plan": "io.plan_table",
     "read": "io.reader",
     "recommend": "advise.recommend",
+    "recommend_at": "advise.elsewhere",
     "recording_command": "advise.recorder",
     "replay": "advise.replay",
     "sense": "advise.sensing",

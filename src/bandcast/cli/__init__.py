@@ -18,7 +18,7 @@ app = typer.Typer(
 
 _COMMANDS = (
     "demo report info convert plan occupancy compare forecast backtest recommend "
-    "blocklist mics sense replay watch bursts tune simulate"
+    "blocklist mics sense replay watch map bursts tune simulate"
 )
 
 for _name in _COMMANDS.split():
