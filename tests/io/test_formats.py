@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bandcast
 from bandcast import BandcastError, spectrum
-from bandcast.io import source
+from bandcast.io import delimited, source
 
 START = np.datetime64("2025-03-14T23:59:40", "ns")
 TIME = START + np.arange(4) * np.timedelta64(10, "s")
@@ -168,7 +168,9 @@ def test_a_binary_run_that_was_cut_and_appended_to_loses_one_record(read):
     assert_array_equal(read(hackrf_binary()[:-1], warns="byte 600"), expected[:4])
 
 
-def test_fftw_text_in_blocks_and_with_lost_lines(read, monkeypatch):
+@pytest.mark.parametrize("polars_from_bytes", [0, 2**30])
+def test_fftw_text_in_blocks_and_with_lost_lines(read, monkeypatch, polars_from_bytes):
+    monkeypatch.setattr(delimited, "POLARS_FROM_BYTES", polars_from_bytes)
     monkeypatch.setattr(source, "BLOCK_BYTES", 200)
     lines = fftw_text().splitlines()
     for lost in 38, 42, 47:

@@ -32,7 +32,7 @@ EXPECTED = pd.DataFrame(
 
 @pytest.fixture(params=["csv", "polars"])
 def read(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "_POLARS_FROM_BYTES", 0 if request.param == "polars" else 2**30)
+    monkeypatch.setattr(delimited, "POLARS_FROM_BYTES", 0 if request.param == "polars" else 2**30)
 
     def read(content, columns=COLUMNS, **options):
         (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
@@ -145,7 +145,7 @@ def test_long_and_short_tables_are_read_alike(saved, rows, separator):
     columns, results = {"a": Column("number", blanks=True), "b": Column("text", blanks=True)}, []
     for from_bytes in 0, 2**30:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(delimited, "_POLARS_FROM_BYTES", from_bytes)
+            patch.setattr(delimited, "POLARS_FROM_BYTES", from_bytes)
             try:
                 table = tables.read(path, columns)
                 results.append(table.frame().set_index(table.line).to_csv())

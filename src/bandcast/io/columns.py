@@ -162,8 +162,10 @@ def distinct(cells: Cells) -> tuple[list[str], np.ndarray]:
         return list(seen), index
     import polars as pl
 
+    # Times and sites come in runs, and then only the first of each run needs looking up.
     cells = cells.cast(str).fill_null("")
+    starts = cells.ne_missing(cells.shift()).arg_true()
+    lengths, cells = np.diff(starts.to_numpy(), append=len(cells)), cells.gather(starts)
     unique = cells.unique(maintain_order=True)
-    return unique.str.strip_chars(" \t\ufeff\0").to_list(), cells.cast(
-        pl.Enum(unique)
-    ).to_physical().to_numpy()
+    index = cells.cast(pl.Enum(unique)).to_physical().to_numpy()
+    return unique.str.strip_chars(" \t\ufeff\0").to_list(), np.repeat(index, lengths)

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import mmap
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,9 +14,9 @@ from bandcast.errors import BandcastError, warn
 from bandcast.io import text
 from bandcast.io.columns import Cells
 from bandcast.io.header import SPACES, Header
-from bandcast.io.source import Source
+from bandcast.io.source import Source, reading
 
-_POLARS_FROM_BYTES = 2**19
+POLARS_FROM_BYTES = 2**19
 
 
 def cells(
@@ -25,6 +26,9 @@ def cells(
 
     The columns in `numeric` may come as numbers already.
     """
+    many = len(source.head()) >= POLARS_FROM_BYTES
+    if many and numeric and (found := _clean_cells(source, header, numeric)):
+        return found
     body = source.whole().removeprefix(codecs.BOM_UTF8)
     if b"\r" in body:
         body = body.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -39,10 +43,7 @@ def cells(
             line = header.first_line + body.count(b"\n") + 1
             warn(f"{source.name}: skipped line {line}, the last, which is cut off.")
             body = body[: body.rfind(b"\n") + 1]
-    many = len(body) >= _POLARS_FROM_BYTES
-    if many and (
-        found := _clean_cells(body, separator, header, numeric) or _many_cells(body, separator, header)
-    ):
+    if len(body) >= POLARS_FROM_BYTES and (found := _many_cells(body, separator, header)):
         return found
     reader = csv.reader(
         io.StringIO(body.decode("utf-8", "replace")), delimiter=separator, skipinitialspace=True
@@ -63,23 +64,42 @@ def cells(
 
 
 def _clean_cells(
-    body: bytes, separator: str, header: Header, numeric: list[int]
+    source: Source, header: Header, numeric: list[int]
 ) -> tuple[np.ndarray, Sequence[Cells]] | None:
-    """The same in one pass, if every line is a row and every number is plain."""
+    """The same in one pass and without a copy, if every line is a row and every number is plain."""
     import polars as pl
 
-    schema = {
-        str(place): pl.Float64 if place in numeric else pl.String for place in range(len(header.headings))
-    }
+    content: bytes | mmap.mmap
+    if source.path:
+        with reading(source.name), source.path.open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    else:
+        content = source.whole()
+    above = re.match(rb"(?:[^\r\n]*\r?\n){%d}" % header.first_line, content)
+    if (
+        not above
+        or content[-1:] != b"\n"
+        or any(content.find(mark, above.end()) >= 0 for mark in (b'"', b"#"))
+    ):
+        return None
+    schema = {str(at): pl.Float64 if at in numeric else pl.String for at in range(len(header.headings))}
     with suppress(pl.exceptions.PolarsError):
-        if numeric and b'"' not in body and b"#" not in body:
-            frame = pl.read_csv(body, separator=separator, has_header=False, schema=schema, quote_char=None)
-            if frame.height == _n_lines(body) and not all(frame[:, place].has_nulls() for place in numeric):
-                return np.arange(frame.height) + (header.first_line + 1), frame.get_columns()
+        frame = pl.scan_csv(
+            source.path.resolve() if source.path else source.whole(),
+            separator=header.separator,
+            has_header=False,
+            skip_lines=header.first_line,
+            schema=schema,
+            quote_char=None,
+            glob=False,
+        ).collect()
+        whole = frame.height == _n_lines(content) - header.first_line
+        if whole and not all(frame[:, place].has_nulls() for place in numeric):
+            return np.arange(header.first_line + 1, header.first_line + 1 + frame.height), frame.get_columns()
     return None
 
 
-def _n_lines(body: bytes) -> int:
+def _n_lines(body: bytes | mmap.mmap) -> int:
     chars = np.frombuffer(body, np.uint8)[:-1]
     return 1 + sum(
         int(np.count_nonzero(part == ord("\n"))) for part in np.array_split(chars, 1 + chars.size // 2**18)

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import xarray as xr
 
-from bandcast.io import limits, records, rows, stamps, sweep_log, text
+from bandcast.io import delimited, limits, records, rows, stamps, sweep_log, text
 from bandcast.io.source import Source
 
 NAME = "rtl_power_fftw text"
-_START = re.compile(rb"# Acquisition start: *([^\n]*)\n(?:[ \t]*(?:#[^\n]*)?\n)*", re.IGNORECASE)
+_START = re.compile(rb"# (?i:acquisition start): *([^\n]*)\n(?:[ \t]*(?:#[^\n]*)?\n)*")
 
 
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
@@ -48,12 +49,16 @@ def blocks(source: Source) -> Iterator[rows.Rows]:
 
 def _hops(block: bytes, starts: list[re.Match[bytes]]) -> rows.Rows:
     heads, table, levels = np.full((4, len(starts)), np.nan), np.zeros((4, len(starts)), np.int32), []
-    line = done = 0
+    line_ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+    lines = np.searchsorted(line_ends, [start.start() for start in starts])
     stops = [*(start.start() for start in starts[1:]), len(block)]
-    for row, (start, stop) in enumerate(zip(starts, stops, strict=False)):
-        line, done = line + block.count(b"\n", done, start.start()), start.start()
-        freq_hz, power_db = _points(block[start.end() : stop].partition(b"#")[0])
-        table[:, row] = line, row, power_db.size, power_db.size
+    bodies = [
+        block[start.end() : stop].partition(b"#")[0].strip()
+        for start, stop in zip(starts, stops, strict=False)
+    ]
+    points = (len(block) >= delimited.POLARS_FROM_BYTES and _plain_points(bodies)) or map(_points, bodies)
+    for row, (freq_hz, power_db) in enumerate(points):
+        table[:, row] = lines[row], row, power_db.size, power_db.size
         levels.append(power_db)
         if freq_hz.size > 1:
             # The frequencies are printed to about a hundredth of a step.
@@ -62,8 +67,27 @@ def _hops(block: bytes, starts: list[re.Match[bytes]]) -> rows.Rows:
                 heads[:, row] = freq_hz[0], freq_hz[-1] + step_hz, step_hz, 0
     stamp_text = np.array([start[1].strip(b' \t,;"')[:48] for start in starts], bytes)
     return rows.Rows(
-        stamp_text, heads, table, np.concatenate([np.empty(0, np.float32), *levels]), block.count(b"\n")
+        stamp_text, heads, table, np.concatenate([np.empty(0, np.float32), *levels]), line_ends.size
     )
+
+
+def _plain_points(bodies: list[bytes]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """`_points` for many hops at once, or nothing unless every line is two plain numbers."""
+    import polars as pl
+
+    ends = np.cumsum([np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")) + 1 for body in bodies])
+    with suppress(pl.exceptions.PolarsError):
+        schema = {"freq": pl.Float64, "level": pl.Float64}
+        frame = pl.read_csv(b"\n".join(bodies), separator=" ", has_header=False, schema=schema)
+        freq_hz, power_db = frame["freq"].to_numpy(), records.finite(frame["level"].to_numpy())
+        if (
+            bodies
+            and frame.height == ends[-1]
+            and not frame["level"].has_nulls()
+            and (np.abs(freq_hz) < 1e13).all()
+        ):
+            return list(zip(np.split(freq_hz, ends[:-1]), np.split(power_db, ends[:-1]), strict=True))
+    return []
 
 
 def _points(lines: bytes) -> tuple[np.ndarray, np.ndarray]:
