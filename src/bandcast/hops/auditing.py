@@ -103,9 +103,9 @@ def audit(
         p_value = min(len(tries) * _at_least(right, guesses, commonest), 1.0)
         beaten = p_value < LEVEL
         needed = tries[best][0].hops_needed(tries[best][1], results[best], commonest) if beaten else None
-        period = _period(hops, counts)
+        period, repeated = _period(hops, counts)
     low, high = _interval(right, guesses, 0.05 / len(tries))
-    surest = max(counts.max() / len(hops), 1 / channels)
+    surest = max(counts.max() / len(hops), 1 / channels, repeated)
     uniformity_p = _uniformity(counts, channels, seed)
     return Audit(
         predictable=bool(beaten or period),
@@ -168,14 +168,15 @@ def _uniformity(counts: np.ndarray, channels: int, seed: int) -> float:
     return float(1 + ((drawn**2).sum(axis=1) >= squares).sum()) / 1000
 
 
-def _period(hops: Hops, counts: np.ndarray) -> int | None:
-    """From all the hops, so that a period too long for the held-out guesses still shows."""
+def _period(hops: Hops, counts: np.ndarray) -> tuple[int | None, float]:
+    """The period and the share of hops that keep to it. All hops count, so that a long period still shows."""
     if len(counts) == 1:
-        return 1
+        return 1, 1.0
     if len(counts) > family.MOST_CHANNELS or (period := Periodic.fit(Training(hops, 1)).period) == 1:
-        return None
+        return None, 0.0
     order = np.argsort(hops.slots % period, kind="stable")
     again = (np.diff(hops.values[order]) == 0)[np.diff(hops.slots[order] % period) == 0]
     luck = ((counts / len(hops)) ** 2).sum()
     chance = np.ptp(hops.slots) * _at_least(int(again.sum()), len(again), counts.max() / len(hops))
-    return period if chance < 0.1 * LEVEL and again.mean() > luck + 0.6 * (1 - luck) else None
+    sure = chance < 0.1 * LEVEL and again.mean() > luck + 0.6 * (1 - luck)
+    return (period, float(again.mean())) if sure else (None, 0.0)

@@ -12,8 +12,8 @@ from bandcast.hops import family, scoring
 from bandcast.hops.interface import Training
 from bandcast.learn.settings import Setting
 
-_FOR_LABELS = "periodic", "recurrence", "markov", "quantised", "polynomial", "local", "kernel"
-_FOR_VALUES = "polynomial", "periodic", "recurrence", "local", "kernel", "markov"
+_FOR_LABELS = "periodic", "recurrence", "markov", "truncated", "quantised", "polynomial", "local", "kernel"
+_FOR_VALUES = "polynomial", "periodic", "recurrence", "local", "kernel", "markov", "truncated"
 _NETWORKS = "ntcn-gru", "tcn-embedded", "lstm", "tcn", "tcn-gru"
 _LEAST_FOR_NETWORKS = 500  # hops
 _MOST_HOPS = 100_000
@@ -68,4 +68,5 @@ def _better(result: scoring.Outcome, best: scoring.Outcome, sigmas: float) -> bo
     """By more than so many standard errors. Examples near each other share hops, so they count in blocks."""
     gain = np.nansum(best.loss - result.loss, axis=1)
     blocks = np.array([block.sum() for block in np.array_split(gain, min(len(gain), 40))])
-    return blocks.mean() > sigmas * blocks.std() / np.sqrt(max(len(blocks) - 1, 1))
+    error = blocks.std() / np.sqrt(max(len(blocks) - 1, 1))
+    return blocks.mean() > sigmas * error and gain.sum() > 1e-4 * np.nansum(best.loss)

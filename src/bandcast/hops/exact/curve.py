@@ -46,8 +46,12 @@ def shapes(x: np.ndarray, older: np.ndarray, y: np.ndarray, cells: int) -> list[
         if rows.sum() > 40 or not memory:
             points = _Points(x[rows], np.nan_to_num(older[rows]), y[rows])
             smooth = min((Shape(cells, degree, memory) for degree in _DEGREES), key=points.cost)
+            # High degrees also fit the bias of the middles, so the low ones get their chance too.
+            lower = [
+                Shape(cells, degree, 0) for degree in (2, 3, 4, 6) if degree < smooth.degree and not memory
+            ]
             knotted = [points.knotted(Shape(cells, degree, memory)) for degree in [(1, 2), (1,), ()][memory]]
-            found |= {shape: points.weights(shape) for shape in [smooth, *knotted]}
+            found |= {shape: points.weights(shape) for shape in [*lower, smooth, *knotted]}
     return list(found.items())
 
 

@@ -16,18 +16,19 @@ def reduced(basis: np.ndarray) -> np.ndarray:
 @njit(nogil=True, cache=True)
 def _reduce(basis: np.ndarray, lower: np.ndarray) -> None:
     """`lower` is the basis in axes that make it triangular. A rotation restores that after each swap."""
-    size, k = len(basis), 1
-    for _ in range(200 * size * size):  # rounding could otherwise make it cycle
+    size, k, turns = len(basis), 1, 0
+    while k < size and turns < 200 * size * size:  # rounding could otherwise make it cycle
+        turns += 1
         for j in range(k - 1, -1, -1):
-            if times := np.rint(lower[k, j] / lower[j, j]):
+            times = np.rint(lower[k, j] / lower[j, j])
+            if times != 0:
                 for i in range(j + 1):
                     lower[k, i] -= times * lower[j, i]
                 for i in range(size):
                     basis[k, i] -= times * basis[j, i]
         length = np.hypot(lower[k, k - 1], lower[k, k])
         if length**2 >= _LOVASZ * lower[k - 1, k - 1] ** 2:
-            if (k := k + 1) == size:
-                return
+            k += 1
             continue
         cos, sin = lower[k, k - 1] / length, lower[k, k] / length
         for i in range(size):

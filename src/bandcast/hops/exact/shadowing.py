@@ -10,7 +10,7 @@ from scipy import linalg
 
 from bandcast.hops.exact.curve import Shape
 
-_SLACKS = np.geomspace(0.3, 0.01, 20)  # how far a step of the orbit may miss, in channels
+_SLACKS = np.geomspace(0.2, 0.002, 25)  # how far a step of the orbit may miss, in channels
 _NUDGE = 1e-4
 
 
@@ -35,7 +35,7 @@ def sharpened(shape: Shape, weights: np.ndarray, middles: np.ndarray, slots: np.
         give = room**2 / (0.5 + 2 * off**2)  # one over the barrier's curvature
         inward = -2 * off / room * give
         covariance = _bands(slopes, give)
-        covariance[0] += slack**2 + miss**2 / 4
+        covariance[0] += slack**2 + miss**4 + miss**2 / 100
         expected = miss + sum(slope * _from(inward, k) for k, slope in enumerate(slopes))
         solved = linalg.solveh_banded(covariance, np.column_stack([basis, expected]), lower=True)
         normal = basis.T @ solved

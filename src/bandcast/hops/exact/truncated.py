@@ -75,14 +75,20 @@ class Truncated:
         size, cells = len(self.relations) + 1, int(self.cells)
         modulus, multiplier = int(self.modulus), int(self.multiplier)
         starts = np.flatnonzero(sliding_window_view(window >= 0, size).all(axis=1))
-        for start in np.unique(starts[np.linspace(0, len(starts) - 1, _STARTS * bool(len(starts)), dtype=int)]):
-            step = _exact(self.relations, np.diff(window[start : start + size]), cells, self.decoder) % modulus
+        for start in np.unique(
+            starts[np.linspace(0, len(starts) - 1, _STARTS * bool(len(starts)), dtype=int)]
+        ):
+            step = (
+                _exact(self.relations, np.diff(window[start : start + size]), cells, self.decoder) % modulus
+            )
             line = [0]
             for _ in range(len(window) - start - 1 + count):
                 line.append((line[-1] + step) % modulus)
                 step = step * multiplier % modulus
             place = window[start] + np.array(line) * (cells / modulus)
-            off = np.sort(((window[start:] - place[:-count] + cells / 2) % cells - cells / 2)[window[start:] >= 0])
+            off = np.sort(
+                ((window[start:] - place[:-count] + cells / 2) % cells - cells / 2)[window[start:] >= 0]
+            )
             inside = np.searchsorted(off, off + 1) - np.arange(len(off))
             if inside[first := inside.argmax()] > 0.8 * len(off):
                 shift = (off[first] + off[first + inside[first] - 1]) / 2
@@ -98,7 +104,10 @@ def _relations(hops: Hops, seed: int) -> Iterator[tuple[np.ndarray, int, np.ndar
     place = np.rint((hops.channels - hops.channels[0]) / np.diff(hops.channels).min())
     if (cells := int(place[-1]) + 1) > 2 * len(place):
         return
-    rng, twists = np.random.default_rng(seed), [k for k in range(2, cells // 2 + 1) if math.gcd(k, cells) == 1]
+    rng, twists = (
+        np.random.default_rng(seed),
+        [k for k in range(2, cells // 2 + 1) if math.gcd(k, cells) == 1],
+    )
     index = hops.index(hops.at(hops.slots[:, None] + np.arange(_SIZES[-1][0] + 2)))
     plan = [(1, size) for _ in range(_TRIES) for size in _SIZES]
     for twist, (size, count) in plan + [(twist, _SIZES[1]) for twist in twists[:_MOST_TWISTS]]:
@@ -107,7 +116,9 @@ def _relations(hops: Hops, seed: int) -> Iterator[tuple[np.ndarray, int, np.ndar
             continue
         cell, start = place.astype(int) * twist % cells, rng.integers(len(whole) - count + 1)
         steps = np.diff(cell[index[whole[start : start + count], : size + 2]]) % cells
-        basis = np.block([[2 * np.eye(size), steps[:, :size].T], [np.zeros((count, size)), cells * np.eye(count)]])
+        basis = np.block(
+            [[2 * np.eye(size), steps[:, :size].T], [np.zeros((count, size)), cells * np.eye(count)]]
+        )
         relations = (lattice.reduced(basis)[:size, :size] / 2).astype(np.int64)
         if np.abs(relations).max() < cells / 2:
             yield cell, cells, relations, steps[0]
@@ -137,4 +148,6 @@ def _generator(relations: np.ndarray, steps: np.ndarray, cells: int) -> tuple[in
 
 def _exact(relations: np.ndarray, steps: np.ndarray, cells: int, decoder: np.ndarray | int) -> int:
     """The first of these steps, in the generator's own numbers."""
-    return int(np.rint(relations @ steps / cells).astype(np.int64).astype(object) @ np.asarray(decoder, object))
+    return int(
+        np.rint(relations @ steps / cells).astype(np.int64).astype(object) @ np.asarray(decoder, object)
+    )
