@@ -85,6 +85,12 @@ def test_a_log_avoids_what_was_on_only_for_a_while_in_any_log(scene):
     assert bandcast.microphones([here, there], 2).freq_hz.between(101.1e6, 102.3e6).all()
 
 
+def test_a_weak_tv_station_in_a_noisy_trace_is_no_floor(scene):
+    stations = [(ALWAYS, slice(240 * tv + 12, 240 * tv + 228), 5) for tv in (0, 1, 2, 4, 5, 6, 7)]
+    picks = bandcast.microphones(scene((1, 1920), *stations, low_hz=470e6, bin_hz=25e3, averages=1), 6)
+    assert (len(picks), picks.freq_hz.between(487.7e6, 494.3e6).all()) == (6, True)
+
+
 def test_wide_bins_are_warned_of(scene):
     with pytest.warns(BandcastWarning, match="wider than a channel"):
         assert len(bandcast.microphones(scene((1, 290), low_hz=470e6, bin_hz=500e3))) == 4

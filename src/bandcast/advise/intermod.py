@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_ROUNDS = 600
+_ROUNDS = 2500
 _WORK = 3e7  # products and candidates to go through, in all rounds together
 _HAIR_HZ = 1e-3  # a distance of exactly the margin is enough
 

@@ -17,6 +17,7 @@ from bandcast.io.recordings import Reading
 Logs: TypeAlias = "xr.DataArray | PathLike | Iterable[xr.DataArray | PathLike]"
 
 _PAUSE_REVISITS = 4  # a logger that starts a new file loses no more than this
+_TIME_SERIES = 32  # so many dated files of one sweep come from a timer, and not from as many places
 
 
 def listed(logs: Logs, **reading: Unpack[Reading]) -> list[xr.DataArray]:
@@ -31,6 +32,9 @@ def listed(logs: Logs, **reading: Unpack[Reading]) -> list[xr.DataArray]:
     parts = [
         read(path, **reading) for path in dict.fromkeys(p for p in given if isinstance(p, str | os.PathLike))
     ]
+    snapshots = [part for part in parts if len(part) == 1 and not part.attrs.get("nominal_time")]
+    if len(snapshots) == len(parts) >= _TIME_SERIES:
+        return [*spectra, merge(parts)]
     groups: list[list[xr.DataArray]] = []
     for part in sorted(parts, key=lambda part: part["time"].to_numpy()[0]):
         home = next((group for group in groups if _belongs(part, group)), None)

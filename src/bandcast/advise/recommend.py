@@ -180,7 +180,7 @@ def _picks(
     )
     placed = {"freq_hz": found.freq_hz, "bandwidth_hz": found.bandwidth_hz}
     picks = pd.DataFrame({
-        **(placed if plan is None else plan[found.row].table()),
+        **(placed if plan is None or found.row is None else plan[found.row].table()),
         "role": np.where(np.arange(len(chosen)) < n_main, "main", "backup"),
         "p_clear": p_clear,
         "p_any": p_any,

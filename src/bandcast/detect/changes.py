@@ -1,19 +1,15 @@
 """`compare`: the signals that are new, gone or changed from one log to another."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bandcast import channels, spectrum, units
-from bandcast.detect import activity, lifts, watch
 from bandcast.detect.faults import flags
-from bandcast.detect.floor import NoiseFloor, noise_floor
-from bandcast.detect.shares import busy_share
-from bandcast.detect.signals import signals
+from bandcast.detect.looks import Heard, Look
 from bandcast.errors import BandcastError
 
 _COLUMNS = {
@@ -25,83 +21,7 @@ _COLUMNS = {
 _SAME_PLACE = 0.3  # of the span of two signals, which they share
 _FLOOR_SHIFT_DB = 3.0
 _LEAST_DUTY_CHANGE = 0.05
-_LEAST_SPELLS = 3  # of a signal that comes and goes, before its level says anything
-_WIDTH_DB = 10.0
 _RARE = "so rare"
-
-
-class _Look(NamedTuple):
-    """One range of frequencies in one log."""
-
-    sweeps: np.ndarray  # those that observed it
-    strongest_db: np.ndarray
-    floor_db: float
-    spread_db: float
-    on: np.ndarray
-    duty: float
-    low: float
-    high: float
-
-    @property
-    def level_db(self) -> float:
-        return float(np.median(self.strongest_db[self.on])) if self.on.any() else np.nan
-
-    @property
-    def spells(self) -> int:
-        return len(lifts.runs(self.on))
-
-    @property
-    def variance_db2(self) -> float:
-        """Of `level_db`. Each spell may come from another place, so it counts once."""
-        if self.duty < 0.5 and self.spells < _LEAST_SPELLS:
-            return np.inf
-        if self.duty > 0.9:
-            return self.spread_db**2 / self.on.sum() + float(np.var(self.strongest_db[self.on])) / 4
-        return 1.6 * float(np.var(self.strongest_db[self.on])) / max(self.spells - 1, 1)
-
-
-@dataclass(frozen=True)
-class _Survey:
-    log: xr.DataArray
-    noise: NoiseFloor
-    signals: pd.DataFrame
-    power_db: np.ndarray
-    excess_db: np.ndarray
-    span_s: np.ndarray
-
-    @classmethod
-    def of(cls, log: xr.DataArray, band_hz: units.Range | None, **detector: Any) -> Self:
-        log = spectrum.check_observed(log)
-        noise = noise_floor(log)
-        found = signals(log, band_hz=band_hz, noise=noise, **detector)
-        excess_db = activity.excess_db(log, noise=noise, **detector).to_numpy()
-        span_s, _ = watch.spans_s(spectrum.elapsed_s(log))
-        return cls(log, noise, found, spectrum.levels_db(log), excess_db, span_s)
-
-    def looks(self, freq_hz: np.ndarray, width_hz: np.ndarray) -> list[_Look | None]:
-        """At the rising ranges; None where nobody listened."""
-        found = channels.at(self.log["freq"], freq_hz, width_hz, spare_hz=width_hz / 4)
-        found = found[found.cover(np.isfinite(self.noise.level_db))]
-        looks: list[_Look | None] = [None] * len(freq_hz)
-        if not len(found):
-            return looks
-        n_seen = found.reduce(np.add, np.isfinite(self.excess_db).astype(np.int32))
-        on = found.reduce(np.add, (self.excess_db > 0).astype(np.int32)) >= np.maximum(0.3 * n_seen, 1)
-        shares = busy_share(np.where(n_seen > 0, on, np.nan), self.span_s).to_numpy()
-        strongest_db, floor_db = (found.reduce(np.fmax, db) for db in (self.power_db, self.noise.level_db))
-        for i, place in enumerate(np.searchsorted(freq_hz, found.freq_hz)):
-            seen = np.flatnonzero(n_seen[:, i])
-            levels_db = strongest_db[seen, i], floor_db[i], self.noise.spread_db
-            looks[place] = _Look(seen, *levels_db, on[seen, i], *shares[i, :3])
-        return looks
-
-    def width_hz(self, look: _Look, low_hz: float, high_hz: float) -> float:
-        """10 dB below the top, which a change of level leaves alone. NaN if the noise lies that high."""
-        own = channels.bins(self.log["freq"])
-        bins = slice(*np.searchsorted(own.freq_hz, [low_hz, high_hz]))
-        height_db = spectrum.median_db(self.power_db[look.sweeps[look.on], bins]) - self.noise.level_db[bins]
-        edge_db = np.fmax.reduce(height_db, initial=0) - _WIDTH_DB
-        return own.bandwidth_hz[bins][height_db > edge_db].sum() if edge_db > 1 else np.nan
 
 
 def compare(
@@ -120,7 +40,7 @@ def compare(
     """
     if not change_db > 0:
         raise BandcastError(f"The least change must be above 0 dB, not {change_db}.")
-    first, second = (_Survey.of(log, band_hz, pfa=pfa, threshold_db=threshold_db) for log in (a, b))
+    first, second = (Heard.of(log, band_hz, pfa=pfa, threshold_db=threshold_db) for log in (a, b))
     cautions = _cautions(first, second, band_hz)
     places = _places(first.signals, second.signals)
     freq_hz = places["freq_hz"].to_numpy() + 1e-4 * np.arange(len(places))  # so that no two are equal
@@ -173,14 +93,14 @@ def _places(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _rise_db(before_db: float, after_db: float, before: _Look, after: _Look) -> float:
+def _rise_db(before_db: float, after_db: float, before: Look, after: Look) -> float:
     """The part of a rise or fall that shows both in the level and in the height over the floor."""
     rise_db = after_db - before_db
     return float(np.median([0, rise_db, rise_db - (after.floor_db - before.floor_db)]))
 
 
 def _changes(
-    place: Any, surveys: tuple[_Survey, _Survey], before: _Look, after: _Look, change_db: float
+    place: Any, logs: tuple[Heard, Heard], before: Look, after: Look, change_db: float
 ) -> Iterator[str]:
     if not (before.on.any() and after.on.any()):
         return
@@ -196,14 +116,14 @@ def _changes(
         if _rise_db(off_db, on_db, seldom, often) >= change_db:
             yield f"on {'more' if after is often else 'less'} often"
     if place.high_hz - place.low_hz > 1.3 * place.bandwidth_hz and np.isfinite(doubt_db):
-        looks = zip(surveys, (before, after), strict=True)
-        widths_hz = [survey.width_hz(look, place.low_hz, place.high_hz) for survey, look in looks]
-        bin_hz = max(np.median(spectrum.bin_width_hz(survey.log["freq"])) for survey in surveys)
+        looks = zip(logs, (before, after), strict=True)
+        widths_hz = [heard.width_hz(look, place.low_hz, place.high_hz) for heard, look in looks]
+        bin_hz = max(np.median(spectrum.bin_width_hz(heard.log["freq"])) for heard in logs)
         if np.max(widths_hz) >= 1.4 * np.min(widths_hz) + 2 * bin_hz:
             yield "{} wide, then {}".format(*(units.format_hz(hz, 3) for hz in widths_hz))
 
 
-def _only_in_one(place: Any, before: _Look, after: _Look, change_db: float) -> tuple[str, str] | None:
+def _only_in_one(place: Any, before: Look, after: Look, change_db: float) -> tuple[str, str] | None:
     """The verdict on a signal that one log lists, if the other has little or nothing in its place."""
     shown, other, missing = (after, before, "A") if place.listed == "B" else (before, after, "B")
     if place.listed == "both" or (other.duty > shown.duty / 4 and shown.on.any()):
@@ -220,8 +140,8 @@ def _only_in_one(place: Any, before: _Look, after: _Look, change_db: float) -> t
     return "new" if missing == "A" else "gone", f"{_RARE} that {missing} may have missed it" if rare else ""
 
 
-def _cautions(a: _Survey, b: _Survey, band_hz: units.Range | None) -> list[str]:
-    hz_a, hz_b = (survey.log["freq"].to_numpy() for survey in (a, b))
+def _cautions(a: Heard, b: Heard, band_hz: units.Range | None) -> list[str]:
+    hz_a, hz_b = (heard.log["freq"].to_numpy() for heard in (a, b))
     shared = channels.at(hz_b, hz_a, 1.0)
     if not len(shared):
         spans = (" to ".join(map(units.format_hz, hz[[0, -1]])) for hz in (hz_a, hz_b))
@@ -239,7 +159,7 @@ def _cautions(a: _Survey, b: _Survey, band_hz: units.Range | None) -> list[str]:
     if max(bin_a_hz, bin_b_hz) > 1.5 * min(bin_a_hz, bin_b_hz):
         widths = (units.format_hz(hz, 3) for hz in (bin_a_hz, bin_b_hz))
         said.append("The bins are {} wide in A and {} in B, so levels compare only roughly.".format(*widths))
-    for name, survey in [("A", a), ("B", b)]:
-        found = flags(survey.log, band_hz=band_hz, noise=survey.noise)
+    for name, heard in [("A", a), ("B", b)]:
+        found = flags(heard.log, band_hz=band_hz, noise=heard.noise)
         said += [f"In {name}: {sentence}" for sentence in found.attrs["summary"]]
     return said

@@ -111,7 +111,7 @@ def _overloads(
             yield flag("floor", lifts.Event(0, len(log), lift_db), bins)
     raw_db = (power_db - noise.correction_db).round(3) if noise.correction_db.any() else power_db
     if np.isfinite(noise.level_db).any():
-        for first, stop in lifts.runs(lifts.at_ceiling(raw_db, noise.level_db - noise.correction_db).any(1)):
+        for first, stop in lifts.runs(lifts.at_ceiling(raw_db, noise.level_db - noise.correction_db)):
             yield flag("ceiling", lifts.Event(first, stop - first, np.nan), slice(None))
 
 

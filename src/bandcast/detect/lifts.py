@@ -93,14 +93,14 @@ def overloads(over_db: np.ndarray, peak_db: np.ndarray) -> list[Event]:
 
 
 def at_ceiling(power_db: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
-    """The cells on the log's highest level, if so many sit exactly there that it must be a limit."""
+    """The sweeps that reach the log's highest level, if so many cells sit exactly there that it must be a limit."""
     top_db = np.fmax.reduce(power_db, axis=None)
     on_top = power_db == top_db
     near = np.count_nonzero(power_db > top_db - 2.5)
     if (count := np.count_nonzero(on_top)) < 6 or count < 0.6 * near or top_db < np.nanmedian(floor_db) + 20:
-        return np.zeros_like(on_top)
+        return np.zeros(len(on_top), bool)
     # A steady carrier, rounded to whole dB, also sits on one level, but it has no other levels nearby.
-    return on_top & (count < near or np.count_nonzero(on_top.any(0)) >= 3)
+    return on_top.any(1) & (count < near or np.count_nonzero(on_top.any(0)) >= 3)
 
 
 def runs(on: np.ndarray) -> list[tuple[int, int]]:

@@ -32,7 +32,7 @@ def correct(
     """
     log = spectrum.check(log)
     if baseline is not None:
-        quiet = baseline if isinstance(baseline, xr.DataArray | xr.Dataset) else read(baseline)
+        quiet = baseline if isinstance(baseline, xr.DataArray) else read(baseline)
         log = log.assign_coords(spur_db=("freq", _spurs_db(log, spectrum.check_observed(quiet))))
     return log if correction is None else corrections.applied(log, correction)
 

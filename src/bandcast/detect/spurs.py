@@ -44,9 +44,10 @@ def on_rtl_clock(line_hz: np.ndarray, bin_hz: float) -> np.ndarray:
 
 def combs(line_hz: np.ndarray, bin_hz: float, span_hz: float) -> list[Comb]:
     """Evenly spaced lines: the harmonics of a clock, or a line in every tuning of the whole scan."""
-    found, left = [], np.arange(len(line_hz))
+    found: list[Comb] = []
+    left = np.arange(len(line_hz))
     while len(left) >= 4 and len(found) < 4:
-        tried = [_judged(line_hz[left], *chain, bin_hz, span_hz) for chain in _chains(line_hz[left], bin_hz)]
+        tried = [_judged(line_hz[left], chain, bin_hz, span_hz) for chain in _chains(line_hz[left], bin_hz)]
         best = min(filter(None, tried), key=lambda comb: comb.surprise, default=None)
         if not best or best.surprise > np.log(_FALSE_COMBS / (_PARTNERS * len(left))):
             break
@@ -79,9 +80,8 @@ def _chains(line_hz: np.ndarray, bin_hz: float) -> np.ndarray:
     return np.c_[start_hz, step_hz, last][best[hits[best] >= 3]]
 
 
-def _judged(
-    line_hz: np.ndarray, start_hz: float, step_hz: float, steps: float, bin_hz: float, span_hz: float
-) -> Comb | None:
+def _judged(line_hz: np.ndarray, chain: np.ndarray, bin_hz: float, span_hz: float) -> Comb | None:
+    start_hz, step_hz, steps = chain
     tooth = np.arange(steps + 1)
     for slack in (1.5, 1.0, 0.65):
         line = _nearest(line_hz, start_hz + step_hz * tooth)

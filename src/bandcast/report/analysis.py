@@ -113,7 +113,7 @@ def analyse(
                 "threshold_db": threshold_db,
             }
             planned = occupancy(whole, plan=plan, noise=everywhere, **rules).assign(p_busy=np.nan)
-            if ahead is not None:
+            if ahead is not None and scores is not None:  # so the log is long enough to fit
                 coming = outlook(
                     whole,
                     plan,
