@@ -56,11 +56,7 @@ class Network:
 
     def predict(self, past: Past) -> np.ndarray:
         net, coded = self.net, self._coded(past.hops, past.window(int(self.window)))
-        cells = net.shape.block * coded.shape[1] * max(net.shape.n_channels, net.shape.kernels)
-        size = max(_CHUNK_CELLS // cells, 1)
-        guess = np.concatenate(
-            [self._ahead(coded[i : i + size], past.horizon) for i in range(0, len(past), size)]
-        )
+        guess = np.concatenate([self._ahead(rows, past.horizon) for rows in _chunks(net, coded)])
         if net.shape.n_channels:
             return guess / guess.sum(-1, keepdims=True)
         return guess[..., 0] * self.scale + self.center
@@ -81,7 +77,7 @@ class Network:
         net, blocks = self.net, []
         seen = lessons.encoded(coded, net.shape.n_channels)
         for done in range(net.shape.block, horizon + net.shape.block, net.shape.block):
-            blocks.append(block := net.expected(net(seen).final))
+            blocks.append(block := net.expected(net(seen)))
             if done < horizon:
                 later = zip(seen, (block, np.ones_like(block[..., :1])), strict=True)
                 seen = Seen(*(np.concatenate(pair)[len(block) :] for pair in later))
@@ -99,9 +95,8 @@ class Network:
         hops, rng = training.hops, np.random.default_rng(training.seed)
         block, dropout = min(training.horizon, _LONGEST_BLOCK), values.get("dropout", 0.0)
         parts = {"n_channels": 0 if hops.channels is None else len(hops.channels), "block": block}
-        shape = Shape(
-            **parts | {name: values[name] for name in Shape._fields if name in values} | {**cls.FIXED}
-        )
+        parts |= {name: values[name] for name in Shape._fields if name in values}
+        shape = Shape(**{**parts, **cls.FIXED})
         window = values["window"] or max(block, _SHORTEST_WINDOW) + (shape.dimension - 1) * shape.delay
         model = cls(np.zeros(0), np.array(shape), window, *_scaling(hops.values), dropout, np.nan)
 
@@ -112,7 +107,9 @@ class Network:
         )
         earlier, later = (rows[~np.isnan(rows[:, window:]).all(1)] for rows in (earlier, later))
         if not len(earlier) or not len(later):
-            raise BandcastError(f"Too few hops follow another within {shape.block} slots to train a network.")
+            raise BandcastError(
+                f"Too few hops lie at most {shape.block} apart, in slots, to train this network."
+            )
         net = BlockNet(shape, rng=rng)
         if shape.n_channels:
             net.leave.bias[:] = np.log(hops[:split].shares())
@@ -162,12 +159,19 @@ def _scaling(values: np.ndarray) -> tuple[float, float]:
     return (least + most) / 2, 1.1 * (most - least or 1e-30) / 2 / REACH
 
 
+def _chunks(net: BlockNet, coded: np.ndarray) -> list[np.ndarray]:
+    """Few enough examples at a time to bound the memory."""
+    cells = coded.size * net.shape.block * max(net.shape.n_channels, net.shape.kernels)
+    return np.array_split(coded, cells // _CHUNK_CELLS + 1)
+
+
 def _losses(net: BlockNet, coded: np.ndarray) -> np.ndarray:
     """The mean square or cross-entropy at each step that was ever heard."""
-    seen, truth = (
-        lessons.encoded(part, net.shape.n_channels) for part in np.hsplit(coded, [-net.shape.block])
-    )
-    guess = net.expected(net(seen).final)
-    cells = -np.log(guess + 1e-30) * truth.values if net.shape.n_channels else (guess - truth.values) ** 2
-    counts = truth.heard.sum((1, 2))
-    return (cells * truth.heard).sum((1, 2), float)[counts > 0] / counts[counts > 0]
+    n_channels, block = net.shape.n_channels, net.shape.block
+    totals, counts = np.zeros(block), (~np.isnan(coded[:, -block:])).sum(0)
+    for rows in _chunks(net, coded):
+        seen, truth = (lessons.encoded(part, n_channels) for part in np.hsplit(rows, [-block]))
+        guess = net.expected(net(seen))
+        cells = -np.log(guess + 1e-30) * truth.values if n_channels else (guess - truth.values) ** 2
+        totals += (cells * truth.heard).sum((1, 2))
+    return totals[counts > 0] / counts[counts > 0]

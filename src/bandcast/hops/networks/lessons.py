@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from bandcast.hops.networks.net import BlockNet, Seen
@@ -17,7 +18,8 @@ class Batch(NamedTuple):
     seen: Seen
     target: Seen
     depth: Array  # (position, example, depth), one-hot: whether 1, 2 or more slots in a row end here, heard
-    keep: Array | None
+    keep: Array  # dropout's factors
+    chosen: Array  # (example,): the later run that learns
 
 
 def encoded(coded: np.ndarray, n_channels: int) -> Seen:
@@ -44,25 +46,46 @@ def batch(net: BlockNet, dropout: float, coded: np.ndarray, rng: np.random.Gener
     depth = np.minimum(in_a_row, _DEPTHS) == np.arange(1, _DEPTHS + 1)
     keep = (rng.random((shape.stacks, n, shape.kernels)) >= dropout) / np.float32(1 - dropout)
     seen, target = Seen(values[:window], heard[:window]), Seen(values[1:], heard[1:])
-    return Batch(seen, target, depth.astype(np.float32), keep)
+    return Batch(
+        seen, target, depth.astype(np.float32), keep, rng.integers(1, max(shape.block, 2), n, np.int32)
+    )
 
 
 def loss(net: BlockNet, given: Batch) -> tuple[Array, Array]:
     """The fit of the seen values, each drafted step and each corrected step, where the truth was heard."""
-    xp, n_fits = given.depth.__array_namespace__(), len(given.depth) - 1
-    outputs, parts = net(given.seen, given.keep), []
+    n_fits, parts = len(given.depth) - 1, []
+    fit, draft = _fit_and_draft(net, given)
     for out, rows, depth in [
-        (outputs.fit, slice(n_fits), given.depth[:-1]),
-        (outputs.draft, slice(n_fits, None), given.depth[-1:]),
-        (outputs.final, slice(n_fits, None), given.depth[-1:]),
+        (fit, slice(n_fits), given.depth[:-1]),
+        (draft, slice(n_fits, None), given.depth[-1:]),
+        (net.corrected(given.seen, constant(draft)), slice(n_fits, None), given.depth[-1:]),
     ]:
         truth, groups = given.target.values[rows], given.target.heard[rows] * depth
         if net.shape.n_channels:
             cells = -(log_softmax(out) * truth).sum(-1)
         else:
-            cells = _relative((out - truth) ** 2, groups, (0, 1) if out is outputs.fit else (1,))
+            cells = _relative((out - truth) ** 2, groups, (0, 1) if out is fit else (1,))
         parts.append((cells, groups.sum(-1)))
-    return xp.concatenate([cells for cells, _ in parts]), xp.concatenate([weight for _, weight in parts])
+    cells, weights = zip(*parts, strict=True)
+    return fit.__array_namespace__().concatenate(cells), fit.__array_namespace__().concatenate(weights)
+
+
+def _fit_and_draft(net: BlockNet, given: Batch) -> tuple[Array, Array]:
+    """The first run's fit of the seen values from the second on, and each run's prediction.
+
+    No gradient passes from run to run, where chaos would double it each time. Each example has one for its
+    first run and for one later run, which costs a fraction of having one for all.
+    """
+    xp, n, n_examples = given.depth.__array_namespace__(), net.n_features, len(given.chosen)
+    runs = jax.tree.map(constant, net).runs(given.seen, given.keep)
+    if len(runs) == 1:
+        out = net.once(runs[0, ..., :-n], given.keep)
+        return out[:-1], out[-1:]
+    chosen = runs[given.chosen, :, np.arange(n_examples)].swapaxes(0, 1)
+    out = net.once(xp.concatenate([runs[0], chosen], 1)[..., :-n], xp.concatenate([given.keep] * 2, 1))
+    first, later = out[:, :n_examples], out[-1, n_examples:]
+    is_chosen = np.arange(1, len(runs))[:, None, None] == given.chosen[:, None]
+    return first[:-1], xp.concatenate([first[-1:], xp.where(is_chosen, later, runs[1:, -1, :, -n:])])
 
 
 def _relative(squares: Array, groups: Array, axes: tuple[int, ...]) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import equinox as eqx
 import numpy as np
 
-from bandcast.learn.cells import Array, Dense, PeepholeLstm, constant, scan, softmax
+from bandcast.learn.cells import Array, Dense, PeepholeLstm, scan, softmax
 from bandcast.learn.sequences import Gru, SelfAttention, Tcn, delayed
 
 REACH = 2.0  # values are scaled so that those of the training data lie within this of zero
@@ -29,14 +29,6 @@ class Shape(NamedTuple):
 class Seen(NamedTuple):
     values: Array  # (position, example, feature): a scaled value or a one-hot label; 0 where missed
     heard: Array  # (position, example, 1)
-
-
-class Outputs(NamedTuple):
-    """Each is (position, example, feature), of scaled values or of logits."""
-
-    fit: Array  # the first run's fit of the seen values, from the second on
-    draft: Array
-    final: Array
 
 
 class BlockNet(eqx.Module):
@@ -70,14 +62,16 @@ class BlockNet(eqx.Module):
         self.head = np.zeros((shape.block, n_states, n), np.float32) if corrects else None
         self.log_gain = np.zeros((shape.block, 1, 1), np.float32) if corrects else None
 
-    def __call__(self, seen: Seen, keep: Array | None = None) -> Outputs:
-        runs = self.runs(seen, keep)
-        draft = runs[:, -1]
-        final = draft if self.reader is None else constant(draft) + self._correction(seen, constant(draft))
-        return Outputs(runs[0, :-1], draft, final)
+    def __call__(self, seen: Seen) -> Array:
+        """The block, as (step, example, feature) of scaled values or of logits."""
+        return self.corrected(seen, self.runs(seen)[:, -1, :, -self.n_features :])
+
+    @property
+    def n_features(self) -> int:
+        return self.shape.n_channels or 1
 
     def runs(self, seen: Seen, keep: Array | None = None) -> Array:
-        """(run, position, example, feature): what each of the T runs expects after each of its positions.
+        """(run, position, example, feature): the inputs of each of the T runs, and after them its outputs.
 
         A run's window is the one before it, moved on by that run's prediction. Its error input is that run's
         fit minus the truth, where the truth was heard, and zero elsewhere.
@@ -89,21 +83,28 @@ class BlockNet(eqx.Module):
             window, filled, heard, error = state
             given = xp.concatenate([window, filled], -1)
             given = delayed(given, lags) if shape.dimension > 1 else given
-            hidden = self.enter(xp.concatenate([given, error], -1) if shape.feedback else given)
-            out = self.leave(self.body(hidden, keep) if isinstance(self.body, Tcn) else self.body.run(hidden))
-            fit = self.expected(constant(out))  # a gradient through chaos would double with every run
+            given = xp.concatenate([given, error], -1) if shape.feedback else given
+            out = self.once(given, keep)
+            fit = self.expected(out)
             window, heard = xp.concatenate([window[1:], fit[-1:]]), xp.concatenate([heard[1:], 0 * one])
-            return (window, xp.concatenate([filled[1:], one]), heard, (fit - window) * heard), out
+            state = window, xp.concatenate([filled[1:], one]), heard, (fit - window) * heard
+            return state, xp.concatenate([given, out], -1)
 
         return scan(run, (seen.values, seen.heard, seen.heard, 0 * seen.values), xp.zeros(shape.block))
+
+    def once(self, given: Array, keep: Array | None = None) -> Array:
+        """One run: what it expects after each position."""
+        hidden = self.enter(given)
+        return self.leave(self.body(hidden, keep) if isinstance(self.body, Tcn) else self.body.run(hidden))
 
     def expected(self, out: Array) -> Array:
         """Outputs as inputs: probabilities, or values kept within the range of the training data."""
         xp = out.__array_namespace__()
         return softmax(out) if self.shape.n_channels else xp.minimum(xp.maximum(out, -REACH), REACH)
 
-    def _correction(self, seen: Seen, draft: Array) -> Array:
-        assert self.reader is not None and self.log_gain is not None
+    def corrected(self, seen: Seen, draft: Array) -> Array:
+        if self.reader is None or self.log_gain is None:
+            return draft
         xp, n_steps = draft.__array_namespace__(), len(draft)
         one = xp.ones_like(draft[..., :1])
         before = xp.concatenate([seen.values, seen.heard, 0 * seen.heard], -1)
@@ -114,4 +115,4 @@ class BlockNet(eqx.Module):
         mixed = [self.attention(states, n_steps)] if self.attention else []
         # Near steps need corrections thousands of times smaller than far ones, so each learns its own gain.
         gain = xp.exp(_GAIN_PACE * self.log_gain) * (1 if self.shape.n_channels else 0.1)
-        return gain * (xp.concatenate([states[-n_steps:], *mixed], -1) @ self.head)
+        return draft + gain * (xp.concatenate([states[-n_steps:], *mixed], -1) @ self.head)

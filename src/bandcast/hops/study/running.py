@@ -78,8 +78,8 @@ def jobs(plan: Plan) -> list[Job]:
         *(partial(blocks.tuned, plan, name, T, seed) for T, name, seed in product(lengths, TUNED, seeds)),
         *(partial(chain.run, plan, snr_db, seed) for snr_db, seed in product([None, *plan.snrs_db], seeds)),
         *(
-            partial(blocks.untuned, plan, name, *case, seed)
-            for case, name, seed in product(cases, MODELS, seeds)
+            partial(blocks.untuned, plan, name, source, T, seed)
+            for (source, T), name, seed in product(cases, MODELS, seeds)
         ),
     ]
 
