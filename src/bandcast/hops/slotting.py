@@ -54,14 +54,12 @@ def centres_hz(freq_hz: np.ndarray) -> np.ndarray:
     least_hz = gaps[np.flatnonzero(drop >= 4)[-1]]
     group = np.searchsorted(distinct[1:][np.diff(distinct) >= least_hz], freq_hz, side="right")
     mean_hz = np.bincount(group, freq_hz) / np.bincount(group)
-    # Exact channels in two bands also fall in groups, but each of those frequencies recurs.
-    off_hz = np.abs(freq_hz - mean_hz[group]).max()
-    if (
-        off_hz > least_hz
-        or (off_hz > 0.02 * least_hz and len(distinct) < len(freq_hz) / 3)
-        or len(mean_hz) < 3
-    ):
+    if len(mean_hz) < 3 or np.abs(freq_hz - mean_hz[group]).max() > least_hz:
         return freq_hz
-    if even := grid.fit(mean_hz[group], least_hz):
+    even = grid.fit(mean_hz[group], least_hz)
+    # Exact channels in a few bands also fall in groups, but each of those frequencies recurs.
+    if len(distinct) < len(freq_hz) / 3 and not (even and len(mean_hz) >= 5):
+        return freq_hz
+    if even:
         return round(even.first_hz) + round(even.spacing_hz) * even.channel(mean_hz)[group].astype(float)
     return np.rint(mean_hz)[group]

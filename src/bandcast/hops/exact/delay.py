@@ -48,7 +48,8 @@ class DelayMap:
         most = int(fixed.pop("dims", 0)) or None
         x = (hops.at(hops.slots[:, None] - np.arange(1, (most or cls.MOST_DIMS) + 1)) - middle) / half
         whole = ~np.isnan(x.cumsum(axis=1))
-        width = most or max(int((whole.mean(axis=0) > 0.5 ** (1 + (len(y) > 500))).sum()), 1)
+        # As many lags as leave most rows whole, or in a long sequence a quarter of them.
+        width = most or max(int((whole.mean(axis=0) > (0.25 if len(y) > 500 else 0.75)).sum()), 1)
         if whole[:, width - 1].sum() < _LEAST_ROWS:  # too gappy: all that can be learnt is the mean
             x, whole = np.zeros_like(x), np.ones_like(whole)
         rows = whole[:, width - 1]
@@ -84,7 +85,7 @@ class DelayMap:
         line[:, : -past.horizon] = (past.window(2 * dims + 4) - self.middle) / self.half
         line = line.clip(-_REACH, _REACH)
         missed = np.isnan(line)
-        wanted = missed.copy()
+        wanted = missed.copy()  # the horizon, and the past too where the latest state has a hole
         wanted[~missed[:, dims + 4 : -past.horizon].any(axis=1), : -past.horizon] = False
         wanted[:, :dims] = False
         wanted &= np.maximum.accumulate(~missed, axis=1)  # before the first value there is nothing to go on

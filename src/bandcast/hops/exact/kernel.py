@@ -49,7 +49,8 @@ class Kernel(DelayMap):
                 tried[key] = _left_out(states, y)
             return tried[key][0]
 
-        best = {"dims": choices["dims"][:6][-1], "length": 2, "bend": 0, "fade": 0.5}
+        starts = [{"dims": choices["dims"][:k][-1], "length": 2, "bend": 0, "fade": 0.5} for k in (2, 6)]
+        best = min(starts, key=error)
         for name in [*choices, "dims", "length"] if error(best) < _HOPELESS * y.var() else []:
             for direction in (1, -1):
                 while 0 <= (place := choices[name].index(best[name]) + direction) < len(choices[name]):
@@ -106,5 +107,6 @@ def _left_out(states: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     features = features @ axes
     gain = 1 / (np.maximum(power, 0)[:, None] + _RIDGES)
     misses = y[:, None] - features @ (gain * (y @ features)[:, None])
-    errors = np.mean((misses / np.maximum(1 - features**2 @ gain, 1e-6)) ** 2, axis=0)
+    # Where a point decides its own fit, both parts are only rounding, and must not pass for a small error.
+    errors = np.mean(((np.abs(misses) + 1e-10) / np.maximum(1 - features**2 @ gain, 1e-12)) ** 2, axis=0)
     return float(errors.min()), float(_RIDGES[errors.argmin()])

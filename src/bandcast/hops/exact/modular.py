@@ -30,7 +30,7 @@ class Rule(NamedTuple):
         ) % self.modulus
 
 
-def find(hops: Hops, seed: int) -> tuple[Rule | None, float]:
+def find(hops: Hops, seed: int, *, only_xor: bool) -> tuple[Rule | None, float]:
     """The rule that these whole numbers from 0 keep to, and the share of the hops that do."""
     hops, rng = hops[-_MOST_HOPS:], np.random.default_rng(seed)
     top = int(hops.values.max())
@@ -44,8 +44,8 @@ def find(hops: Hops, seed: int) -> tuple[Rule | None, float]:
         count = order + 1 + max(3, math.ceil(20 / math.log2(top + 2)))  # spare equations rule out luck
         if len(rows) < count:
             break
-        for start in np.unique(rng.integers(len(rows) - count + 1, size=_TRIES)):
-            for rule in _rules(rows[start : start + count], top):
+        for start in np.unique(rng.integers(len(rows) - count + 1, size=min(_TRIES, len(rows) // count + 1))):
+            for rule in _rules(rows[start : start + count], top, only_xor):
                 tested = windows[whole[:, len(rule.taps)]]
                 kept = np.mean(rule.following(tested[:, 1:]) == tested[:, 0])
                 if kept > max(luck + 0.4 * (1 - luck), share + 0.01):
@@ -55,13 +55,13 @@ def find(hops: Hops, seed: int) -> tuple[Rule | None, float]:
     return best, share
 
 
-def _rules(rows: np.ndarray, top: int) -> Iterator[Rule]:
+def _rules(rows: np.ndarray, top: int, only_xor: bool) -> Iterator[Rule]:
     """Those that fit all the rows, each a hop and the ones before it."""
     bits = top.bit_length()
     planes = (rows >> np.arange(bits)[:, None, None] & 1).reshape(-1, rows.shape[1])
-    if rule := _solve(planes, 2):
+    if rule := _solve(planes.astype(np.int8), 2):
         yield Rule(0, rule.constant * (2**bits - 1), rule.taps)
-    for modulus in sorted({top + 1, top + 2, 2**bits, _common_modulus(rows)}):
+    for modulus in [] if only_xor else sorted({top + 1, top + 2, 2**bits, _common_modulus(rows)}):
         if top < modulus < 2**62 and (rule := _solve(rows, modulus)):
             yield rule
 
@@ -84,16 +84,19 @@ def _determinant(matrix: list[list[int]]) -> int:
 
 def _solve(rows: np.ndarray, modulus: int) -> Rule | None:
     """Gauss-Jordan elimination from the latest lag to the oldest. It stops at the shortest rule."""
-    system = _wide(np.column_stack([np.ones(len(rows), np.int64), rows[:, 1:], rows[:, 0]]), modulus)
+    system = _wide(np.column_stack([np.ones_like(rows[:, 0]), rows[:, 1:], rows[:, 0]]), modulus)
     pivots: list[int] = []
     for column in range(rows.shape[1]):
         done = len(pivots)
-        units = [k for k, x in enumerate(system[done:, column].tolist(), done) if math.gcd(x, modulus) == 1]
-        if not units:
+        unit = next((k for k in range(done, len(rows)) if math.gcd(system[k, column], modulus) == 1), None)
+        if unit is None:
             continue
-        system[[done, units[0]]] = system[[units[0], done]]
-        pivot = system[done] * pow(int(system[done, column]), -1, modulus) % modulus
-        system = (system - np.outer(system[:, column], pivot)) % modulus
+        pivot = system[unit] * pow(int(system[unit, column]), -1, modulus) % modulus
+        system[unit] = system[done]
+        rest = system[:, column:] - system[:, column, None] * pivot[column:]
+        system[:, column:] = (
+            rest % modulus if modulus & (modulus - 1) else rest & (modulus - 1)
+        )  # far quicker
         system[done] = pivot
         pivots.append(column)
         if not system[done + 1 :, -1].any():

@@ -101,7 +101,12 @@ def _best(periods: list[int], slots: np.ndarray, label: np.ndarray, shares: np.n
         own = gains.sum(axis=1).argmax()
         return _Fold(period, _PRIORS[own, 0], gains[own])
 
-    return max(map(fold, periods), key=lambda each: each.gains.sum() - 2 * np.log(each.period))
+    folds = [fold(period) for period in periods]
+    best = max(folds, key=lambda each: each.gains.sum() - 2 * np.log(each.period))
+    # A multiple of the period fits as well, and now and then better by luck.
+    behind = {each.period: best.gains - each.gains for each in folds if best.period % each.period == 0}
+    near = [period for period, lost in behind.items() if lost.sum() <= 2 * np.sqrt((lost**2).sum())]
+    return folds[periods.index(near[0])]
 
 
 def _left_out(phase: np.ndarray, label: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -35,9 +35,9 @@ class Recurrence:
         hops = training.hops
         assert hops.channels is not None
         model, share = cls(hops.shares(), 0, 1, 0, 0, np.zeros(0, np.int64), 0.0), 0.0
-        for first, spacing in _numberings(hops.channels):
+        for turn, (first, spacing) in enumerate(_numberings(hops.channels)):
             numbers = replace(hops, values=np.rint((hops.values - first) / spacing))
-            rule, kept = modular.find(numbers, training.seed)
+            rule, kept = modular.find(numbers, training.seed, only_xor=turn > 0)  # a sum absorbs any shift
             if rule and kept > share:
                 model, share = cls(model.shares, first, spacing, *rule, 0.0), kept
             if share > 0.99:
@@ -117,5 +117,5 @@ def _numberings(channels: np.ndarray) -> list[tuple[float, float]]:
     if np.ptp(channels) / spacing > 2**53:
         return []
     lowest = float(channels[0])
-    ways = [(0.0, 1.0)] if spacing == 1 and 0 <= lowest < np.ptp(channels) else []
-    return list(dict.fromkeys([*ways, (lowest, spacing), (lowest - spacing, spacing)]))
+    plain = [(0.0, 1.0)] if spacing == 1 and 0 <= lowest < np.ptp(channels) else []
+    return list(dict.fromkeys([(lowest, spacing), *plain, (lowest - spacing, spacing)]))

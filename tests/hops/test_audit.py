@@ -1,0 +1,88 @@
+"""The audit and the backtest."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bandcast import BandcastError, hops, simulate
+
+
+def audit(sequence, **options):
+    return hops.audit(sequence, networks=0, **options)
+
+
+def test_a_period_is_reported_with_the_hops_that_it_takes():
+    found = audit(np.resize(np.random.default_rng(0).permutation(37), 400))
+    assert (found.predictable, found.best, found.period, found.hits) == (True, "periodic", 37, 1)
+    assert 37 < found.hops_needed < 74
+    assert (found.min_entropy_bits, found.chance, found.uniform) == (0, 1 / 37, True)
+
+
+def test_a_period_too_long_for_the_held_out_guesses_still_shows():
+    found = audit(np.resize(np.random.default_rng(0).integers(6, size=250), 300))
+    assert (found.predictable, found.period, found.min_entropy_bits) == (True, 250, 0)
+
+
+def test_random_hops_pass_with_a_caveat():
+    found = [audit(np.random.default_rng(seed).integers(5, size=150)) for seed in range(5)]
+    assert not any(each.predictable or each.period or each.hops_needed for each in found)
+    assert all(each.hits_low < 0.2 < each.hits_high for each in found)
+    assert "not proof of security" in " ".join(str(found[0]).split())
+
+
+def test_the_interval_and_p_value_allow_for_every_predictor():
+    labels = np.random.default_rng(3).integers(4, size=300)
+    found = audit(labels)
+    tried, right = len(found.predictors), round(found.hits * found.guesses)
+    assert (tried, found.guesses, found.commonest) == (9, 120, np.bincount(labels[180:]).max() / 120)
+    test = stats.binomtest(right, 120)
+    assert (found.hits_low, found.hits_high) == pytest.approx(test.proportion_ci(1 - 0.05 / tried))
+    assert found.p_value == pytest.approx(min(tried * stats.binom.sf(right - 1, 120, found.commonest), 1))
+    assert found.uniformity_p == pytest.approx(stats.chisquare(np.bincount(labels)).pvalue)
+
+
+def test_uneven_use_is_no_pattern_but_costs_entropy():
+    found = audit(np.random.default_rng(0).choice(4, 1000, p=[0.5, 0.3, 0.1, 0.1]), channels=8)
+    assert (found.predictable, found.uniform, found.chance, found.least_share) == (False, False, 1 / 8, 0)
+    assert found.min_entropy_low_bits < 1 < found.min_entropy_bits + 0.15
+    assert "unevenly" in str(found)
+
+
+def test_a_partly_predictable_chain_has_its_true_hit_rate_in_the_interval():
+    steps = np.random.default_rng(0).choice(6, 1500, p=[0.1, 0.5, 0.1, 0.1, 0.1, 0.1])
+    found = audit(steps.cumsum() % 6)
+    assert found.predictable
+    assert found.hits_low < 0.5 < found.hits_high
+    assert found.period is None
+
+
+def test_a_listener_may_use_the_exact_values_of_a_map():
+    found = audit(simulate.chaotic("logistic", 300), channels=32)
+    assert (found.hits, found.channels) == (1, 32)
+
+
+def test_too_few_hops_say_how_many_are_needed():
+    with pytest.raises(BandcastError, match="at least 100 hops, and the sequence has 30"):
+        audit(np.arange(30) % 4)
+    with pytest.raises(BandcastError, match="uses 4 channels"):
+        audit(np.arange(300) % 4, channels=3)
+    assert audit([7] * 100).predictable
+
+
+def test_a_backtest_scores_what_fit_and_predict_would_give():
+    labels = (simulate.chaotic("logistic", 300) * 8).astype(int)
+    table = hops.backtest(labels, ["markov"], horizon=2)
+    model = hops.fit(labels[:240], "markov", 2)
+    first, second = (
+        [model.predict(labels[:i])[k] == labels[i + k] for i in range(240, 300 - k)] for k in (0, 1)
+    )
+    assert table["model"].tolist() == ["markov", "commonest"]
+    assert table["hits"][0] == pytest.approx(np.mean(first + second))
+    assert table.attrs["by_step"]["markov"] == pytest.approx([np.mean(first), np.mean(second)])
+    assert table["skill_low"][0] > 0
+
+
+def test_a_model_that_fails_gets_a_row_that_says_why():
+    table = hops.backtest(np.arange(6000) * 7 % 5501, ["markov", "recurrence"]).set_index("model")
+    assert "too many" in table.loc["markov", "failure"]
+    assert table.loc["recurrence", "hits"] == 1
