@@ -70,7 +70,12 @@ def test_a_plan_as_people_save_it(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [("A,433.92,25000", "line 2.*units"), ("A,433M,0k", "line 2.*bandwidth"), ("A,x,25k", "line 2")],
+    [
+        ("A,433.92,25000", "line 2.*units"),
+        ("A,433M,0k", "line 2.*bandwidth"),
+        ("A,x,25k", "line 2"),
+        ("A,433M,125", "under 1 kHz"),
+    ],
 )
 def test_a_bad_plan_names_its_line(tmp_path, row, cause):
     (tmp_path / "plan.csv").write_text(f"name,freq_hz,bandwidth_hz\n{row}\n")

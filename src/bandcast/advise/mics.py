@@ -174,7 +174,8 @@ def _relief_db(log: xr.DataArray, noise: NoiseFloor) -> tuple[np.ndarray, np.nda
     floor_db = smooth.bridge(noise.level_db - noise.correction_db - noise.masked_db)
     bin_hz = max(np.median(spectrum.bin_width_hz(log["freq"])), 1)
     wide_db = ndimage.uniform_filter1d(floor_db, int(min(_TUNING_HZ / bin_hz, len(floor_db))) | 1)
-    lowest_db = ndimage.percentile_filter(wide_db, 5, int(min(_AROUND_HZ / bin_hz, len(floor_db) - 1)) | 1)
+    around = int(min(_AROUND_HZ / bin_hz, 2 * len(floor_db))) | 1
+    lowest_db = pd.Series(wide_db).rolling(around, min_periods=1, center=True).quantile(0.05).to_numpy()
     return (np.minimum(floor_db, wide_db) - lowest_db).clip(0), (wide_db - floor_db).clip(0) + noise.masked_db
 
 
@@ -183,7 +184,7 @@ def _cautions(
 ) -> list[str]:
     said = []
     if not n_quiet:
-        said.append("Every frequency in the tuning range is busy.")
+        said.append("Every frequency in the tuning range is busy or raised; --threshold sets your own limit.")
     elif placed < asked:
         said.append(
             f"Only {placed} of the {asked} frequencies could be placed; widen the range or lower the margins."

@@ -93,7 +93,7 @@ def overloads(over_db: np.ndarray, peak_db: np.ndarray) -> list[Event]:
 
 
 def at_ceiling(power_db: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
-    """The sweeps that reach the log's highest level, if so many cells sit exactly there that it must be a limit."""
+    """The sweeps that reach the highest level, if so many cells sit on it that it must be a limit."""
     top_db = np.fmax.reduce(power_db, axis=None)
     on_top = power_db == top_db
     near = np.count_nonzero(power_db > top_db - 2.5)

@@ -1,6 +1,7 @@
 """`plan`: a built-in channel plan, or the user's own table of channels."""
 
 import os
+import re
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,6 +18,7 @@ from bandcast.plans import Plan
 PlanLike: TypeAlias = "Plan | PathLike | pd.DataFrame"
 
 _MOST_CHANNELS = 20_000
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _COLUMNS = {
     "name": Column("text", "channel, channel name, label, ch, number, id", required=False, blanks=True),
     "freq_hz": Column("hz", "frequency, centre, center, centre frequency, center frequency"),
@@ -37,7 +39,10 @@ def plan(source: PlanLike) -> Plan:
     if not Path(source).exists():
         raise BandcastError(f"{source}: no such file or plan; the plans are {', '.join(plans.BUILT_IN)}.")
     layouts = [["freq_hz", "bandwidth_hz"], list(_COLUMNS)]
-    return _checked(tables.read(source, _COLUMNS, headerless=layouts), Path(source).name)
+    table = tables.read(source, _COLUMNS, headerless=layouts)
+    slip = (table["bandwidth_hz"] < 1e3) & (table["freq_hz"] > 30e6)  # kHz without a unit, or 125.000
+    table.check(~slip, "the bandwidth reads as under 1 kHz; write it like 125000 or 125k")
+    return _checked(table, Path(source).name)
 
 
 def check_alone(source: "PlanLike | None", bandwidth_hz: str | float | None) -> None:
@@ -66,5 +71,5 @@ def _checked(table: Table, name: str) -> Plan:
     table.check(bandwidth_hz > 0, "the bandwidth is not above zero")
     table.check(bandwidth_hz <= 2 * freq_hz, "the channel reaches below 0 Hz, so check the units")
     given = table.columns.get("name", [""] * len(table))
-    names = [" ".join(text.split()) or str(row + 1) for row, text in enumerate(given)]
+    names = [_CONTROLS.sub(" ", text).strip() or str(row + 1) for row, text in enumerate(given)]
     return Plan.of(name, set(zip(names, freq_hz, bandwidth_hz, strict=True)))

@@ -1,6 +1,7 @@
 """Everything that the report on a sweep log shows, each part worked out once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,24 +107,13 @@ def analyse(
     with progress.task("Measuring occupancy"):
         planned = None
         if plan is not None:
-            rules: dict[str, Any] = {
-                "guard_hz": guard_hz,
-                "band_hz": band_hz,
-                "pfa": pfa,
-                "threshold_db": threshold_db,
-            }
+            rules: dict[str, Any] = {"guard_hz": guard_hz, "band_hz": band_hz, "pfa": pfa}
+            rules |= {"threshold_db": threshold_db, "floor_db": floor_db}
             planned = occupancy(whole, plan=plan, noise=everywhere, **rules).assign(p_busy=np.nan)
-            if ahead is not None and scores is not None:  # so the log is long enough to fit
-                coming = outlook(
-                    whole,
-                    plan,
-                    len(ahead["time"]),
-                    model=ahead.attrs["model"],
-                    seed=seed,
-                    floor_db=floor_db,
-                    **rules,
-                )
-                planned["p_busy"] = coming["p_busy"].mean("time").to_numpy()
+            if ahead is not None:
+                with suppress(TooShort):  # a fitted model forecasts from fewer sweeps than a fit needs
+                    coming = outlook(whole, plan, len(ahead["time"]), model=ahead.model, seed=seed, **rules)
+                    planned["p_busy"] = coming["p_busy"].mean("time").to_numpy()
         return Findings(
             log=log,
             pfa=pfa if threshold_db is None else None,

@@ -1,5 +1,6 @@
 """The findings as rows of text."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,7 @@ Row = dict[str, str]
 def picks(found: Findings) -> list[Row]:
     return [
         {
-            "name": channel_name(pick),
+            "name": re.sub(r" (?=\w+\)$)", "\xa0", channel_name(pick)),  # a bracket wraps as a whole
             "width": f"{format_hz(pick.bandwidth_hz, 3)} wide" if pick.bandwidth_hz else "one bin",
             "role": ", as a backup" if getattr(pick, "role", "") == "backup" else "",
             "chance": "" if np.isnan(pick.p_clear) else chance(pick.p_clear),
