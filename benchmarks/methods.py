@@ -1,6 +1,6 @@
 """Write the table of every method into docs/methods.md: python benchmarks/methods.py [LOG...]
 
-A simulated band is always among the logs. Every model has its default settings.
+A simulated band is always among the logs, and the methods over space get a simulated city. Every model has its default settings.
 """
 
 import re
@@ -11,6 +11,7 @@ from time import perf_counter
 import numpy as np
 import xarray as xr
 from inference import hide
+from map_axes import City
 
 import bandcast
 from bandcast import registry
@@ -61,14 +62,31 @@ def inferences(log: xr.DataArray) -> dict[tuple[str, str, str], Result]:
     return results
 
 
+def maps() -> dict[tuple[str, str, str], Result]:
+    city, results = City(7), {}
+    for name in registry.names(kind="maps"):
+        start_s = perf_counter()
+        model = city.fit(name)
+        seconds = perf_counter() - start_s
+        errors = f"{city.scores(model, ahead=False)['rmse_db']:.2f} / {city.scores(model)['rmse_db']:.2f}"
+        axes = (
+            "time, frequency, space" if "3d" in name else "space" if name in ("idw", "mlp") else "time, space"
+        )
+        results[f"`{name}`, mapping", axes, "level, its error, busy"] = errors, seconds
+    return results
+
+
 if __name__ == "__main__":
     logs = {Path(path).name.split(".")[0]: bandcast.read(path) for path in sys.argv[1:]}
     logs["simulated"] = bandcast.simulate.band(seed=7, bins=120, users=8)["power_db"]
-    columns = [forecasts(log) | inferences(log) for log in logs.values()]
+    columns = [forecasts(log) | inferences(log) for log in logs.values()] + [maps()]
     headings = [f"{name} ({len(log):,} × {log.sizes['freq']:,})" for name, log in logs.items()]
-    rows = [["method", "axes", "outputs", *headings, "training (s)"], ["---"] * (len(logs) + 4)]
-    for label in columns[0]:
-        results = [column[label] for column in columns]
+    rows = [
+        ["method", "axes", "outputs", *headings, "simulated city", "training (s)"],
+        ["---"] * (len(logs) + 5),
+    ]
+    for label in columns[0] | columns[-1]:
+        results = [column.get(label) for column in columns]
         seconds = np.median([result[1] for result in results if result])
         rows.append([*label, *(result[0] if result else "–" for result in results), f"{seconds:.2f}"])
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)

@@ -155,45 +155,40 @@ def claims() -> None:
     print(pd.DataFrame(rows).T.round(2))
 
 
-def learning_curve(generations: int, seed: int) -> np.ndarray:
-    """(look, 2): seconds, and the least validation loss by then. Both variants get the same time or more."""
+def lstm_2d_study(seed: int):
+    """A new network, its loss, lessons to train on, to judge genomes by and to validate on, and options."""
     net, earlier, later, size = prepared(48, seed)
-    train(net, lstm_2d.loss, earlier, steps=1, seed=seed, batch_size=size, mask=net if generations else None)
-    score, mask = mean_loss(lstm_2d.loss, later), None
+    return net, lstm_2d.loss, earlier, lstm_2d.sample(earlier), later, {"batch_size": size, "rate": RATE}
+
+
+def learning_curve(study, generations: int, seed: int) -> np.ndarray:
+    """(look, 2): seconds, and the least validation loss by then. Both variants get the same time or more."""
+    net, loss, earlier, sample, later, options = study
+    train(net, loss, earlier, steps=1, seed=seed, mask=net if generations else None, **options)
+    score, mask = mean_loss(loss, later), None
     curve, start_s = [(0.0, score(net))], perf_counter()
 
     def validate(latest) -> float:
-        loss = score(latest)
-        curve.append((perf_counter() - start_s, min(loss, curve[-1][1])))
-        return loss
+        found = score(latest)
+        curve.append((perf_counter() - start_s, min(found, curve[-1][1])))
+        return found
 
     if generations:
-        fitness = mean_loss(lstm_2d.loss, lstm_2d.sample(earlier))
-        net, mask = evolve(net, fitness, generations=generations, seed=seed)
-    train(
-        net,
-        lstm_2d.loss,
-        earlier,
-        steps=400,
-        seed=seed,
-        validate=validate,
-        patience=99,
-        batch_size=size,
-        rate=RATE,
-        mask=mask,
-    )
+        net, mask = evolve(net, mean_loss(loss, sample), generations=generations, seed=seed)
+    train(net, loss, earlier, steps=400, seed=seed, validate=validate, patience=99, mask=mask, **options)
     return np.array(curve)
 
 
-def genetic() -> None:
+def genetic(name: str = "lstm-2d", prepare: Callable = lstm_2d_study) -> None:
     import pygad  # noqa: F401  (so that its import is not timed)
 
     times_s, rows = [0, 0.25, 0.5, 1, 2, 3, 5], {}
+    studies = [prepare(seed) for seed in range(3)]
     for generations in (0, 3, 10):
-        curves = [learning_curve(generations, seed) for seed in range(3)]
+        curves = [learning_curve(study, generations, seed) for seed, study in enumerate(studies)]
         at = [curve[np.searchsorted(curve[:, 0], times_s, "right") - 1, 1] for curve in curves]
         rows[f"{generations} generations"] = [*np.mean(at, 0), np.mean([curve[-1, 1] for curve in curves])]
-    print("Validation loss of lstm-2d after so many seconds, and at the end; means of three scenes")
+    print(f"Validation loss of {name} after so many seconds, and at the end; means of three scenes")
     print(pd.DataFrame(rows, index=[*times_s, "end"]).T.round(4))
 
 

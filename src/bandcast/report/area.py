@@ -127,31 +127,33 @@ def _answer(
             f"Where readings were hidden from it, the map missed them by {np.sqrt(square):.1f} dB (RMSE), "
             f"and its 80% interval held {cover:.0%} of them."
         )
-    quietest = (
-        f"{format_hz(freq_hz[busy.argmin()], 9)} is"
-        if len(busy) == 1
-        else f"The quietest channel shown, {format_hz(freq_hz[busy.argmin()], 9)}, is"
-    )
+    least, most = (percent(round(float(share), 3)) for share in (busy.min(), busy.max()))
+    shares = f"About {least} of the area is busy."
+    if len(busy) > 1:
+        quietest = format_hz(freq_hz[busy.argmin()], 9)
+        shares = (
+            f"About {least} of the area on the quietest channel shown, {quietest}, and {most} on the busiest."
+        )
     return {
         "headline": f"{model.fusion.band}, from {' and '.join(counted(n, kind) for n, kind in kinds if n)}",
         "lead": f"The area at {when}.",
         "strongest": f"{format_hz(freq_hz[loudest], 9)} ranges from {low_db} to {high_db} {model.unit}, and is "
         f"strongest near {float(peak['lat']):.4f}, {float(peak['lon']):.4f}.",
-        "busy": f"{quietest} expected to be busy over {percent(round(float(busy.min()), 3))} of the area."
-        + (f" The busiest is busy over {percent(round(float(busy.max()), 3))}." if len(busy) > 1 else ""),
+        "busy": shares,
         "trust": trust,
     }
 
 
 def _rows(errors: pd.DataFrame, sensors: pd.DataFrame) -> list[Row]:
-    offset_db = dict(zip(sensors["site"], sensors["offset_db"], strict=True))
+    offset_db = sensors.set_index("site")["offset_db"].dropna().to_dict()
+    signed = "{:+.1f} dB".format
     return [
         {
             "Left out": row.site or "unnamed",
             "RMSE": f"{row.rmse_db:.1f} dB",
-            "Bias": or_dash(row.bias_db, "{:+.1f} dB".format),
+            "Bias": or_dash(row.bias_db, signed),
             "80% held": f"{row.cover80:.0%}",
-            "Offset": or_dash(offset_db.get(row.site, np.nan), "{:+.1f} dB".format),
+            **({"Offset": or_dash(offset_db.get(row.site, np.nan), signed)} if offset_db else {}),
         }
         for row in errors.sort_values("rmse_db", ascending=False).itertuples()
     ]

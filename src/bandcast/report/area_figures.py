@@ -10,7 +10,7 @@ from plotly.colors import sequential
 
 from bandcast.forecast.slots import evenly
 from bandcast.report import page
-from bandcast.report.page import BLUE, INK, Figure, numbers
+from bandcast.report.page import BLUE, INK, ORANGE, Figure, numbers
 
 if TYPE_CHECKING:
     from bandcast.maps import Model
@@ -24,15 +24,14 @@ _LEAST_CONTRAST_DB = 12
 def maps(
     volume: xr.Dataset, model: "Model", known: "Readings", errors: pd.DataFrame | None
 ) -> dict[str, Figure]:
-    """One scale of colour serves all frequencies and times, so that they can be compared."""
+    """One scale of levels serves all frequencies and times, so that they can be compared."""
     lat, lon = volume["lat"].to_numpy(), volume["lon"].to_numpy()
     dark_db, bright_db = np.quantile(volume["power_db"], [0.001, 0.9995])
     bright_db = np.ceil(max(bright_db, dark_db + _LEAST_CONTRAST_DB))
-    most_sd_db = np.ceil(np.quantile(volume["sd_db"], 0.999))
     layers = {
         "level": _layer(volume["power_db"], np.floor(dark_db), bright_db, sequential.Inferno, model.unit),
         "busy": _layer(100 * volume["p_busy"], 0, 100, sequential.Viridis, "%"),
-        "sd": _layer(volume["sd_db"], 0, most_sd_db, sequential.PuBu, "dB"),
+        "sd": _layer(volume["sd_db"], 0, volume["sd_db"].max().item(), sequential.PuBu, "dB"),
     }
 
     def around(degrees: np.ndarray) -> np.ndarray:
@@ -41,7 +40,8 @@ def maps(
 
     fixed = model.sensors[~model.sensors["moving"]]
     missed = {} if errors is None else dict(zip(errors["site"], errors["rmse_db"], strict=True))
-    sensors = {
+    dots = {"type": "scatter", "mode": "markers"}
+    sensors = dots | {
         "x": numbers(around(fixed["lon"]), 7),
         "y": numbers(fixed["lat"], 7),
         "marker": {"size": 8, "color": "white", "line": {"color": INK, "width": 1.5}},
@@ -53,14 +53,14 @@ def maps(
     }
     route_m = known.place_m[~known.place_fixed]
     route_lat, route_lon = model.fusion.plane.degrees(route_m[evenly(len(route_m), _MOST_DOTS)])
-    route = {
+    route = dots | {
         "x": numbers(around(route_lon), 7),
         "y": numbers(route_lat, 7),
-        "marker": {"size": 2.5, "color": "#22c55e"},
+        "marker": {"size": 2.5, "color": ORANGE},
         "hoverinfo": "skip",
     }
     axis = {"showgrid": False, "constrain": "domain", "ticksuffix": "°", "nticks": 6}
-    layout = {
+    layout: dict[str, Any] = {
         "xaxis": axis | {"range": [lon.min(), lon.max()]},
         "yaxis": axis | {"range": [lat.min(), lat.max()], "scaleanchor": "x"},
         "margin": {"t": 26, "b": 30, "l": 66},
@@ -69,15 +69,8 @@ def maps(
     layout["yaxis"]["scaleratio"] = 1 / max(
         np.cos(np.radians(lat.mean())), 0.01
     )  # a metre is a metre both ways
-    over = [{"type": "scatter", "mode": "markers", **dots} for dots in (route, sensors)]
-    shared = {
-        "lat": numbers(lat, 8),
-        "lon": numbers(lon, 8),
-        "layers": layers,
-        "over": over,
-        "layout": layout,
-    }
-    return {"level": shared, "doubt": {}}
+    drawn = {"layers": layers, "route": route, "sensors": sensors, "layout": layout}
+    return {"level": {"lat": numbers(lat, 8), "lon": numbers(lon, 8), **drawn}, "doubt": {}}
 
 
 def errors(table: pd.DataFrame) -> Figure:

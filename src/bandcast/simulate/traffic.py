@@ -39,7 +39,7 @@ def on_off(
 def cycle(
     rng: np.random.Generator, time_s: np.ndarray, *, on_s: float, duty: float, jitter: float
 ) -> np.ndarray:
-    """Whether a transmitter that keeps a timetable is on. Each on or off time strays by the share `jitter`."""
+    """Whether a transmitter with a timetable is on. Each on or off time strays by the share `jitter`."""
     usual_s = on_s * np.array([1, (1 - duty) / duty])
     ends_s = [time_s[:1] - rng.uniform(0, usual_s.sum())]
     while ends_s[-1][-1] <= time_s[-1]:

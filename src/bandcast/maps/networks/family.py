@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import special
 
+from bandcast.forecast.slots import evenly
 from bandcast.learn import compiled
 from bandcast.learn.evolution import evolve
 from bandcast.learn.settings import Setting
@@ -20,8 +21,7 @@ from bandcast.maps.networks.view import BESIDE, Asked, Kernel
 
 _RATE = Setting(4e-3, 5e-4, 3e-2, least=1e-6, most=1)
 _STEPS, _GENERATIONS = Setting(400, 400, 400, least=0, most=1_000_000), Setting(0, 0, 0, most=10_000)
-_BATCH, _MOST_LESSONS, _MOST_HELD_OUT, _PIECE = 64, 16_000, 2048, 4096
-_HELD_OUT = 4  # one in so many stations, or blocks of spots
+BATCH, _MOST_LESSONS, _PIECE = 64, 16_000, 4096
 _SPOTS_ACROSS = 120
 _NEAR_STATIONS, _NEAR_SPOTS = 10, 24  # further nodes have no link to a cell
 
@@ -39,6 +39,7 @@ class Network(Sources):
     scale_db: float  # the unit of the network's levels
     overall_db: float  # the spread of all readings, which is what is known far from them
     widest_m: float  # the widest gap to a node in training
+    widening: np.ndarray  # of the starting sd, for each kind of question
     n_near: int
     n_slots: int
     width: int
@@ -53,8 +54,9 @@ class Network(Sources):
         model, taught, held_out = cls.prepared(training, settings)
         net, mask, seed = model.net(training.seed), None, training.seed
         if settings["generations"]:
-            fitness = mean_loss(layers.loss, compiled.rows(taught, np.arange(2 * _BATCH) % len(taught.miss)))
+            fitness = mean_loss(layers.loss, compiled.rows(taught, np.arange(2 * BATCH) % len(taught.miss)))
             net, mask = evolve(net, fitness, generations=settings["generations"], seed=seed)
+        score = mean_loss(layers.loss, held_out)
         if settings["steps"]:
             net = train(
                 net,
@@ -62,8 +64,8 @@ class Network(Sources):
                 taught,
                 steps=settings["steps"],
                 seed=seed,
-                validate=mean_loss(layers.loss, held_out),
-                batch_size=_BATCH,
+                validate=lambda latest: score(layers.tempered(latest, held_out)),
+                batch_size=BATCH,
                 rate=settings["rate"],
                 mask=mask,
                 prepare=lessons.turned,
@@ -74,7 +76,7 @@ class Network(Sources):
     def prepared(cls, training: Training, settings: dict[str, Any]) -> tuple[Self, Lesson, Lesson]:
         """An untrained model, lessons to train it on, and lessons to stop by."""
         station_m, n_channels = stations.find(training.readings), len(training.freq_hz)
-        guessed_m = station_m if "sources" in settings else station_m[:0]
+        guessed_m = station_m if settings.get("sources") else station_m[:0]
         sources = Sources.found(training, guessed_m, settings.get("sources", 0))
         readings = stations.lately(training.readings, station_m, n_channels)
         spot_m = max(np.ptp(readings.xy_m, axis=0).max() / _SPOTS_ACROSS, stations.SAME_M)
@@ -82,7 +84,7 @@ class Network(Sources):
         nodes = Nodes.of(readings, sources, Usual(station_m, unknown, unknown), spot_m)
         n_spots, n_slots = len(nodes.usual.xy_m) - nodes.n_stations, cls.SLOTS if nodes.n_stations else 1
         n_near = _NEAR_SPOTS if n_spots > _NEAR_SPOTS else _NEAR_STATIONS
-        count = int(np.clip(settings["steps"] * _BATCH, 1000, _MOST_LESSONS))
+        count = int(np.clip(settings["steps"] * BATCH, 1000, _MOST_LESSONS))
         drawn = lessons.draw(readings, nodes, sources, training.horizon, count, n_near, training.seed)
         kernel, scale_db = lessons.best_kernel(nodes, drawn, n_slots)
         gap_m = view.apart_m(nodes, drawn.asked)[1][:, 0]
@@ -94,22 +96,22 @@ class Network(Sources):
             scale_db,
             max(float(readings.level_db.std()), 1),
             float(np.quantile(np.r_[gap_m[np.isfinite(gap_m)], spot_m], 0.98)) + spot_m,
+            np.ones(4),
             n_near,
             n_slots,
             settings["width"],
             np.zeros(0),
         )
-        model = replace(model, weights=compiled.flatten(model.net(training.seed))[0])
 
         def lesson(rows: np.ndarray) -> Lesson:
-            asked, level_db, group = compiled.rows(drawn, rows)
+            asked, level_db, group, _ = compiled.rows(drawn, rows)
             windows_db = nodes.windows_db(*_series_of(asked), n_slots)
             miss, busy = (level_db - asked.guess.mean_db) / scale_db, level_db > asked.threshold_db
             targets = miss.astype(np.float32), busy.astype(np.float32), group
             return Lesson(model._view(nodes, asked), view.series(windows_db, scale_db), *targets)
 
-        held_out = drawn.group % _HELD_OUT == 0
-        return model, lesson(np.flatnonzero(~held_out)), lesson(np.flatnonzero(held_out)[:_MOST_HELD_OUT])
+        model = replace(model, widening=lessons.widening(lesson(evenly(len(drawn.level_db), _PIECE))))
+        return model, lesson(np.flatnonzero(~drawn.held_out)), lesson(np.flatnonzero(drawn.held_out))
 
     def net(self, seed: int) -> Any:
         raise NotImplementedError
@@ -158,7 +160,8 @@ class Network(Sources):
 
     def _view(self, nodes: Nodes, asked: Asked) -> view.View:
         kernel = Kernel(self.miss_reach_m, self.miss_nugget)
-        return view.build(nodes, asked, kernel, self.scale_db, int(self.n_slots), self.widest_m)
+        seen = view.build(nodes, asked, kernel, self.scale_db, int(self.n_slots), self.widest_m)
+        return seen._replace(sd=seen.sd * self.widening.astype(np.float32)[seen.kind.astype(int)])
 
     @cached_property
     def _net(self) -> Any:

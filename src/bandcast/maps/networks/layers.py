@@ -14,6 +14,7 @@ from bandcast.maps.networks.view import BESIDE, N_MOVES, N_NODE, N_SERIES, N_SID
 GRID = 5  # cells along each side; the position that is asked about lies in the middle
 _N_UNITS, _N_JOINED, _N_WIDE = 8, 12, 32
 _N_OUTPUTS = N_MOVES + 4
+SD_PER_MISS = float(np.sqrt(np.pi / 2))  # a normal distribution's sd over its mean absolute error
 
 
 class Lesson(NamedTuple):
@@ -21,7 +22,7 @@ class Lesson(NamedTuple):
     series: Array  # (cell, channel, neighbour, slot, N_SERIES)
     miss: Array  # the hidden reading less the first guess
     busy: Array
-    group: Array  # lessons of one group err alike
+    group: Array  # (cell, 2): lessons of one block, in space or in time, err alike
 
 
 @cache
@@ -116,26 +117,26 @@ def outputs(out: Array, view: View) -> tuple[Array, Array, Array]:
 def tempered(net: Any, held_out: Lesson) -> Any:
     """`net` with its corrections of the level shrunk to the share that held-out sensors bear out.
 
-    A few dozen sensors are easy to learn by heart, so the share is taken one standard error low.
+    A few dozen sensors are easy to learn by heart, so a share within its standard error counts as none.
     """
-    view = held_out.view
-    start = (view.mix * view.moves).sum(1)
+    view, start = held_out.view, held_out.view.start
     learnt = outputs(net(view, net.remember(held_out.series)), view)[0] - start
-    group = np.unique(held_out.group, return_inverse=True)[1]
-    gain, size = (np.bincount(group, learnt * x) for x in (held_out.miss - start, learnt))
-    share = gain.sum() / (size.sum() + 1e-12)
-    error = np.sqrt(((gain - share * size) ** 2).sum() * len(gain) / max(len(gain) - 1, 1)) / (
-        size.sum() + 1e-12
-    )
-    factor = np.where(np.arange(_N_OUTPUTS) <= N_MOVES, np.clip(share - error, 0, 1), 1).astype(np.float32)
+    gain, size = learnt * (held_out.miss - start), learnt**2 + 1e-12
+    share = gain.sum() / size.sum()
+    scatter = sum((np.bincount(block, gain - share * size) ** 2).sum() for block in held_out.group.T)
+    share = share - scatter / size.sum() ** 2 / share if share > 0 else 0
+    factor = np.where(np.arange(_N_OUTPUTS) <= N_MOVES, np.clip(share, 0, 1), 1).astype(np.float32)
     last = net.head.layers[-1]
     return eqx.tree_at(lambda net: net.head.layers[-1], net, jax.tree.map(lambda part: part * factor, last))
 
 
 def loss(net: Any, lesson: Lesson) -> tuple[Array, Array]:
-    """Squared error for the level, so that no sd can excuse a miss; likelihood for the sd and for busy."""
+    """Squared error for the level, so that no sd can excuse a miss, and cross-entropy for busy.
+
+    The sd follows the absolute error, since rare large misses would otherwise widen every interval.
+    """
     xp = lesson.miss.__array_namespace__()
     shift, sd, logit = outputs(net(lesson.view, net.remember(lesson.series)), lesson.view)
-    spread = xp.log(sd / lesson.view.sd) + 0.5 * (constant(lesson.miss - shift) / sd) ** 2
+    spread = xp.log(sd / lesson.view.sd) + SD_PER_MISS * xp.abs(constant(lesson.miss - shift)) / sd
     cells = (lesson.miss - shift) ** 2 + 0.2 * (spread + softplus(logit) - lesson.busy * logit)
     return cells, xp.ones_like(cells)

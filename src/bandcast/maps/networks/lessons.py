@@ -1,29 +1,34 @@
 """Lessons for the networks: readings that must be inferred while their own sensor is hidden."""
 
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bandcast.errors import BandcastError
+from bandcast.forecast.slots import evenly
 from bandcast.learn import compiled
 from bandcast.maps.interface import Readings
 from bandcast.maps.networks import view
+from bandcast.maps.networks.layers import SD_PER_MISS, Lesson
 from bandcast.maps.networks.nodes import Nodes
 from bandcast.maps.networks.runs import FARTHEST
 from bandcast.maps.networks.sources import Sources, origins
 from bandcast.maps.networks.view import Asked, Kernel
 
 _MOST_SKIPPED = 48  # spots that are hidden around one, so that gaps of every width are learnt
-_NOW, _BEYOND = 0.15, 0.1  # shares of the lessons: at the last reading, and past the horizon
+_NOW, _BEYOND = 0.25, 0.1  # shares of the lessons: at the last reading, and past the horizon
 _HIDDEN, _SILENT = 0.8, 0.1  # of those at a station; in the rest it is forecast from its own past
-_N_TRIED = 768
+_N_TRIED, _TURNS = 1536, 3
+_HELD_OUT, _N_HELD_OUT = 3, 2048  # one in so many blocks of space; lessons
+_N_PERIODS, _FIRST_TAUGHT, _FIRST_HELD_OUT = 24, 4, 17  # the first periods have too little past
 
 
 class Drawn(NamedTuple):
     asked: Asked
     level_db: np.ndarray
-    group: np.ndarray  # the station, or the block of spots; numbered at random
+    group: np.ndarray  # (lesson, 2): its block in space and in time
+    held_out: np.ndarray
 
 
 def draw(
@@ -34,7 +39,8 @@ def draw(
             "A network learns by hiding sensors, so it needs 3 positions or more; try kriging."
         )
     rng = np.random.default_rng(seed)
-    chosen = rng.integers(len(readings), size=count)
+    chosen, group, held_out = _split(readings, nodes, count, rng)
+    count = len(chosen)
     at, own = readings.only(chosen), nodes.of_reading[chosen]
     kind, fate, fixed = rng.random(count), rng.random(count), own < nodes.n_stations
     back = rng.integers(min(1, horizon), horizon + 1, count) * (kind > _NOW)
@@ -48,32 +54,60 @@ def draw(
     near = nodes.nearest(at, n_near, np.where(hidden, own, -1), skipped)
     muted = (near == own[:, None]) & ((fate > 1 - _SILENT) | (lead == 0))[:, None]
 
-    guesses = sources.unlearnt().guesses(nodes.followed, row, lead, at, hidden)
+    guesses = sources.guesses(nodes.followed, row, lead, at, hidden, afresh=True)
+    for turn in range(_TURNS):  # nor may a hidden station tell which sources are on
+        now = np.flatnonzero(fixed & (lead == 0) & (own % _TURNS == turn))
+        on = sources.follow(readings, slice(turn, None, _TURNS)).on[row[now], at.channel[now]]
+        for part, blind in zip(guesses[0], sources.guess(on, at.only(now), hidden[now]), strict=True):
+            part[now] = blind
     asked = Asked(at.xy_m, at.channel, lead, near, np.where(muted, -1, row[:, None]), *guesses)
-    xy_m = nodes.usual.xy_m
+    return Drawn(asked, at.level_db, group, held_out)
+
+
+def _split(readings: Readings, nodes: Nodes, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Readings to teach and others to stop by, which lie at other nodes and, for stations, later."""
+    xy_m, n_stations = nodes.usual.xy_m, nodes.n_stations
     block = np.floor((xy_m - xy_m.min(0)) / (np.ptp(xy_m, axis=0).max() / 12)) @ [1, 13]
-    block[: nodes.n_stations] = -1 - np.arange(nodes.n_stations)
-    blocks, of_lesson = np.unique(block[own], return_inverse=True)
-    return Drawn(asked, at.level_db, rng.permutation(len(blocks))[of_lesson])
+    block[:n_stations] = -1 - np.arange(n_stations)
+    blocks, block = np.unique(block[nodes.of_reading], return_inverse=True)
+    block, moving = rng.permutation(len(blocks))[block], nodes.of_reading >= n_stations
+    period, apart = np.arange(len(block)) * _N_PERIODS // len(block), block % _HELD_OUT == 0
+    times = (period >= _FIRST_TAUGHT) & (period < _FIRST_HELD_OUT), period >= _FIRST_HELD_OUT
+    chosen = []
+    for place, time, size in zip((~apart, apart), times, (count, _N_HELD_OUT), strict=True):
+        rows = place & (time | moving)
+        chosen.append(
+            rng.choice(np.flatnonzero(rows if rows.any() else place if place.any() else apart), size)
+        )
+    rows = np.concatenate(chosen)
+    return rows, np.c_[block[rows], np.where(moving, block, period)[rows]], np.arange(len(rows)) >= count
 
 
 def best_kernel(nodes: Nodes, drawn: Drawn, n_slots: int) -> tuple[Kernel, float]:
-    """The kernel whose plain kriging misses least, and by how many dB."""
-    asked, level_db, _ = compiled.rows(drawn, np.arange(min(_N_TRIED, len(drawn.level_db))))
+    """The kernel whose plain kriging misses least in the present, and by how many dB it misses over all."""
+    now = np.flatnonzero(drawn.asked.lead == drawn.asked.lead.min())
     extent_m = max(np.ptp(nodes.usual.xy_m, axis=0).max(), 1)
 
-    def error_db(kernel: Kernel) -> float:
+    def error_db(kernel: Kernel, rows: np.ndarray) -> float:
+        asked, level_db, *_ = compiled.rows(drawn, rows[evenly(len(rows), _N_TRIED)])
         seen = view.build(nodes, asked, kernel, 1, n_slots, extent_m)
-        return float(np.sqrt(np.mean((asked.guess.mean_db + (seen.mix * seen.moves).sum(1) - level_db) ** 2)))
+        return float(np.sqrt(np.mean((asked.guess.mean_db + seen.start - level_db) ** 2)))
 
     trials = [
         Kernel(extent_m * share, nugget) for share, nugget in product((0.05, 0.2, 1), (0.02, 0.1, 0.5, 3))
     ]
-    least_db, kernel = min((error_db(trial), trial) for trial in trials)
-    return kernel, max(least_db, 0.1)
+    kernel = min(trials, key=lambda trial: error_db(trial, now))
+    return kernel, max(error_db(kernel, np.arange(len(drawn.level_db))), 0.1)
 
 
-def turned(lesson: Any, rng: np.random.Generator) -> Any:
+def widening(lesson: Lesson) -> np.ndarray:
+    """For each kind of question, how many times the sd that it starts from its misses are."""
+    ratio, kind = abs(lesson.miss - lesson.view.start) / lesson.view.sd, lesson.view.kind.astype(int)
+    total, count = (np.bincount(kind, weights, 4) for weights in (ratio, None))
+    return np.maximum(SD_PER_MISS * (total + 10 * ratio.mean()) / (count + 10), 0.1)
+
+
+def turned(lesson: Lesson, rng: np.random.Generator) -> Lesson:
     """A batch seen from other sides, so that a network cannot tell the sensors by their surroundings."""
     angle = rng.uniform(0, 2 * np.pi, (len(lesson.miss), 1))
     points = (lesson.view.offset @ [1, 1j]) * np.exp(1j * angle)

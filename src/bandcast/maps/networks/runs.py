@@ -12,7 +12,7 @@ from scipy import special
 LONGEST = 512  # slots; longer runs count as this long
 FARTHEST = 128  # further ahead, only the duty counts
 _MEDIANS, _SPREADS = np.geomspace(0.5, 1000, 230), np.array([0.02, 0.05, 0.1, 0.17, 0.3, 0.5, 0.75, 1, 1.4])
-_STRAY = 0.02  # the share of runs that follow no law, such as those cut by a missed slot
+_STRAY = 0.005  # the share of runs that follow no law, such as those cut by a missed slot
 _WIDEST_GAP = 3  # slots unheard, in a run whose length still counts
 _MOST_UPDATES = 16
 
@@ -53,16 +53,16 @@ def chance_on(
     outlasts = lasts[..., ::-1].cumsum(-1)[..., ::-1]  # [..., n]: longer than n slots
 
     # fresh[:, s, h] is the chance of being on h slots after a switch to s.
-    reach = int(lead[lead <= FARTHEST].max(initial=1))
+    reach = int(lead.max())
     fresh = outlasts[..., :reach] * np.array([0, 1])[:, None]
     for h in range(1, reach):
         fresh[..., h] += (lasts[..., :h] * fresh[:, ::-1, h - 1 :: -1]).sum(-1)
 
     starts = np.r_[0, np.flatnonzero(np.diff(on)) + 1]
     age = slot[row] - slot[starts[np.searchsorted(starts, row, "right") - 1]]
-    age, state, near = np.minimum(age, LONGEST - 1 - FARTHEST), on[row].astype(int), np.minimum(lead, reach)
+    age, state = np.minimum(age, LONGEST - 1 - FARTHEST), on[row].astype(int)
     step, own = np.arange(reach), (update[:, None], state[:, None])
-    since = near[:, None] - 1 - step
+    since = lead[:, None] - 1 - step
     switched = lasts[*own, age[:, None] + step] * fresh[own[0], 1 - own[1], since] * (since >= 0)
-    chance = (state * outlasts[update, state, age + near] + switched.sum(1)) / outlasts[update, state, age]
-    return np.where(lead > FARTHEST, (np.cumsum(on)[row] + 1) / (row + 3), np.clip(chance, 0, 1))
+    chance = (state * outlasts[update, state, age + lead] + switched.sum(1)) / outlasts[update, state, age]
+    return np.clip(chance, 0, 1)

@@ -6,7 +6,7 @@ power is carried from the stations to other positions (spread.py).
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -104,15 +104,13 @@ class Sources:
         guess = self.guess(on, at, stations.disowned(self.station_m, known, at) >= 0)
         return Estimate(guess.mean_db, np.sqrt(guess.switching + guess.placing + guess.noise), guess.p_busy)
 
-    def unlearnt(self) -> Self:
-        """Without the runs that it has seen, for lessons that must know nothing of their own future."""
-        return replace(self, run_counts=0 * self.run_counts, last_slot=-np.inf)
-
-    def follow(self, known: Readings) -> Followed:
+    def follow(self, known: Readings, deaf: slice = slice(0)) -> Followed:
+        """`deaf` are stations that are not listened to."""
         slot, active = stations.rows(known)[0], self._present[:, 1:].any(1)
         on = np.zeros((len(slot), *self.duty.shape), np.float32)
         if active.any() and len(slot):
             level_db = stations.cube_db(known, self.station_m, len(active))[..., active]
+            level_db[:, deaf] = np.nan
             on[:, active] = switching.follow(level_db, self.power_db[active], self.noise_db[active])
         return Followed(slot, on)
 
@@ -144,10 +142,18 @@ class Sources:
         lead: np.ndarray,
         at: Cells,
         hidden: np.ndarray | None = None,
+        afresh: bool = False,
     ) -> tuple[Guess, np.ndarray, np.ndarray]:
-        """The guess, the level in the long run, and the threshold."""
-        guess = self.guess(self.chances(followed, row, lead, at.channel), at, hidden)
-        return guess, self.guess(self.duty[at.channel], at, hidden).mean_db, self.threshold_db[at.channel]
+        """The guess, the level in the long run, and the threshold.
+
+        `afresh` forgets the runs and duties of the fit, so that a lesson knows nothing of its own future.
+        """
+        model, duty = self, self.duty[at.channel]
+        if afresh:
+            model = replace(self, run_counts=0 * self.run_counts, last_slot=-np.inf)
+            duty = (0.5 + (row >= 0)[:, None] * followed.on.cumsum(0)[row, at.channel]) / (row[:, None] + 2)
+        on = np.where((lead > runs.FARTHEST)[:, None], duty, model.chances(followed, row, lead, at.channel))
+        return self.guess(on, at, hidden), self.guess(duty, at, hidden).mean_db, self.threshold_db[at.channel]
 
     def heard_db(self, followed: Followed, row: np.ndarray, at: Cells) -> np.ndarray:
         """The level under the likeliest state, which for cells that were heard is all but sure."""

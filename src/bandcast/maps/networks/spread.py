@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 _SIDE = 26  # points along the grid
 _SLOPES_DB = np.array([22.0, 31.0, 40.0])  # per decade of distance
-_FLAT = 0.3  # the prior chance of no fall at all
+_FLAT = 0.1  # the prior chance of no fall at all
 _PRIOR_COUNT, _PRIOR_DB = 4, 5.0  # what is assumed of the shadowing, and as how many stations that counts
 _UNKNOWN_MEAN = 1e3
 _REACHES, _NUGGETS = (

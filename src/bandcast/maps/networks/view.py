@@ -7,9 +7,10 @@ import numpy as np
 from bandcast.learn.cells import Array
 from bandcast.maps.networks.nodes import Nodes
 from bandcast.maps.networks.sources import Guess
+from bandcast.maps.networks.stations import SAME_M
 
 BESIDE = np.array([-1, 0, 1])  # the channels that are seen, around a cell's own
-N_SERIES, N_NODE, N_MOVES, N_SIDE = 3, 4, 5, 14
+N_SERIES, N_NODE, N_MOVES, N_SIDE = 3, 4, 5, 15
 _STALE = 0.3  # the variance that a reading gains in each slot, as a share of the field's
 
 
@@ -44,6 +45,12 @@ class View(NamedTuple):
     sd: Array  # where the standard deviation starts
     logit: Array  # where the log-odds of busy start
     side: Array  # (cell, N_SIDE)
+    kind: Array  # of question: 0 now and 1 ahead, and 2 more at a station
+
+    @property
+    def start(self) -> Array:
+        """The correction of an untrained network."""
+        return (self.mix * self.moves).sum(1)
 
 
 def apart_m(nodes: Nodes, asked: Asked) -> tuple[np.ndarray, np.ndarray]:
@@ -81,12 +88,14 @@ def build(nodes: Nodes, asked: Asked, kernel: Kernel, scale_db: float, n_slots: 
     between = np.exp(np.abs(points[:, None] - points[:, :, None]) / -float(kernel.reach_m))
     toward = np.exp(distance_m / -kernel.reach_m)
 
-    def kriging(usable: np.ndarray, extra: np.ndarray | float) -> np.ndarray:
+    def kriging(usable: np.ndarray, extra: np.ndarray | float, toward: np.ndarray) -> np.ndarray:
         noise = np.where(usable, kernel.nugget + extra, 1e6)[..., None] * np.eye(near.shape[1])
         return np.linalg.solve(between + noise, toward[..., None])[..., 0] * usable
 
-    still = kriging(near >= 0, 0)
-    weight = kriging(live, _STALE * age) if live.any() else 0 * still
+    # A station's long-run mean is not noisy: at its own position, its nugget is part of the answer.
+    own = (distance_m < SAME_M) & (near < nodes.n_stations)
+    still = kriging(near >= 0, 0, toward + kernel.nugget * own)
+    weight = kriging(live, _STALE * age, toward) if live.any() else 0 * still
     inverse = 1 / (distance_m + 0.01 * kernel.reach_m) ** 2
     moves_db = [
         (still * miss_db[:, 1]).sum(1),
@@ -96,7 +105,7 @@ def build(nodes: Nodes, asked: Asked, kernel: Kernel, scale_db: float, n_slots: 
         asked.long_run_db - guess.mean_db,
     ]
     fresh, none = 0.7**asked.lead, np.zeros(len(near))
-    unknown = 1 - (still * toward).sum(1) / (1 + kernel.nugget)
+    unknown = 1 - (np.where(live.any(1)[:, None], weight, still) * toward).sum(1) / (1 + kernel.nugget)
     sd_db = np.sqrt(guess.switching + guess.placing + guess.noise * unknown)
     logit = np.log((guess.p_busy + 1e-3) / (1.001 - guess.p_busy))
     grid_m = np.maximum(np.where(near >= 0, distance_m, 0).max(1), 1) / 2.5
@@ -104,6 +113,7 @@ def build(nodes: Nodes, asked: Asked, kernel: Kernel, scale_db: float, n_slots: 
         *(np.tanh(move_db / (2 * sd_db)) for move_db in moves_db),
         np.log1p(np.minimum(asked.lead, 200)) / 2,
         asked.lead == 0,
+        own[:, 0],
         np.log(sd_db / scale_db),
         guess.switching / sd_db**2,
         guess.placing / sd_db**2,
@@ -125,5 +135,6 @@ def build(nodes: Nodes, asked: Asked, kernel: Kernel, scale_db: float, n_slots: 
         sd_db / scale_db,
         logit,
         np.stack(side, 1),
+        (asked.lead > 0) + 2 * own[:, 0],
     )
     return View(*(part.astype(np.float32) for part in view))

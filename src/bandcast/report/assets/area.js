@@ -1,20 +1,30 @@
 // Two maps of the chosen frequency and time, which zoom together.
 page.drawers.doubt = () => {};
-page.drawers.level = async (element, { lat, lon, layers, over, layout }) => {
+page.drawers.level = async (element, { lat, lon, layers, route, sensors, layout }) => {
   for (const layer of Object.values(layers)) layer.tenths = await page.unpack(layer.tenths, Int16Array);
   const [time, freq] = ["time", "freq"].map((name) => document.getElementById(name));
   const panels = [
-    { element, layer: () => layers[document.querySelector("input[name=view]:checked").value] },
-    { element: document.getElementById("doubt"), layer: () => layers.sd },
+    { element, dots: [sensors], layer: () => layers[document.querySelector("input[name=view]:checked").value] },
+    { element: document.getElementById("doubt"), dots: [route, sensors], layer: doubt },
   ];
 
-  function heatmap({ tenths, shown, colours, unit }) {
+  function frame({ tenths }) {
     const first = (time.selectedIndex * freq.length + freq.selectedIndex) * lat.length * lon.length;
+    return tenths.subarray(first, first + lat.length * lon.length);
+  }
+
+  // A forecast is far less sure than the present, so each gets a scale of its own.
+  function doubt() {
+    return { ...layers.sd, shown: [0, Math.ceil(frame(layers.sd).reduce((a, b) => Math.max(a, b), 1) / 10)] };
+  }
+
+  function heatmap(layer) {
+    const [{ shown, colours, unit }, tenths] = [layer, frame(layer)];
     return {
       type: "heatmap",
       x: lon,
       y: lat,
-      z: lat.map((_, y) => lon.map((_, x) => tenths[first + y * lon.length + x] / 10)),
+      z: lat.map((_, y) => lon.map((_, x) => tenths[y * lon.length + x] / 10)),
       zmin: shown[0],
       zmax: shown[1],
       zsmooth: "best",
@@ -32,7 +42,9 @@ page.drawers.level = async (element, { lat, lon, layers, over, layout }) => {
       bar.style.background = `linear-gradient(to right, ${colours})`;
       high.textContent = `${shown[1]} ${unit}`.replace("-", "−");
     }
-    return Promise.all(panels.map(({ element, layer }) => Plotly.react(element, [heatmap(layer()), ...over], element.layout)));
+    return Promise.all(
+      panels.map(({ element, layer, dots }) => Plotly.react(element, [heatmap(layer()), ...dots], element.layout)),
+    );
   }
 
   const span = ({ range }) => range[1] - range[0];
