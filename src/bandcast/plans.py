@@ -72,7 +72,12 @@ class Plan:
                 f"and so no whole channel of {self._described()}."
             )
         warn_if_coarse(bin_hz, found)
-        return replace(found, row=np.searchsorted(apart_hz, found.freq_hz))
+        # A bin that lies half outside belongs to the neighbour as much, whose user would seem to be here too.
+        reach_hz = found.bandwidth_hz / 2 + found.guard_hz - 0.02 * bin_width_hz
+        first, stop = (np.searchsorted(bin_hz, found.freq_hz + side * reach_hz) for side in (-1, 1))
+        fine = (found.bandwidth_hz >= 1.98 * bin_width_hz) & (first < stop)
+        first, stop = np.where(fine, first, found.first), np.where(fine, stop, found.stop)
+        return replace(found, first=first, stop=stop, row=np.searchsorted(apart_hz, found.freq_hz))
 
     def _described(self) -> str:
         return f"the plan {self.name} ({' to '.join(map(units.format_hz, self.span_hz))})"

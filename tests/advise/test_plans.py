@@ -49,7 +49,7 @@ def test_the_recording_command_covers_the_plan_at_a_fixed_gain(name):
         ]
         assert " -a 0 -l " in command
     found = plan.on(np.arange(low_hz, high_hz, bin_hz))
-    assert (len(found), found.n_bins.min() >= 8, " -g " in command) == (len(plan), True, True)
+    assert (len(found), bin_hz <= plan.bandwidth_hz.min() / 8, " -g " in command) == (len(plan), True, True)
 
 
 @pytest.mark.parametrize(
@@ -154,6 +154,13 @@ def test_channels_may_share_a_centre_and_a_guard_widens_what_is_heard(scene):
     assert bandcast.occupancy(log, plan=plan, guard_hz="30k").occupancy.round().tolist() == [1, 1]
     assert bandcast.recommend(log, plan=plan, model="markov").name.tolist() == ["narrow"]
     assert bandcast.outlook(log, plan, model="markov").p_busy.mean("time").round().values.tolist() == [0, 1]
+
+
+def test_a_user_does_not_show_in_the_channels_that_touch_its_own(scene):
+    log = scene(
+        (20, 400), (ALWAYS, slice(100, 109), 20), low_hz=2400e6 - 125e3, bin_hz=250e3
+    )  # 2425 to 2427 MHz
+    assert bandcast.occupancy(log, plan="ble").query("occupancy > 0.5").name.tolist() == ["38"]
 
 
 def test_coarse_bins_and_another_band_are_told(scene):
