@@ -19,10 +19,11 @@ page.drawers.waterfall = async (element, figure) => {
   }
 
   // The pixels that each cell covers: at least one if it is in view, and none of a gap's.
-  function cover(edges, axis) {
+  function cover(edges, axis, most = Infinity) {
     const [low, high] = axis.range.map(axis.r2l).sort((a, b) => a - b);
     // A page that is zoomed out has fewer real pixels, and its edges fall between them.
-    const pixels = Math.max(1, Math.round(axis._length * (devicePixelRatio < 1 ? devicePixelRatio / 2 : 1)));
+    const real = Math.round(axis._length * (devicePixelRatio < 1 ? devicePixelRatio / 2 : 1));
+    const pixels = Math.max(1, Math.min(real, most));
     const step = (high - low) / pixels;
     const spans = [];
     for (let cell = 0; 2 * cell < edges.length; cell++) {
@@ -49,12 +50,16 @@ page.drawers.waterfall = async (element, figure) => {
         for (let x = 0; x < line.length; x++) if (line[x] > target[x]) target[x] = line[x];
     }
     const values = Array.from({ length: 256 }, (_, code) => (code ? layer.least + (code - 1) * layer.step : NaN));
-    return picture.map((codes) => new Float32Array(codes).map((code) => values[code]));
+    return picture.map((codes) => {
+      const levels = new Float32Array(codes.length);
+      for (let x = 0; x < codes.length; x++) levels[x] = values[codes[x]];
+      return levels;
+    });
   }
 
   function heatmap({ part, axis, rows }, across) {
     const layer = figure.views[view][part];
-    const down = cover(rows, element._fullLayout[axis]);
+    const down = cover(rows, element._fullLayout[axis], figure.mostRows?.[part]);
     const past = part === "past";
     const time = !past ? "in %{y:.3~r} s" : figure.dated ? "%{y|%Y-%m-%d %H:%M:%S}" : "%{y:.6~r} s";
     return {
