@@ -37,10 +37,15 @@ def state(url):
         return json.load(answer)
 
 
-def latency(n_sweeps=150, n_past=150, step_s=0.5):
+def mebibytes(process, field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
+
+
+def latency(n_sweeps=100, n_past=500, step_s=0.5):
     from playwright.sync_api import sync_playwright
 
     log = bandcast.simulate.band(sweeps=n_past + n_sweeps, revisit_s=step_s, bins=10_000, hops=10, gaps=0)
+    log["power_db"][n_past:] += 4 * (np.arange(n_sweeps)[:, None] // 15 % 2)  # each step brings a refit
     sweeps = [
         lines.as_rows(when, log["freq"].to_numpy(), power_db, 30, 10)
         for when, power_db in zip(log["time"].to_numpy(), log["power_db"].to_numpy(), strict=True)
@@ -91,15 +96,11 @@ def memory(n_sweeps=1_000_000, block=5000):
             process.stdin.flush()
             urlopen(url + "frame.json").close()  # as an open page would
             if (first + block) % (n_sweeps // 10) == 0:
-                while (now := state(url))["sweeps"] < first + block:
+                while (now := state(url))["sweeps"] < first + block or now["fitting"]:
                     time.sleep(0.05)
-                resident_kb = int(
-                    re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
-                )
-                print(
-                    f"{now['sweeps']:>9,} sweeps, {now['fits']:>3} fits: {resident_kb / 1024:.0f} MiB",
-                    flush=True,
-                )
+                resident = mebibytes(process, "VmRSS")
+                print(f"{now['sweeps']:>9,} sweeps, {now['fits']:>3} fits: {resident:.0f} MiB", flush=True)
+        print(f"peak {mebibytes(process, 'VmHWM'):.0f} MiB")
         print(f"{n_sweeps / (time.perf_counter() - started_s):,.0f} sweeps of 256 bins a second")
     finally:
         process.terminate()

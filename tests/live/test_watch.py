@@ -165,7 +165,9 @@ def test_the_host_rule_for_a_server_on_every_interface():
 
 
 def test_the_demo_runs_from_the_command_line(cli):
-    ran = cli("watch", "--demo", "--host", "localhost", "--port", 0, "--duration", "300ms", "--model", "markov")
+    ran = cli(
+        "watch", "--demo", "--host", "localhost", "--port", 0, "--duration", "300ms", "--model", "markov"
+    )
     assert (ran.code, ran.out) == (0, "")
     assert "http://localhost:" in ran.err
 

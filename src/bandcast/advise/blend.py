@@ -12,7 +12,7 @@ _SCALES_DB = np.array([2.0, 10.0])[:, None, None]
 _BLOCK = 16
 _MEMORY = 4000  # slots
 _STIFFNESS = 10.0  # of the prior, which trusts the spells alone
-_N_CUES = 3 + len(_RATES) + len(_SCALES_DB) * (1 + len(_RATES))
+_N_CUES = 7 + len(_RATES) + len(_SCALES_DB) * (1 + len(_RATES))
 
 
 class Blend:
@@ -20,7 +20,7 @@ class Blend:
         self.n_seen, self.unheard = np.zeros((2, n_channels))
         self._share = np.zeros((len(_RATES), n_channels))
         self._level_db = np.zeros((1 + len(_RATES), n_channels))  # the last, and moving means
-        self._band_share = 0.5
+        self._band_share, self._surprise = 0.5, np.zeros(n_channels)
         self._weight, self._curvature = np.zeros(_N_CUES), np.zeros((_N_CUES, _N_CUES))
         self._cues = np.zeros((_N_CUES, n_channels))
         self._lessons: list[tuple[np.ndarray, np.ndarray]] = []
@@ -32,7 +32,15 @@ class Blend:
         cues[0] = special.logit(by_spells.clip(1e-7, 1 - 1e-7))
         cues[1], cues[2] = 1, self._band_share
         cues[3 : 3 + len(_RATES)] = special.logit((self._share + doubt) / (1 + 2 * doubt))
-        cues[3 + len(_RATES) :] = np.tanh(self._level_db / _SCALES_DB).reshape(-1, len(by_spells))
+        cues[3 + len(_RATES) : -4] = np.tanh(self._level_db / _SCALES_DB).reshape(-1, len(by_spells))
+        # Channels fail together, so those that were sensed speak for those that were not.
+        stale = self.unheard / (1 + self.unheard)
+        cues[-4] = stale
+        cues[-3:] = stale * [
+            self._surprise,
+            np.full(len(stale), self._surprise.mean()),
+            cues[2 + len(_RATES)],
+        ]
         return special.expit(cues[0] + self._weight @ cues)
 
     def hear(self, excess_db: np.ndarray) -> None:
@@ -44,6 +52,7 @@ class Blend:
         self._lessons.append((self._cues[:, seen], busy))
         if len(self._lessons) == _BLOCK:
             self._learn()
+        self._surprise = np.interp(np.arange(len(excess_db)), seen, busy - self._share[-1, seen])
         self.n_seen[seen] += 1
         # A channel that is seldom sensed forgets by the clock, or its record would never be current.
         rate = np.maximum(1 - (1 - _RATES) ** np.sqrt(self.unheard[seen]), 1 / self.n_seen[seen])

@@ -10,6 +10,7 @@ from bandcast.advise.spells import FREE, LEADS, Spells
 
 _LEAD_WEIGHTS = 0.8 ** np.arange(LEADS) / (0.8 ** np.arange(LEADS)).sum()
 _CURIOSITY = 0.03  # collisions that doubt about a promising channel is taken to cost
+_CHECK_SLOTS = 4  # the channel in use is sensed at least this often, and more often under a larger budget
 _LOYALTY, _TRIFLE = 1.1, 2e-4  # a switch must cut the risk by this factor, and by this much
 
 
@@ -39,6 +40,11 @@ class Scheduler:
             self._channel = best
         if self.budget < len(risk):
             value = self.worth().value / (1 + self._in_vain) ** 2
+            if (
+                self.blend.unheard[self._channel] >= _CHECK_SLOTS // self.budget
+                and not self._in_vain[self._channel]
+            ):
+                value[self._channel] = np.inf  # the model may be wrong, and here that costs the most
             self._asked = np.argpartition(-value, self.budget)[: self.budget]
         else:
             self._asked = np.arange(len(risk))

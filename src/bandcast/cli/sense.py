@@ -30,7 +30,7 @@ def sense(
         files.check_output(output, [*logs, *filter(None, [plan])])
     table = bandcast.sense(
         bandcast.read(logs, **reading),
-        budget,
+        budget or "25%",
         plan=plan,
         guard_hz=guard,
         bandwidth_hz=bandwidth,

@@ -3,14 +3,18 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import bandcast
 from bandcast import units
 from bandcast.cli import _options as opt
+
+if TYPE_CHECKING:
+    from bandcast.live.watcher import Watch
 
 
 def watch(
@@ -65,8 +69,11 @@ def watch(
     as_json: Annotated[bool, Option("--json", hidden=True)] = False,  # events are always JSON
 ) -> None:
     """Follow a receiver: serve a live page, and print events as JSON lines."""
+    from bandcast.live import process
+
     limit_s = None if duration is None else min(units.parse_s(duration), threading.TIMEOUT_MAX)
-    watching = bandcast.watch(
+    start = partial(
+        bandcast.watch,
         source,
         demo=demo,
         host=host,
@@ -95,18 +102,22 @@ def watch(
         floor_db=floor,
         seed=seed,
     )
-    over = threading.Event()
-    timer = threading.Timer(limit_s or 0, lambda: (over.set(), watching.stop()))
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with suppress(KeyboardInterrupt), watching:
-            print(f"The live page is at {watching.url} (Ctrl-C stops).", file=sys.stderr)
-            if limit_s is not None:
-                timer.start()
-            for event in watching:
-                print(json.dumps(event), flush=True)
-            if stay:
-                over.wait()
+        with suppress(KeyboardInterrupt), process.tuned(), start() as watching:
+            _print_events(watching, limit_s, stay=stay)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _print_events(watching: "Watch", limit_s: float | None, *, stay: bool) -> None:
+    print(f"The live page is at {watching.url} (Ctrl-C stops).", file=sys.stderr)
+    timer = threading.Timer(limit_s, watching.stop)  # type: ignore[arg-type]  # None waits for ever
+    timer.start()
+    try:
+        for event in watching:
+            print(json.dumps(event), flush=True)
+        if stay:
+            timer.join()
     finally:
         timer.cancel()
-        signal.signal(signal.SIGTERM, before)

@@ -21,6 +21,7 @@ Event = dict[str, Any]
 
 _RARE = 1e-9  # in a cell; 10,000 bins a second then give a false event a day at worst
 _BEYOND_DB = 2.0  # the law of the noise is not known that far out
+_LEAST_SNR_DB = 3.0  # well-averaged noise swells by a dB or two, which is no news
 _LEAST_SHIFT_DB = 2.0
 _FLOOR_SWEEPS = 9  # the floor is their median, so a lift of up to four sweeps is a burst
 _LEAST_BINS, _MOST_BINS = 8, 256  # that tell the floor
@@ -41,6 +42,7 @@ class Usual:
     quiet: np.ndarray  # the bins that tell the floor
     reference_db: np.ndarray  # their levels at that floor
     threshold_db: np.ndarray
+    signal_db: np.ndarray  # a run of levels above this is a signal
     certain_db: np.ndarray  # one level above this is a signal
     known: np.ndarray  # the bins that have held a signal
 
@@ -48,22 +50,32 @@ class Usual:
     def of(cls, log: xr.DataArray, options: Options) -> Self:
         noise, power_db = noise_floor(log, floor_db=options.floor_db), spectrum.levels_db(log)
         still = _drifting(noise, np.zeros(1))
-        threshold_db, certain_db = still.threshold_db(options.pfa), still.threshold_db(_RARE) + _BEYOND_DB
+        threshold_db = still.threshold_db(options.pfa)
+        signal_db = np.maximum(threshold_db, noise.level_db + _LEAST_SNR_DB)
+        certain_db = np.maximum(still.threshold_db(_RARE), signal_db) + _BEYOND_DB
         if (fixed_db := mid_hop_db(options.threshold_db, noise)) is not None:
-            threshold_db = certain_db = fixed_db
+            threshold_db = signal_db = certain_db = fixed_db
         hits = (power_db > noise.tracking_db(options.pfa)).sum(0)
         heard = np.flatnonzero(np.isfinite(noise.level_db))
         quiet = heard[hits[heard] <= np.median(hits[heard]) + 1] if heard.size else heard
         quiet = quiet[evenly(len(quiet), _MOST_BINS)]
         floor_db = float(np.median(noise.level_db[heard])) if heard.size else np.nan
         usual = cls(
-            options, noise, floor_db, quiet, noise.level_db[quiet], threshold_db, certain_db, hits < 0
+            options,
+            noise,
+            floor_db,
+            quiet,
+            noise.level_db[quiet],
+            threshold_db,
+            signal_db,
+            certain_db,
+            hits < 0,
         )
 
         lift_db = usual.lift_db(power_db)
         bias_db = np.nan_to_num(_quantile((lift_db - noise.drift_db)[None], 0.5)[0])
         level_db = power_db - usual.allowance_db(noise.drift_db, lift_db - bias_db)
-        often = beyond_false_alarms((level_db > threshold_db).sum(0), len(log), 3 * options.pfa) > 2
+        often = beyond_false_alarms((level_db > signal_db).sum(0), len(log), 3 * options.pfa) > 2
         known = often | (level_db > certain_db).any(0) | np.isnan(noise.level_db)
         return replace(usual, reference_db=usual.reference_db + bias_db, known=_widened(known))
 
@@ -117,7 +129,7 @@ class Sentry:
         self._floors_db = floors_db[1 - _FLOOR_SWEEPS :]
         floor_db = _quantile(sliding_window_view(floors_db, _FLOOR_SWEEPS), 0.5)
         level_db = power_db - usual.allowance_db(usual.drift_db(floor_db), lift_db)
-        busy, certain = level_db > usual.threshold_db, level_db > usual.certain_db
+        busy, certain = level_db > usual.signal_db, level_db > usual.certain_db
         least_db = max(_LEAST_SHIFT_DB, 5 * usual.noise.spread_db / np.sqrt(max(len(usual.quiet), 1)))
         for sweep, now_db in enumerate(floor_db.tolist()):
             # It waits a few sweeps more, so that it reports where the floor went and not a point on the way.

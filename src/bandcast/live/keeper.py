@@ -22,7 +22,8 @@ class Keeper:
         files.check_output(path, inputs)
         if self.path.suffix.lower() not in (".csv", ".txt", ".log", ""):
             raise BandcastError(f"{path}: sweeps are kept as text; name a .csv file, and convert it later.")
-        self._header, self._last_line, self._of_hops = b"", b"", None
+        self._header, self._last_line = b"", b""
+        self._of_hops: bool | None = None  # the format of what the file held before
         self._synced_s, self._failing = time.monotonic(), False
         try:
             with self.path.open("a+b") as file:

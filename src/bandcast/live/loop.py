@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 
 from bandcast import errors, units
 from bandcast.errors import BandcastError
-from bandcast.live import lines
+from bandcast.live import lines, process
 from bandcast.live.engine import Engine, Refit
 from bandcast.live.events import Event
 from bandcast.live.feeds import Backlog, Break, Feed
@@ -23,7 +23,7 @@ from bandcast.live.lines import Sweeps
 from bandcast.live.outlook import Outlook
 
 _QUEUED = 64  # arrivals of at most a megabyte; past that, the source is made to wait
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2**20
 _TICK_S = 0.1
 _LEAST_STALL_S, _FIRST_STALL_S, _STALL_SWEEPS = 3.0, 30.0, 3
 _REST = 3  # times as long as a fit took, before the next
@@ -215,7 +215,9 @@ class Loop:
     def _fit(self, refit: Refit, result: Future[Outlook]) -> None:
         try:
             with errors.noted(self._note):
-                result.set_result(refit.run())
+                outlook = refit.run()
+            process.give_back_memory()
+            result.set_result(outlook)
         except Exception as error:
             result.set_exception(error)
 

@@ -108,7 +108,7 @@ class Outlook:
         sure_db = _SURE_DB * (self.usual.options.threshold_db is None)
         turned = (new_db > sure_db) | ((new_db > 0) & (np.r_[before_db[None], new_db[:-1]] > 0))
         events = []
-        for place in np.flatnonzero(self._armed & turned.any(0)):
+        for place in np.flatnonzero(self._armed & turned.any(0)).tolist():
             sweep, self._armed[place] = turned[:, place].argmax(), False
             over_db = round(float(new_db[sweep, place]), 2)
             events.append(

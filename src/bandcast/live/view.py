@@ -15,7 +15,7 @@ from bandcast.live.engine import Engine
 from bandcast.report import axes, cells, waterfall
 from bandcast.report import page as pages
 
-_ROWS, _COLUMNS = 150, 1100
+_ROWS, _AHEAD_ROWS, _COLUMNS = 150, 42, 1100
 _PAST_PX = 300
 
 
@@ -62,6 +62,8 @@ class Scene:
         picks = pd.DataFrame(state["recommended"], columns=["freq_hz", "bandwidth_hz"])
         own = axes.of(log)
         figure = waterfall.build(log, log.copy(data=over_db), self._ahead(columns.first), picks, own)
+        n_ahead = 0 if self.ahead is None else min(self.ahead.sizes["time"], _AHEAD_ROWS)
+        figure["mostRows"] = {"past": _ROWS, "ahead": n_ahead}
         # The page has a switch of its own, which outlives each picture.
         return figure | {"views": {"level": figure["views"][show]}, "pastPx": _PAST_PX, "stretches": []}
 
