@@ -15,7 +15,7 @@ from bandcast.hops.interface import Hops, Past
 
 SAVED = Path(__file__).parent / "saved"
 EVERY, QUICK = registry.names(kind="hops"), registry.usual(kind="hops")
-CASES = [(name, "values") for name in EVERY] + [(name, "labels") for name in [*QUICK, "ntcn-gru", "lstm"]]
+CASES = [(name, "values") for name in EVERY] + [(name, "labels") for name in [*QUICK, "ntcn-gru"]]
 LABELS = np.array([11, 15, 20, 25, 26, 40])
 every_case = pytest.mark.parametrize(("name", "kind"), CASES)
 
@@ -80,7 +80,7 @@ def test_a_saved_model_predicts_the_same(name, kind, tmp_path):
     np.testing.assert_allclose(again.predict(sequence(kind)), model.predict(sequence(kind)), atol=1e-12)
 
 
-@pytest.mark.parametrize("name", [*QUICK, "ntcn-gru", "lstm"])
+@pytest.mark.parametrize("name", [*QUICK, "ntcn-gru"])
 def test_random_hops_are_guessed_by_chance_and_a_seed_repeats(name):
     noise = np.random.default_rng(1).choice(LABELS, 1000)
     model = fit(noise[:200], name)

@@ -61,6 +61,12 @@ def test_the_phase_is_found_from_any_piece_of_the_past(start, first_slot):
     assert np.array_equal(guess, truth[start + 15 : start + 40])
 
 
+def test_a_period_is_found_when_no_hop_follows_another_within_the_horizon():
+    slots = np.cumsum(np.random.default_rng(0).integers(20, 400, 300))
+    model = hops.fit(slots * 7 % 16, horizon=2, slots=slots)
+    assert model.predict(slots * 7 % 16, slots).tolist() == [(slots[-1] + k) * 7 % 16 for k in (1, 2)]
+
+
 def test_a_new_pattern_replaces_the_old():
     rng = np.random.default_rng(0)
     truth = np.r_[np.resize(rng.permutation(37), 1200), np.resize(rng.permutation(37), 800)]

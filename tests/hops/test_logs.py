@@ -75,6 +75,17 @@ def test_a_bare_column(tmp_path, text, kind):
     assert (log.kind, log.channels.tolist()) == (kind, [float(line) for line in text.split()])
 
 
+@pytest.mark.parametrize("first", [SLOTS, TIME_S])
+def test_two_bare_columns(tmp_path, first):
+    np.savetxt(tmp_path / "bare.txt", np.c_[first, TRUTH[SLOTS]], "%.9g")
+    assert np.array_equal(hops.read(tmp_path / "bare.txt").slots, SLOTS)
+
+
+def test_a_dated_log_gets_dated_predictions(cli, tmp_path):
+    written(tmp_path, time=pd.date_range("2025-03-01", periods=60, freq="10min"), channel=TRUTH[:60])
+    assert "2025-03-01 10:00:00" in cli("hops", "predict", "log.csv").out
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

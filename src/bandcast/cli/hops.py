@@ -72,7 +72,7 @@ def predict(
         fitted.save(save)
     columns: dict[str, Any] = {
         "slot": ("slot", str),
-        "time_s": ("time (s)", "{:.6f}".format),
+        **({"time": ("time", str)} if "time" in table else {"time_s": ("time (s)", "{:.6f}".format)}),
         "channel": ("channel", str),
         "value": ("value", "{:.10g}".format),
         "freq_hz": ("frequency", lambda hz: units.format_hz(round(hz), 7)),
@@ -99,7 +99,7 @@ def backtest(
             "--model", "--models", metavar="NAME", help="A model, or a,b,c. Default: all but the networks."
         ),
     ] = None,
-    horizon: Annotated[int, Option(help="How many slots ahead.")] = 1,
+    horizon: Annotated[int | None, Option(help="How many slots ahead. Default: to the next hop.")] = None,
     hopper: Hopper = None,
     slot: Slot = None,
     kind: Kind = None,
@@ -134,7 +134,7 @@ def backtest(
         "",
         *(f"{row.model} failed: {row.failure}" for row in table[table["failure"].notna()].itertuples()),
         f"Fitted on {test['fitted_on']:,} hops, and scored on {test['scored']:,} predictions "
-        f"up to {horizon:,} slot{'s' * (horizon > 1)} ahead."
+        f"up to {test['horizon']:,} slot{'s' * (test['horizon'] > 1)} ahead."
         + "".join(f" auto chose {name}." for name in table["family"][table["model"] == "auto"].dropna()),
     ]
     _output.emit("\n".join(lines), {"models": table, **test}, table=table, as_json=as_json, output=output)

@@ -19,7 +19,6 @@ LEAST_HOPS = 100
 LEVEL = 0.01  # the chance that a random sequence is called predictable
 _LEAST_GUESSES = 20
 _MOST_HOPS = 200_000
-_FARTHEST = 256  # beyond so many missed slots, only a period can help
 _ON_VALUES = "polynomial", "local", "kernel"
 _SOLVED = 0.995
 
@@ -88,10 +87,9 @@ def audit(
 
     listener = Listener(hops, hops.values, None, seed)
     given.require(guesses := len(listener.rows), _LEAST_GUESSES, "Among hops near enough to guess, an audit")
-    far = listener.horizon > _FARTHEST
-    names = ["periodic"] if far else auto.candidates(Training(hops, 1), networks)
+    names = auto.candidates(Training(hops, 1), networks)
     tries = {name: (listener, name) for name in ["commonest", *names]}
-    if levels is not None and not far:
+    if levels is not None and len(names) > 1:
         keen = Listener(exact, hops.values, levels, seed)
         tries = {f"{name} on values": (keen, name) for name in _ON_VALUES} | tries
     with one_blas_thread():

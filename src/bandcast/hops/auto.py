@@ -16,6 +16,7 @@ _FOR_LABELS = "periodic", "recurrence", "markov", "truncated", "quantised", "pol
 _FOR_VALUES = "polynomial", "periodic", "recurrence", "local", "kernel", "markov", "truncated"
 _NETWORKS = "ntcn-gru", "tcn-embedded", "lstm", "tcn", "tcn-gru"
 _LEAST_FOR_NETWORKS = 500  # hops
+_FARTHEST = 100  # across so many missed slots, only a period helps
 _MOST_HOPS = 100_000
 _MOST_EXAMPLES, _MOST_CELLS = 2000, 20_000
 _SOLVED_HITS, _SOLVED_ERROR = 0.97, 1e-8  # past these, a search costs more than it can gain
@@ -29,8 +30,9 @@ class Auto:
         """The family, its settings, and what to fit it on."""
         recent = training.last(_MOST_HOPS)
         earlier = replace(recent.first(int(0.75 * len(recent.hops))), tune_s=0)
-        most = int(np.clip(_MOST_CELLS // training.horizon, 50, _MOST_EXAMPLES))
-        examples = recent.spread(most, start=len(earlier.hops) - 1)
+        reach = max(training.horizon, recent.hops.wait())  # or no hop might be there to judge by
+        most = int(np.clip(_MOST_CELLS // reach, 50, _MOST_EXAMPLES))
+        examples = replace(recent, horizon=reach).spread(most, start=len(earlier.hops) - 1)
         best, chosen = scoring.outcome(family.fit("commonest", earlier), examples), "commonest"
         naive = np.nansum(best.loss)
         names = candidates(training, int(networks))
@@ -51,6 +53,8 @@ class Auto:
 
 def candidates(training: Training, networks: int) -> list[str]:
     """The families worth trying, the cheapest first."""
+    if training.hops.wait() > _FARTHEST:
+        return ["periodic"]
     exact = _FOR_VALUES if training.hops.channels is None else _FOR_LABELS
     enough = len(training.hops) >= _LEAST_FOR_NETWORKS
     return [*exact, *(name for name in _NETWORKS[: networks * enough] if name in registry.names(kind="hops"))]

@@ -24,7 +24,7 @@ _SKILL = ["skill", "skill_low", "skill_high"]
 def backtest(
     sequence: Any,
     models: str | Iterable[str] | None = None,
-    horizon: int = 1,
+    horizon: int | None = None,
     seed: int = 0,
     *,
     slots: Any = None,
@@ -34,6 +34,7 @@ def backtest(
 ) -> pd.DataFrame:
     """A row for each model and for `commonest`, the best first, over all the steps of `horizon`.
 
+    Without a horizon, it is the usual wait between hops: one slot, unless most were missed.
     Labels get `hits` and `bits`, the mean surprise. Values get `rmse` and `nmse`, the mean square error over
     the variance. `skill` is the share of `commonest`'s misses or square error that the model removes, with a
     95% interval. `attrs["by_step"]` has each model's hits or RMSE at each step.
@@ -41,19 +42,22 @@ def backtest(
     asked = [models] if isinstance(models, str) else list(models or registry.usual(kind="hops"))
     names = list(dict.fromkeys(["commonest", *(registry.check(name, kind="hops") for name in asked)]))
     values = family.shared_out(names, settings)
-    training = training_for(sequence, horizon, seed, slots, kind, tune_s)
+    training = training_for(sequence, 1 if horizon is None else horizon, seed, slots, kind, tune_s)
     given.require(len(training.hops), LEAST_HOPS, "A backtest")
+    horizon = horizon or training.hops.wait()
+    training = replace(training, horizon=horizon)
     labels, cut = training.hops.channels is not None, int(0.8 * len(training.hops))
     earlier = replace(training, hops=training.hops[:cut].alone())
     training = replace(training, hops=replace(training.hops, channels=earlier.hops.channels))
     examples = training.spread(int(np.clip(_MOST_CELLS // horizon, 50, _MOST_ORIGINS)), start=cut - 1)
     if np.isnan(truth := examples.truth()).all():
-        wait = np.median(np.diff(training.hops.slots))
+        wait = training.hops.wait()
         raise BandcastError(
-            f"No hop follows another within the horizon; they are about {wait:,.0f} slots apart."
+            f"No hop follows another within the horizon; they are about {wait:,} slots apart."
         )
     block = np.broadcast_to((np.arange(len(examples)) * _BLOCKS // len(examples))[:, None], truth.shape)
-    rows, by_step, naive = [], {}, None
+    rows: list[dict[str, Any]] = []
+    by_step, naive = {}, None
     with progress.task("Backtesting", len(names)) as advance, one_blas_thread():
         for name in names:
             start_s = perf_counter()

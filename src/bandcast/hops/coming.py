@@ -8,6 +8,8 @@ from bandcast.hops.interface import CONTEXT
 from bandcast.hops.logs import Log
 from bandcast.hops.model import Model
 
+_DATED_S = 1e9, 4e9  # times that can only count from 1970
+
 
 def table(model: Model, log: Log, horizon: int | None = None) -> pd.DataFrame:
     """A row for each coming slot, up to `horizon` or the model's own."""
@@ -21,7 +23,9 @@ def table(model: Model, log: Log, horizon: int | None = None) -> pd.DataFrame:
     step, guess = np.arange(1, horizon + 1), model.predict(log)[:horizon]
     columns = {"slot": log.slots[-1] + step}
     if log.slot_s and log.last_s is not None:
-        columns["time_s"] = log.last_s + step * log.slot_s
+        columns["time_s"] = time_s = log.last_s + step * log.slot_s
+        if _DATED_S[0] < time_s[0] <= time_s[-1] < _DATED_S[1]:
+            columns["time"] = (1e6 * time_s).round().astype("datetime64[us]")
     if model.channels is None:
         return pd.DataFrame(columns | {"value": guess})
     columns["channel"] = guess

@@ -9,6 +9,7 @@ import numpy as np
 
 from bandcast.learn.settings import Setting
 
+MOST_HORIZON = 10_000
 CONTEXT = 512  # the most hops that a prediction can look back on
 
 
@@ -37,6 +38,10 @@ class Hops:
         assert self.channels is not None
         counts = np.bincount(self.index(self.values) + 1, minlength=len(self.channels) + 1)[1:] + 0.5
         return counts / counts.sum()
+
+    def wait(self) -> int:
+        """The usual number of slots from one hop that was heard to the next."""
+        return int(min(np.median(np.diff(self.slots)), MOST_HORIZON))
 
     def alone(self) -> Self:
         """The same, knowing only the channels that these hops use."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from bandcast.errors import BandcastError
 from bandcast.hops import family, scoring
-from bandcast.hops.interface import Hops, Past, Training
-from bandcast.hops.model import LEAST_HOPS, MOST_HORIZON
+from bandcast.hops.interface import MOST_HORIZON, Hops, Past, Training
+from bandcast.hops.model import LEAST_HOPS
 
 _LEARNS_FROM = 0.6
 _MOST_GUESSES, _MOST_CELLS = 4000, 100_000

@@ -19,7 +19,12 @@ _COLUMNS = {
     key: Column(kind, aliases, required=False, blanks=True, **more)  # type: ignore[arg-type]
     for key, kind, aliases, more in [
         ("slot", "number", "slot number, time slot, asn, event counter, event", {}),
-        ("start_s", "seconds", "time, timestamp, start time, datetime, date, seconds, t", {}),
+        (
+            "start_s",
+            "seconds",
+            "time, timestamp, start time, datetime, date, seconds, t, ts, epoch, unix time, elapsed",
+            {},
+        ),
         ("stop_s", "seconds", "end, stop time, end time", {}),
         ("channel", "number", "channel index, channel number, chan, ch, label", {}),
         ("freq_hz", "hz", "frequency, centre, center, centre frequency, center frequency", {}),
@@ -95,9 +100,7 @@ def _chosen(name: str, numbers: list[int], hopper: int | None) -> int:
             f"{name}: there is no hopper {hopper}; choose from {', '.join(map(str, numbers))}."
         )
     if hopper is None and len(numbers) > 1:
-        warn(
-            f"{name}: it holds {len(numbers)} hoppers, and this is hopper {numbers[0]}; --hopper picks another."
-        )
+        warn(f"{name}: of its {len(numbers)} hoppers, this is number {numbers[0]}; --hopper picks another.")
     return hopper or numbers[0]
 
 

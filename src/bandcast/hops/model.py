@@ -10,18 +10,17 @@ from bandcast import files, progress, registry, units
 from bandcast.errors import BandcastError, check_count
 from bandcast.hops import family, given
 from bandcast.hops.family import Fitted, Outlook
-from bandcast.hops.interface import CONTEXT, Past, Predictor, Training
+from bandcast.hops.interface import CONTEXT, MOST_HORIZON, Past, Predictor, Training
 from bandcast.learn import saving
 from bandcast.learn.threads import one_blas_thread
 
 LEAST_HOPS = 8
-MOST_HORIZON = 10_000
 _HEADER = "horizon", "seed"
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A fitted hop predictor. `channels` are the labels that it saw, rising, or None for continuous values."""
+    """A fitted hop predictor. `channels` are the labels that it saw, rising; None for continuous values."""
 
     fitted: Fitted = field(repr=False)
     horizon: int

@@ -10,7 +10,7 @@ _MOST_TRIED = 5000
 
 
 def first_of_each_hop(time_s: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """False for the later packets of one hop: they follow on the same channel, far sooner than a hop would."""
+    """False for the later packets of one hop: they follow on the same channel, sooner than a hop would."""
     waits_s, same = np.diff(time_s), np.diff(values) == 0
     brief_s = 0.5 * np.quantile(waits_s[~same], 0.05) if (~same).any() else 0
     return np.r_[True, ~(same & (waits_s <= brief_s))]

@@ -42,7 +42,7 @@ def report(audit: "Audit") -> str:
         "period": f"{audit.period:,} slots" if audit.period else "none found",
         "a listener needs": f"about {audit.hops_needed:,} hops"
         if audit.hops_needed
-        else "more hops than these",
+        else "unknown: these were not enough",
     }
     tried = ", ".join(f"{name} {hits:.1%}" for name, hits in audit.predictors.items())
     notes = f"Tried: {tried}. The interval and the p-value allow for having tried many."

@@ -40,7 +40,8 @@ class Shape(NamedTuple):
 
 def shapes(x: np.ndarray, older: np.ndarray, y: np.ndarray, cells: int) -> list[tuple[Shape, np.ndarray]]:
     """Smooth and piecewise forms, with and without memory, and their weights. `older` may be NaN."""
-    common, found = _common(x, y, cells), {}
+    common = _common(x, y, cells)
+    found: dict[Shape, np.ndarray] = {}
     for memory in (0, 1, 2):
         rows = common & ~np.isnan(older) if memory else common
         if rows.sum() > 40 or not memory:
@@ -108,7 +109,7 @@ class _Points(NamedTuple):
         return shape
 
     def _best_knot(self, shape: Shape, pairs: np.ndarray) -> int:
-        """The place whose step and ramp explain most of what `shape` leaves. Sums by channel keep it quick."""
+        """The place whose step and ramp explain most of what `shape` leaves. Sums by channel are quick."""
         basis, cell = shape.basis(self.x, self.older, 1), self.x.astype(int)
         inverse = np.linalg.pinv(basis.T @ basis, hermitian=True)
         misses = self.y - basis @ (inverse @ (self.y @ basis))

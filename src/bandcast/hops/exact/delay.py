@@ -56,7 +56,7 @@ class DelayMap:
         settings = cls.search(x[rows, :width], y[rows], **fixed, **({"dims": most} if most else {}))
         dims = settings.pop("dims")
 
-        def learnt(rows: np.ndarray) -> Self:
+        def learnt(rows: np.ndarray) -> Any:
             own = cls.learn(x[rows, :dims], y[rows], **settings)
             return cls(dims, middle, half, y.mean(), np.ones(1), np.ones(1), **own)
 

@@ -9,7 +9,7 @@ _LOVASZ = 0.99
 def reduced(basis: np.ndarray) -> np.ndarray:
     """Short, nearly orthogonal rows that span the same lattice as the rows of `basis`."""
     basis = basis.astype(float)
-    _reduce(basis, np.ascontiguousarray(np.linalg.qr(basis.T, mode="r").T))
+    _reduce(basis, np.ascontiguousarray(np.linalg.qr(basis.T).R.T))
     return basis
 
 

@@ -42,7 +42,7 @@ class Periodic:
             raise BandcastError(f"A period of {period:,} on {len(shares):,} channels is too large a table.")
         periods = [int(period)] if period else _candidates(slots, label, shares)
         best = _best(periods, slots, label, shares)
-        # A slip of the slot count or a new pattern spoils the older hops, so fewer may serve the latest better.
+        # A slip of the slot count or a new pattern spoils the older hops, so fewer may serve better.
         recent = max(len(slots) // 8, _LEAST_RECENT)
         for count in (len(slots) // 2, len(slots) // 4, len(slots) // 8):
             if count >= recent:
@@ -99,7 +99,7 @@ def _best(periods: list[int], slots: np.ndarray, label: np.ndarray, shares: np.n
     def fold(period: int) -> _Fold:
         gains = _left_out(slots % period, label, shares)
         own = gains.sum(axis=1).argmax()
-        return _Fold(period, _PRIORS[own, 0], gains[own])
+        return _Fold(period, _PRIORS[own, 0], gains[own].copy())
 
     folds = [fold(period) for period in periods]
     best = max(folds, key=lambda each: each.gains.sum() - 2 * np.log(each.period))

@@ -5,7 +5,7 @@ Each hop narrows where in its channel the hidden state can be, and so which chan
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Quantised:
     doubt: float  # the weight of the channel shares, for wrong hops
 
     @classmethod
-    def fit(cls, training: Training) -> Self:
+    def fit(cls, training: Training) -> "Quantised":
         training = replace(training.last(_MOST_HOPS), horizon=1)
         hops, shares = training.hops, training.hops.shares()
         assert hops.channels is not None
@@ -51,7 +51,7 @@ class Quantised:
         examples = Past(hops, rows, 1)
         truth = hops.index(examples.truth()[:, 0])
 
-        def judged(table: np.ndarray, blur: float) -> tuple[float, Self]:
+        def judged(table: np.ndarray, blur: float) -> "tuple[float, Quantised]":
             chance = cls(shares, cell, table, blur, 0.0).predict(examples)[np.arange(len(rows)), 0, truth]
             gain = np.log(np.outer(1 - _DOUBTS, chance) + np.outer(_DOUBTS, shares[truth])).sum(axis=1)
             return gain.max(), cls(shares, cell, table, blur, _DOUBTS[gain.argmax()])

@@ -79,7 +79,7 @@ class Recurrence:
             end = earlier[-1]
             run = self._run(window[end - order : end], len(window) - end + count)
             heard = window[end:] >= 0
-            if (wrong := np.mean((run[:-count] != window[end:])[heard])) < least:
+            if (wrong := float((window[end:] != run[:-count])[heard].mean())) < least:
                 best, least = run[-count:], wrong
             if least == 0:
                 break

@@ -1,8 +1,8 @@
 """Sharpen a map until it has an orbit that passes through every channel that was heard.
 
-A regression on the channels' middles errs by a tenth of a channel, which a filter cannot afford. Few maps have
-such an orbit, so Gauss-Newton steps on the orbit and the map together do about ten times better. A logarithmic
-barrier keeps each state in its channel, and a step of the orbit that will not fit, as at a wrong hop, lets go.
+A regression on the channels' middles errs by a tenth of a channel, which a filter cannot afford. Few maps
+have such an orbit, so Gauss-Newton steps on the orbit and the map together do much better. A logarithmic
+barrier keeps each state in its channel, and a step that will not fit, as at a wrong hop, lets go.
 """
 
 import numpy as np

@@ -1,9 +1,9 @@
 """A congruential generator x' = a·x + c mod m, of which the channel shows only a part.
 
-The channel is x scaled down, or a field of its bits, or x modulo the number of channels; the last is the first
-after multiplying the channel by some `twist`. The steps of x obey d' = a·d mod m, so some sums of neighbouring
-steps with small weights vanish modulo m, and nearly vanish in channels. Lattice reduction finds those weights.
-Their determinant is m, and they turn rounded steps into exact ones.
+The channel is x scaled down, or a field of its bits, or x modulo the number of channels; the last becomes the
+first when the channel is multiplied by some `twist`. The steps of x obey d' = a·d mod m, so some sums of
+neighbouring steps with small weights vanish modulo m, and nearly vanish in channels. Lattice reduction finds
+those weights. Their determinant is m, and they turn rounded steps into exact ones.
 """
 
 import math
@@ -97,7 +97,7 @@ class Truncated:
 
 
 def _relations(hops: Hops, seed: int) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
-    """Each channel's cell, the number of cells, a square of weights whose sums nearly vanish, and a stretch."""
+    """Each channel's cell, the number of cells, weights whose sums nearly vanish, and some steps."""
     from bandcast.hops.exact import lattice  # numba is slow to load
 
     assert hops.channels is not None
