@@ -60,7 +60,7 @@ class City:
         }
 
     def nearest(self, name: str) -> dict[str, float]:
-        """Without space: each place takes the forecast of its nearest sensor. Their bands lie side by side."""
+        """Without space: each place takes the forecast of its nearest sensor."""
         places = self.truth.groupby("site")[["lat", "lon"]].first()
         north, east = (np.subtract.outer(places[x].to_numpy(), self.sensors[x].to_numpy()) for x in places)
         sites = self.sensors["site"][
@@ -69,7 +69,7 @@ class City:
         wide = self.heard.pivot(index="time", columns=["site", "freq_hz"], values="power_db").sort_index(
             axis=1
         )
-        level_db = np.hstack([wide.reindex(self.times)[site] for site in sites])
+        level_db = np.hstack([wide.reindex(self.times)[site] for site in sites])  # their bands side by side
         log = spectrum.build(level_db, time=self.times, freq_hz=1e6 + np.arange(level_db.shape[1]))
         model = bandcast.fit(log[: self.origins[0]], name, horizon=HORIZON, threshold_db=THRESHOLD_DB)
         found = [model.predict(log[:origin]) for origin in self.origins]

@@ -1,6 +1,7 @@
 """Write the table of every method into docs/methods.md: python benchmarks/methods.py [LOG...]
 
-A simulated band is always among the logs, and the methods over space get a simulated city. Every model has its default settings.
+A simulated band is always among the logs, and the methods over space get a simulated city.
+Every model has its default settings.
 """
 
 import re

@@ -163,10 +163,10 @@ def test_a_node_is_shared_among_the_cells_around_it():
     assert grid[1, 2].tolist() == [0.5, 3]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_model_is_the_same_after_saving(name, models, split, tmp_path):
-    models[name].save(tmp_path / "map.model")
-    found = [
-        m.predict(split[0], at=split[1][WHERE]) for m in (models[name], bandcast.load(tmp_path / "map.model"))
-    ]
-    pd.testing.assert_frame_equal(*found, atol=1e-4)
+@pytest.mark.parametrize("name", [*NAMES, "sources"])
+def test_models_saved_by_earlier_releases_answer_as_they_did(name):
+    expected = pd.read_csv(SAVED / "networks.csv").query("model == @name")
+    found = bandcast.load(SAVED / f"{name}.model").predict(
+        pd.read_csv(SAVED / "networks-heard.csv.gz"), expected[WHERE]
+    )
+    pd.testing.assert_frame_equal(found, expected[found.columns], atol=0.02)

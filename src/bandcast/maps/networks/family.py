@@ -88,19 +88,23 @@ class Network(Sources):
         drawn = lessons.draw(readings, nodes, sources, training.horizon, count, n_near, training.seed)
         kernel, scale_db = lessons.best_kernel(nodes, drawn, n_slots)
         gap_m = view.apart_m(nodes, drawn.asked)[1][:, 0]
+        fixed_m, fixed_level_db, fixed_miss_db = (part[: nodes.n_stations] for part in nodes.usual)
         model = cls(
-            *(getattr(sources, item.name) for item in fields(sources)),
-            *(part[: nodes.n_stations] for part in nodes.usual),
-            spot_m,
-            *kernel,
-            scale_db,
-            max(float(readings.level_db.std()), 1),
-            float(np.quantile(np.r_[gap_m[np.isfinite(gap_m)], spot_m], 0.98)) + spot_m,
-            np.ones(4),
-            n_near,
-            n_slots,
-            settings["width"],
-            np.zeros(0),
+            **{item.name: getattr(sources, item.name) for item in fields(sources)},
+            fixed_m=fixed_m,
+            fixed_level_db=fixed_level_db,
+            fixed_miss_db=fixed_miss_db,
+            spot_m=spot_m,
+            miss_reach_m=kernel.reach_m,
+            miss_nugget=kernel.nugget,
+            scale_db=scale_db,
+            overall_db=max(float(readings.level_db.std()), 1),
+            widest_m=float(np.quantile(np.r_[gap_m[np.isfinite(gap_m)], spot_m], 0.98)) + spot_m,
+            widening=np.ones(4),
+            n_near=n_near,
+            n_slots=n_slots,
+            width=settings["width"],
+            weights=np.zeros(0),
         )
 
         def lesson(rows: np.ndarray) -> Lesson:
@@ -139,7 +143,8 @@ class Network(Sources):
         shape = len(nodes.followed.slot) + 1, nodes.n_stations + 2, len(self.usual_db) + 2
         key = np.ravel_multi_index((row + 1, np.minimum(node, nodes.n_stations) + 1, channel + 1), shape)
         keys, which = np.unique(key, return_inverse=True)
-        windows_db = nodes.windows_db(*(x - 1 for x in np.unravel_index(keys, shape)), int(self.n_slots))
+        row, node, channel = (index - 1 for index in np.unravel_index(keys, shape))
+        windows_db = nodes.windows_db(row, node, channel, int(self.n_slots))
         memory, seen = (
             self._net.remember(view.series(windows_db, self.scale_db))[which],
             self._view(nodes, asked),

@@ -10,11 +10,11 @@ import numpy as np
 from bandcast.learn.bank import Bank
 from bandcast.learn.cells import Array, Dense, Mlp, constant, relu, softplus
 from bandcast.maps.networks.view import BESIDE, N_MOVES, N_NODE, N_SERIES, N_SIDE, View
+from bandcast.maps.trials import Z80
 
 GRID = 5  # cells along each side; the position that is asked about lies in the middle
 _N_UNITS, _N_JOINED, _N_WIDE = 8, 12, 32
 _N_OUTPUTS = N_MOVES + 4
-SD_PER_MISS = float(np.sqrt(np.pi / 2))  # a normal distribution's sd over its mean absolute error
 
 
 class Lesson(NamedTuple):
@@ -85,6 +85,8 @@ class Joined(eqx.Module):
         n_features, (n_patches, n_cells) = N_NODE + n_hidden, patches().shape
         shape = (n_cells * n_features, _N_UNITS) if convolves else links(n_features).shape
         self.lstm, self.near = Bank(1, N_SERIES, n_hidden, rng=rng), Dense(*shape, rng=rng)
+        if not convolves:
+            self.near.weight[links(n_features) == 0] = 0
         self.whole = Dense(n_patches * _N_UNITS, _N_JOINED, rng=rng, gain=0.5)
         self.head = Mlp(_N_JOINED + n_hidden + N_SIDE, _N_WIDE, _N_OUTPUTS, rng=rng)
         self.convolves = convolves
@@ -111,7 +113,7 @@ def outputs(out: Array, view: View) -> tuple[Array, Array, Array]:
     shift = ((view.mix + out[:, :N_MOVES]) * view.moves).sum(1) + 0.5 * bias * view.sd
     sd = view.sd * xp.exp(2 * xp.tanh(widen / 2))
     # A logistic curve of slope 1.7 is close to the normal distribution's.
-    return shift, sd, (1 + tilt) * (view.logit + 1.7 * constant(shift / sd)) + lift
+    return shift, sd, (1 + tilt) * 1.7 * constant(xp.clip((view.over + shift) / sd, -5, 5)) + lift
 
 
 def tempered(net: Any, held_out: Lesson) -> Any:
@@ -133,10 +135,11 @@ def tempered(net: Any, held_out: Lesson) -> Any:
 def loss(net: Any, lesson: Lesson) -> tuple[Array, Array]:
     """Squared error for the level, so that no sd can excuse a miss, and cross-entropy for busy.
 
-    The sd follows the absolute error, since rare large misses would otherwise widen every interval.
+    The sd is such that the 80% interval holds: rare large misses would otherwise widen every interval.
     """
     xp = lesson.miss.__array_namespace__()
     shift, sd, logit = outputs(net(lesson.view, net.remember(lesson.series)), lesson.view)
-    spread = xp.log(sd / lesson.view.sd) + SD_PER_MISS * xp.abs(constant(lesson.miss - shift)) / sd
+    outside = (xp.abs(constant(lesson.miss - shift)) - Z80 * sd) / lesson.view.sd
+    spread = 2 * xp.maximum(0.8 * outside, -0.2 * outside)
     cells = (lesson.miss - shift) ** 2 + 0.2 * (spread + softplus(logit) - lesson.busy * logit)
     return cells, xp.ones_like(cells)

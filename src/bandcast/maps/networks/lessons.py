@@ -9,8 +9,8 @@ from bandcast.errors import BandcastError
 from bandcast.forecast.slots import evenly
 from bandcast.learn import compiled
 from bandcast.maps.interface import Readings
-from bandcast.maps.networks import view
-from bandcast.maps.networks.layers import SD_PER_MISS, Lesson
+from bandcast.maps.networks import stations, view
+from bandcast.maps.networks.layers import Lesson
 from bandcast.maps.networks.nodes import Nodes
 from bandcast.maps.networks.runs import FARTHEST
 from bandcast.maps.networks.sources import Sources, origins
@@ -19,7 +19,7 @@ from bandcast.maps.networks.view import Asked, Kernel
 _MOST_SKIPPED = 48  # spots that are hidden around one, so that gaps of every width are learnt
 _NOW, _BEYOND = 0.25, 0.1  # shares of the lessons: at the last reading, and past the horizon
 _HIDDEN, _SILENT = 0.8, 0.1  # of those at a station; in the rest it is forecast from its own past
-_N_TRIED, _TURNS = 1536, 3
+_N_TRIED, _TURNS, _PRIOR_SENSORS = 1536, 3, 5
 _HELD_OUT, _N_HELD_OUT = 3, 2048  # one in so many blocks of space; lessons
 _N_PERIODS, _FIRST_TAUGHT, _FIRST_HELD_OUT = 24, 4, 17  # the first periods have too little past
 
@@ -55,8 +55,8 @@ def draw(
     muted = (near == own[:, None]) & ((fate > 1 - _SILENT) | (lead == 0))[:, None]
 
     guesses = sources.guesses(nodes.followed, row, lead, at, hidden, afresh=True)
-    for turn in range(_TURNS):  # nor may a hidden station tell which sources are on
-        now = np.flatnonzero(fixed & (lead == 0) & (own % _TURNS == turn))
+    for turn in range(_TURNS):  # a silent station must not tell which sources are on
+        now = np.flatnonzero(~hidden & (lead == 0) & (own % _TURNS == turn))
         on = sources.follow(readings, slice(turn, None, _TURNS)).on[row[now], at.channel[now]]
         for part, blind in zip(guesses[0], sources.guess(on, at.only(now), hidden[now]), strict=True):
             part[now] = blind
@@ -101,10 +101,14 @@ def best_kernel(nodes: Nodes, drawn: Drawn, n_slots: int) -> tuple[Kernel, float
 
 
 def widening(lesson: Lesson) -> np.ndarray:
-    """For each kind of question, how many times the sd that it starts from its misses are."""
-    ratio, kind = abs(lesson.miss - lesson.view.start) / lesson.view.sd, lesson.view.kind.astype(int)
-    total, count = (np.bincount(kind, weights, 4) for weights in (ratio, None))
-    return np.maximum(SD_PER_MISS * (total + 10 * ratio.mean()) / (count + 10), 0.1)
+    """For each kind of question, the factor on the starting sd that its misses call for.
+
+    The misses at one sensor are much alike, so each sensor counts once, and few cannot move it far from 1.
+    """
+    ratio = np.sqrt(np.pi / 2) * abs(lesson.miss - lesson.view.start) / lesson.view.sd
+    block = lesson.group[:, 0]
+    means = stations.means((lesson.view.kind.astype(int), block), ratio, (4, block.max() + 1))
+    return (np.nansum(means, 1) + _PRIOR_SENSORS) / (np.isfinite(means).sum(1) + _PRIOR_SENSORS)
 
 
 def turned(lesson: Lesson, rng: np.random.Generator) -> Lesson:

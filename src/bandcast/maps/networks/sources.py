@@ -6,29 +6,19 @@ power is carried from the stations to other positions (spread.py).
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from bandcast import progress
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.networks import runs, stations, switching
+from bandcast.maps.networks.mixing import Guess, mixed
 from bandcast.maps.networks.spread import Fields
 
 MOST_SOURCES = 5
 _LEAST_STATIONS = 3
 _PIECE = 16_384
-
-
-class Guess(NamedTuple):
-    """Arrays over cells."""
-
-    mean_db: np.ndarray
-    switching: np.ndarray  # the variance that comes from not knowing which sources are on
-    placing: np.ndarray  # the variance that comes from not knowing their powers here
-    noise: np.ndarray  # the variance that the sources do not explain
-    p_busy: np.ndarray
 
 
 class Followed(NamedTuple):
@@ -102,14 +92,14 @@ class Sources:
         followed = self.follow(stations.lately(known, self.station_m, len(self.usual_db), at.slot))
         on = self.chances(followed, *origins(followed.slot, at.slot), at.channel)
         guess = self.guess(on, at, stations.disowned(self.station_m, known, at) >= 0)
-        return Estimate(guess.mean_db, np.sqrt(guess.switching + guess.placing + guess.noise), guess.p_busy)
+        return Estimate(guess.mean_db, guess.sd_db, guess.p_busy)
 
     def follow(self, known: Readings, deaf: slice = slice(0)) -> Followed:
         """`deaf` are stations that are not listened to."""
         slot, active = stations.rows(known)[0], self._present[:, 1:].any(1)
         on = np.zeros((len(slot), *self.duty.shape), np.float32)
         if active.any() and len(slot):
-            level_db = stations.cube_db(known, self.station_m, len(active))[..., active]
+            level_db = stations.cube_db(known, self.station_m, len(self.duty))[..., active]
             level_db[:, deaf] = np.nan
             on[:, active] = switching.follow(level_db, self.power_db[active], self.noise_db[active])
         return Followed(slot, on)
@@ -141,7 +131,7 @@ class Sources:
         row: np.ndarray,
         lead: np.ndarray,
         at: Cells,
-        hidden: np.ndarray | None = None,
+        hidden: np.ndarray,
         afresh: bool = False,
     ) -> tuple[Guess, np.ndarray, np.ndarray]:
         """The guess, the level in the long run, and the threshold.
@@ -157,28 +147,20 @@ class Sources:
 
     def heard_db(self, followed: Followed, row: np.ndarray, at: Cells) -> np.ndarray:
         """The level under the likeliest state, which for cells that were heard is all but sure."""
-        level_db, order = np.zeros(len(at), np.float32), np.argsort(at.place, kind="stable")
-        for start in range(0, len(at), _PIECE):
-            cells = order[start : start + _PIECE]
-            power_db, on = (
-                self.powers(at.only(cells), None)[0],
-                followed.on[row[cells], at.channel[cells]] > 0.5,
-            )
+        level_db = np.zeros(len(at), np.float32)
+        for cells in _pieces(at):
+            power_db = self.powers(at.only(cells), None)[0]
             ratio = 10 ** (np.minimum(power_db[:, 1:] - power_db[:, :1], 80) / 10)
+            on = followed.on[row[cells], at.channel[cells]] > 0.5
             level_db[cells] = power_db[:, 0] + 10 * np.log10(1 + (on * ratio).sum(1))
         return level_db
 
-    def guess(self, on: np.ndarray, at: Cells, hidden: np.ndarray | None = None) -> Guess:
+    def guess(self, on: np.ndarray, at: Cells, hidden: np.ndarray) -> Guess:
         """`hidden` marks the cells whose own station must be left out."""
-        parts, order = (
-            np.zeros((len(Guess._fields), len(at)), np.float32),
-            np.argsort(at.place, kind="stable"),
-        )
-        for start in range(0, len(at), _PIECE):
-            cells = order[start : start + _PIECE]
-            some = at.only(cells)
-            power_db, variance = self.powers(some, None if hidden is None else hidden[cells])
-            parts[:, cells] = self._mixed(on[cells], power_db, variance, some.channel)
+        parts = np.zeros((len(Guess._fields), len(at)), np.float32)
+        for cells in _pieces(at):
+            powers, channel = self.powers(at.only(cells), hidden[cells]), at.channel[cells]
+            parts[:, cells] = mixed(on[cells], *powers, self.noise_db[channel], self.threshold_db[channel])
         return Guess(*parts)
 
     def powers(self, at: Cells, hidden: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -201,27 +183,6 @@ class Sources:
                 result[cell[left_out], part[left_out]] = without[field[left_out], station[left_out]]
         return power_db, variance
 
-    def _mixed(
-        self, on: np.ndarray, power_db: np.ndarray, variance: np.ndarray, channel: np.ndarray
-    ) -> Guess:
-        """Over all states of the sources, which are taken to be independent."""
-        chance = np.ones((len(on), 1), np.float32)
-        for source in on.T[:, :, None]:
-            chance = np.c_[chance * (1 - source), chance * source]
-        parts = np.c_[np.ones(chance.shape[1]), switching.bits(on.shape[1])].astype(np.float32).T
-        power = 10 ** (np.minimum(power_db - power_db[:, :1], 80) / 10)
-        total = power @ parts
-        # A source's error moves the level by its share of the power.
-        level_db, placing = power_db[:, :1] + 10 * np.log10(total), (power**2 * variance) @ parts / total**2
-        # An uncertain power adds more when it is high than it takes when it is low.
-        lift_db = np.log(10) / 20 * ((power * variance) @ parts / total - placing)
-        level_db += lift_db / np.sqrt(1 + (lift_db / 2) ** 2)
-        noise, mean_db = self.noise_db[channel] ** 2, (chance * level_db).sum(1)
-        over = (level_db - self.threshold_db[channel, None]) / np.sqrt(placing + noise[:, None])
-        spread = (level_db - mean_db[:, None]) ** 2
-        switched, placed, p_busy = ((chance * x).sum(1) for x in (spread, placing, special.ndtr(over)))
-        return Guess(mean_db, switched, placed, noise, np.clip(p_busy, 0, 1))
-
     @cached_property
     def _present(self) -> np.ndarray:
         """(channel, 1 + source)"""
@@ -242,6 +203,12 @@ def origins(heard: np.ndarray, slot: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return row, np.where(row >= 0, slot - np.r_[heard, 0][row], runs.FARTHEST + 1)
 
 
-def _grouped(cells: np.ndarray, by: np.ndarray) -> list[Any]:
+def _pieces(at: Cells) -> list[np.ndarray]:
+    """The cells, a few places at a time."""
+    order = np.argsort(at.place, kind="stable")
+    return [order[start : start + _PIECE] for start in range(0, len(at), _PIECE)]
+
+
+def _grouped(cells: np.ndarray, by: np.ndarray) -> list[np.ndarray]:
     cells = cells[np.argsort(by[cells], kind="stable")]
     return np.split(cells, np.flatnonzero(np.diff(by[cells])) + 1) if len(cells) else []

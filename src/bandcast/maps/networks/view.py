@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from bandcast.learn.cells import Array
+from bandcast.maps.networks.mixing import Guess
 from bandcast.maps.networks.nodes import Nodes
-from bandcast.maps.networks.sources import Guess
 from bandcast.maps.networks.stations import SAME_M
 
 BESIDE = np.array([-1, 0, 1])  # the channels that are seen, around a cell's own
@@ -43,7 +44,7 @@ class View(NamedTuple):
     moves: Array  # (cell, N_MOVES): corrections of the guess, which the network mixes
     mix: Array  # (cell, N_MOVES): the mix that it starts from
     sd: Array  # where the standard deviation starts
-    logit: Array  # where the log-odds of busy start
+    over: Array  # how far over the threshold a normal guess of the same sd and chance of busy would lie
     side: Array  # (cell, N_SIDE)
     kind: Array  # of question: 0 now and 1 ahead, and 2 more at a station
 
@@ -97,17 +98,19 @@ def build(nodes: Nodes, asked: Asked, kernel: Kernel, scale_db: float, n_slots: 
     still = kriging(near >= 0, 0, toward + kernel.nugget * own)
     weight = kriging(live, _STALE * age, toward) if live.any() else 0 * still
     inverse = 1 / (distance_m + 0.01 * kernel.reach_m) ** 2
+    inverse /= inverse.sum(1, keepdims=True) + 1e-30
     moves_db = [
         (still * miss_db[:, 1]).sum(1),
         (weight * last_db).sum(1),
         (weight * mean_db).sum(1),
-        (inverse * above_db[:, 1]).sum(1) / (inverse.sum(1) + 1e-30),
+        (inverse * above_db[:, 1]).sum(1),
         asked.long_run_db - guess.mean_db,
     ]
     fresh, none = 0.7**asked.lead, np.zeros(len(near))
-    unknown = 1 - (np.where(live.any(1)[:, None], weight, still) * toward).sum(1) / (1 + kernel.nugget)
+    telling = np.where(live.any(1)[:, None], fresh[:, None] * weight, still * (near >= nodes.n_stations))
+    unknown = 1 - (telling * toward).sum(1) / (1 + kernel.nugget)
     sd_db = np.sqrt(guess.switching + guess.placing + guess.noise * unknown)
-    logit = np.log((guess.p_busy + 1e-3) / (1.001 - guess.p_busy))
+    over_db = special.ndtri(np.clip(guess.p_busy, 1e-5, 1 - 1e-5)) * guess.sd_db
     grid_m = np.maximum(np.where(near >= 0, distance_m, 0).max(1), 1) / 2.5
     side = [
         *(np.tanh(move_db / (2 * sd_db)) for move_db in moves_db),
@@ -120,10 +123,7 @@ def build(nodes: Nodes, asked: Asked, kernel: Kernel, scale_db: float, n_slots: 
         unknown,
         np.log(np.minimum(distance_m[:, 0] / widest_m, 1) + 0.02) / 2,
         np.tanh((guess.mean_db - asked.threshold_db) / (2 * scale_db)),
-        np.tanh(
-            np.sqrt((inverse * (miss_db[:, 1] - moves_db[0][:, None]) ** 2).sum(1) / (inverse.sum(1) + 1e-30))
-            / scale_db
-        ),
+        np.tanh(np.sqrt((inverse * (miss_db[:, 1] - moves_db[0][:, None]) ** 2).sum(1)) / scale_db),
     ]
     levels = np.stack([miss_db, above_db, last_db[:, None] * (BESIDE == 0)[:, None]], -1) / scale_db
     view = View(
@@ -133,7 +133,7 @@ def build(nodes: Nodes, asked: Asked, kernel: Kernel, scale_db: float, n_slots: 
         np.stack(moves_db, 1) / scale_db,
         np.stack([none + 1, fresh, 0.5 * (1 - fresh) * 0.98**asked.lead, none, none], 1),
         sd_db / scale_db,
-        logit,
+        over_db / scale_db,
         np.stack(side, 1),
         (asked.lead > 0) + 2 * own[:, 0],
     )
