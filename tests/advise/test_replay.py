@@ -213,3 +213,17 @@ def test_the_commands(cli):
     for bad in ["--budget 0", "--budget many", "--budget 200%", "--risk 2", "--policy no:Such", "-o log.csv"]:
         ran = cli("replay", "log.csv", *bad.split())
         assert (ran.code, ran.err.count("error:")) == (2, 1)
+
+
+def test_a_plan_sets_the_channels(cli):
+    busy = np.zeros((60, 8))
+    busy[:, 1] = 1
+    bandcast.write(log_of(busy), "log.csv")
+    Path("plan.csv").write_text("name,freq_hz,bandwidth_hz\na,100.15M,200k\nb,100.55M,200k\nfar,200M,200k\n")
+    given = "log.csv", "--plan", "plan.csv", "--threshold", 0, "--json"
+    replayed, asked = (
+        json.loads(cli("replay", *given).out),
+        json.loads(cli("sense", *given, "--budget", 9).out),
+    )
+    assert (replayed["channels"], replayed["policies"][0]["collisions"]) == (2, 0)
+    assert {row["name"]: round(row["p_free"]) for row in asked["measure"]} == {"a": 0, "b": 1}

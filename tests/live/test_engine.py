@@ -1,5 +1,6 @@
 """Events, picks and the running score, on air whose truth is known."""
 
+import json
 import pickle
 
 import numpy as np
@@ -135,3 +136,17 @@ def test_memory_does_not_grow_once_the_history_is_full(air):
     engine.take(log)
     assert len(pickle.dumps(engine)) < 1.02 * before
     np.testing.assert_array_equal(engine.history.latest(), log[-512:])
+
+
+@pytest.mark.parametrize(("n_sweeps", "n_bins"), [(1, 64), (5, 64), (40, 1), (40, 3000)])
+def test_there_is_a_frame_for_any_shape_of_log(n_sweeps, n_bins):
+    power_db = np.random.default_rng(0).normal(-60, 1, (n_sweeps, n_bins))
+    power_db[-1, -1] = np.nan
+    time, freq_hz = np.arange(10**9, 10**9 + n_sweeps).astype("M8[s]"), 1e8 + 1e3 * np.arange(n_bins)
+    engine = Engine(Options(model="persistence"))
+    engine.take(bandcast.spectrum.build(power_db, time=time, freq_hz=freq_hz))
+    if refit := engine.refit():
+        engine.adopt(refit, refit.run())
+    figures = [view.Scene.of(engine).figure(engine.facts(), show) for show in ("level", "busy")]
+    json.dumps([figures, engine.facts(), view.forecast(engine)], allow_nan=False)
+    assert bool(figures[0]["ahead"]) == (n_sweeps == 40)

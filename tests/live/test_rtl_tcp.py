@@ -54,7 +54,6 @@ def dongle(sessions, greeting=GREETING):
 def test_it_tunes_finds_the_tone_and_outlasts_a_dropped_or_silent_connection(
     until, tmp_path, monkeypatch, hangs_up
 ):
-    monkeypatch.setattr(rtl_tcp, "_POLL_S", 0.02)
     kept = tmp_path / "kept.csv"
     with (
         dongle([(2, hangs_up), (1, False)]) as (address, told),
@@ -65,7 +64,7 @@ def test_it_tunes_finds_the_tone_and_outlasts_a_dropped_or_silent_connection(
         until(lambda: watch.state()["sweeps"] >= 2)
         with monkeypatch.context() as patch:
             if not hangs_up:
-                patch.setattr(rtl_tcp, "_TIMEOUT_S", 0.05)
+                patch.setattr(rtl_tcp, "_TIMEOUT_S", 0.5)
             until(lambda: watch.state()["notes"])
         until(lambda: watch.state()["sweeps"] == 3)
         notes = " ".join(note["message"] for note in watch.state()["notes"])

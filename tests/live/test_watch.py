@@ -157,6 +157,16 @@ def test_the_server_is_on_loopback_read_only_and_refuses_foreign_hosts(air, unti
             bandcast.watch(path, port=port)
 
 
+def test_it_serves_on_the_address_that_it_is_told(tmp_path):
+    (path := tmp_path / "scan.csv").touch()
+    with bandcast.watch(path, host="127.0.0.2" if sys.platform == "linux" else "localhost") as watch:
+        assert not watch.url.startswith("http://127.0.0.1:")
+        assert (
+            json.loads(ask(watch.url, "/frame.json")[1])["text"]["headline"] == "Waiting for the first sweep"
+        )
+        assert 'bandcast_status{status="waiting"} 1' in ask(watch.url, "/metrics")[1]
+
+
 def test_the_host_rule_for_a_server_on_every_interface():
     assert server.is_ours("192.0.2.7:8433", "0.0.0.0", [])
     assert server.is_ours(socket.gethostname(), "0.0.0.0", [])

@@ -8,11 +8,12 @@ import xarray as xr
 
 from bandcast import spectrum, units
 from bandcast.errors import BandcastError, warn
-from bandcast.live.events import Event, Sentry, Usual
+from bandcast.live.events import Event, Sentry
 from bandcast.live.history import History
 from bandcast.live.options import Options
 from bandcast.live.outlook import Outlook
 from bandcast.live.score import Score
+from bandcast.live.usual import Usual
 
 LEARNING_SWEEPS = 32  # before the first event
 _FIRST_FIT_SWEEPS = 4

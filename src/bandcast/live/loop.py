@@ -1,15 +1,13 @@
 """The follow loop. One thread reads, one judges and one refits, so that none waits for another."""
 
-import queue
 import re
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
 from datetime import datetime
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from bandcast import errors, units
@@ -17,22 +15,16 @@ from bandcast.errors import BandcastError
 from bandcast.live import lines, process
 from bandcast.live.engine import Engine, Refit
 from bandcast.live.events import Event
-from bandcast.live.feeds import Backlog, Break, Feed
+from bandcast.live.feeds import Break, Feed
+from bandcast.live.intake import Arrival, End, Intake
 from bandcast.live.keeper import Keeper
 from bandcast.live.lines import Sweeps
 from bandcast.live.outlook import Outlook
 
-_QUEUED = 64  # arrivals of at most a megabyte; past that, the source is made to wait
-_BATCH_BYTES = 2**20
 _TICK_S = 0.1
 _LEAST_STALL_S, _FIRST_STALL_S, _STALL_SWEEPS = 3.0, 30.0, 3
 _REST = 3  # times as long as a fit took, before the next
 _SHOWN, _UNREAD = 50, 10_000  # events
-
-
-class _Arrival(NamedTuple):
-    parts: list[Sweeps]
-    backlog: bool = False
 
 
 class Loop:
@@ -46,12 +38,11 @@ class Loop:
         zone: ZoneInfo | None,
         note: Callable[[str], None],
     ) -> None:
-        self.feed, self.engine, self._keeper, self._zone, self._tell = feed, engine, keeper, zone, note
+        self.feed, self.engine, self._zone, self._tell = feed, engine, zone, note
         self.changed, self.stop = threading.Condition(), threading.Event()
         self.version, self.status = 0, "waiting"
         self.failure: Exception | None = None
-        self._assembler = lines.Assembler(feed.name)
-        self._arrivals: queue.Queue[_Arrival | Break | Exception | None] = queue.Queue(_QUEUED)
+        self._intake = Intake(feed, keeper, self.stop, self._note)
         self._heard_s, self._rested_s = time.monotonic(), 0.0
         self._fitting: tuple[Refit, Future[Outlook], float] | None = None
         self._events: deque[Event] = deque(maxlen=_SHOWN)
@@ -62,7 +53,7 @@ class Loop:
         self._judge = threading.Thread(target=self._run, name="bandcast judge", daemon=True)
 
     def start(self) -> Self:
-        threading.Thread(target=self._read, name="bandcast reader", daemon=True).start()
+        threading.Thread(target=self._intake.run, name="bandcast reader", daemon=True).start()
         self._judge.start()
         return self
 
@@ -76,7 +67,7 @@ class Loop:
                 "source": self.feed.name,
                 "status": self.status,
                 "silent_s": round(time.monotonic() - self._heard_s, 3),
-                "half_written": bool(self._assembler.partial),
+                "half_written": bool(self._intake.assembler.partial),
                 "fitting": self._fitting is not None,
                 **self.engine.facts(),
                 "events": list(self._events),
@@ -97,34 +88,6 @@ class Loop:
         if self.failure:
             raise self.failure
 
-    def _read(self) -> None:
-        """Sweeps are kept before they are queued, so that nothing slow stands between them and the disk."""
-        try:
-            with errors.noted(self._note):
-                for chunk in self.feed.chunks(self.stop):
-                    if isinstance(chunk, Break):
-                        self._pass_on(self._assembler.flush(), backlog=False)
-                        self._put(chunk)
-                    else:
-                        self._pass_on(self._assembler.add(chunk), backlog=isinstance(chunk, Backlog))
-                self._pass_on(self._assembler.flush(), backlog=False)
-            self._put(None)
-        except Exception as error:
-            self._put(error)
-
-    def _pass_on(self, parts: list[Sweeps], *, backlog: bool) -> None:
-        for part in parts:
-            if self._keeper:
-                self._keeper.add(part)
-        if parts:
-            self._put(_Arrival(parts, backlog))
-
-    def _put(self, item: _Arrival | Break | Exception | None) -> None:
-        while not self.stop.is_set():
-            with suppress(queue.Full):
-                self._arrivals.put(item, timeout=_TICK_S)
-                return
-
     def _run(self) -> None:
         try:
             with errors.noted(self._note):
@@ -138,27 +101,16 @@ class Loop:
         self._become("ended")
 
     def _step(self) -> bool:
-        """Take all that has come as one batch, so that a fast source costs no more calls than a slow one."""
-        parts: list[Sweeps] = []
-        try:
-            item, size = self._arrivals.get(timeout=_TICK_S), 0
-            while isinstance(item, _Arrival):
-                parts += item.parts
-                size += sum(len(part.rows) for part in item.parts)
-                if item.backlog or size > _BATCH_BYTES or self._arrivals.empty():
-                    self._take(parts, backlog=item.backlog)
-                    return True
-                item = self._arrivals.get_nowait()
-        except queue.Empty:
-            self._check_silence()
-            return True
-        self._take(parts, backlog=False)
-        if isinstance(item, Exception):
-            raise item
-        if item:
+        """Handle what has come, and say whether more can."""
+        item = self._intake.next(_TICK_S)
+        if isinstance(item, Arrival):
+            self._take(item.parts, backlog=item.backlog)
+        elif isinstance(item, Break):
             self._note(item.message)
             self._become("lost" if item.lost else self.status)
-        return item is not None
+        elif item is None:
+            self._check_silence()
+        return not isinstance(item, End)
 
     def _take(self, parts: list[Sweeps], *, backlog: bool) -> None:
         for part in lines.joined(parts):
@@ -186,8 +138,8 @@ class Loop:
         if history is not None and history.count > 1:
             limit_s = max(_STALL_SWEEPS * history.step_s, _LEAST_STALL_S)
         if self.status in ("live", "waiting") and time.monotonic() - self._heard_s > limit_s:
-            cut = ", and its last line is half written" if self._assembler.partial else ""
-            unknown = "" if self._assembler.started else f"; bandcast follows {lines.FORMATS}"
+            cut = ", and its last line is half written" if self._intake.assembler.partial else ""
+            unknown = "" if self._intake.assembler.started else f"; bandcast follows {lines.FORMATS}"
             self._note(f"The source has sent no sweep for {units.format_s(limit_s)}{cut}{unknown}.")
             self._become("stalled")
 

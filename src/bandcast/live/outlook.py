@@ -14,7 +14,8 @@ from bandcast.advise.site import Site
 from bandcast.channels import Channels
 from bandcast.forecast.model import Model, TooShort, fit
 from bandcast.forecast.slots import CONTEXT
-from bandcast.live.events import Event, Usual, event
+from bandcast.live.events import Event, event
+from bandcast.live.usual import Usual
 from bandcast.report import cells
 
 _MOST_STRIPS = 160  # of the band, each forecast as one channel
