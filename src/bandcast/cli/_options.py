@@ -56,6 +56,9 @@ Floor = Annotated[
     float | None,
     Option("--floor", metavar="DB", help="The noise floor, where the log itself cannot show it."),
 ]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask cluster: tcp://host:8786.")
+]
 Seed = Annotated[int, Option(min=0, help="Seed for everything random.")]
 Timezone = Annotated[
     str | None,
@@ -64,14 +67,19 @@ Timezone = Annotated[
 
 Reading = dict[str, Any]
 _READING = {
+    "start": Annotated[
+        str | None,
+        Option(metavar="TIME", help="Only from then on: 2025-06-01T12:00, 90s in, or -2h from the end."),
+    ],
+    "stop": Annotated[str | None, Option(metavar="TIME", help="Only until then, written like --start.")],
     "timezone": Timezone,
     "rate_hz": Annotated[
         str | None, Option("--rate", metavar="HZ", help="IQ: the sample rate, such as 2.4M.")
     ],
     "center_hz": Annotated[str | None, Option("--center", metavar="HZ", help="IQ: the centre frequency.")],
-    "start": Annotated[
+    "recorded": Annotated[
         str | None,
-        Option(metavar="TIME", help="IQ, or a log without times: its start, such as 2025-06-01T12:00Z."),
+        Option(metavar="TIME", help="IQ, or a log without times: when it began, such as 2025-06-01T12:00Z."),
     ],
     "sweep_s": Annotated[
         str | None,
