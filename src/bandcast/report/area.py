@@ -131,7 +131,7 @@ def _answer(
     shares = f"About {least} of the area is busy."
     if len(busy) > 1:
         quietest = format_hz(freq_hz[busy.argmin()], 9)
-        shares = f"About {least} of the area at {quietest}, the quietest; {most} on the busiest channel."
+        shares = f"About {least} of the area on {quietest}, the quietest, and {most} on the busiest."
     return {
         "headline": f"{model.fusion.band}, from {' and '.join(counted(n, kind) for n, kind in kinds if n)}",
         "lead": f"The area at {when}.",
