@@ -42,6 +42,9 @@ def _root(
 
 
 def main(args: list[str] | None = None) -> None:
+    if args is None and not any(arg.startswith("--scheduler") for arg in sys.argv):
+        # xarray loads Dask wherever it is installed, which takes longer than reading a small log.
+        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
     with warnings.catch_warnings(), progress.shown_by(_progress.listener()):
         warnings.simplefilter("default", bandcast.BandcastWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
