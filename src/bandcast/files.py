@@ -30,13 +30,14 @@ def in_folder(folder: Path) -> list[Path]:
     """The files in a folder that may be logs, by name. Of a pair of files, one stands for both."""
     left_out = _NO_LOGS | {second for _, second in _PAIRS}
     found = [file for file in folder.glob("[!.]*") if file.is_file() and file.suffix.lower() not in left_out]
+    found += [store for store in folder.glob("[!.]*.zarr") if store.is_dir()]
     return sorted(found, key=lambda file: natural_order(file.name))
 
 
-def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
+def check_output(path: PathLike, inputs: Iterable[object] = (), *, store: bool = False) -> None:
     """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
     path = Path(path)
-    if path.is_dir():
+    if path.is_dir() and not store:
         raise BandcastError(f"{path}: this is a folder; name a file to write.")
     if not path.parent.is_dir():
         raise BandcastError(f"{path}: the folder {path.parent} does not exist.")
@@ -45,6 +46,9 @@ def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
     sources += [s.with_suffix(half) for s in sources for pair in _PAIRS if s.suffix in pair for half in pair]
     if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
         raise BandcastError(f"{path}: this is also an input, and writing would destroy it.")
+    for source in sources:
+        if (source / "zarr.json").is_file() and source.resolve() in path.resolve().parents:
+            raise BandcastError(f"{path}: this lies inside the store {source}, which is also an input.")
 
 
 @contextmanager
@@ -52,7 +56,7 @@ def whole(path: PathLike) -> Iterator[Path]:
     """Yield a scratch file of the same name, which replaces `path` only if the block succeeds."""
     check_output(path)
     target = Path(path)
-    try:
+    with writing(path):
         if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
             yield target
             return
@@ -63,6 +67,12 @@ def whole(path: PathLike) -> Iterator[Path]:
             if target.exists():
                 shutil.copymode(target, scratch)
             scratch.replace(target)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise BandcastError(f"{path}: cannot write it ({error.strerror or error}).") from error
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 
 class Segment(NamedTuple):
-    """An unbroken run of samples at one tuning. `start_s` counts from the recording's first sample."""
+    """An unbroken run of samples at one tuning. `start_s` counts from the first sample of the file."""
 
     first: int
     count: int  # type: ignore[assignment]
@@ -46,7 +46,7 @@ class Recording:
 
     @property
     def duration_s(self) -> float:
-        return self.segments[-1].start_s + self.segments[-1].count / self.rate_hz
+        return self.segments[-1].start_s + self.segments[-1].count / self.rate_hz - self.segments[0].start_s
 
     @property
     def center_hz(self) -> float | None:

@@ -7,6 +7,7 @@ Both axes increase strictly and need not be even. Everything else is optional:
 - `unit`: "dB" unless the levels are known to be calibrated; "busy" if they are only 0 and 1;
 - `timezone`: "UTC", or "local" for the receiver's wall clock;
 - `nominal_time`: 1 if the file had no times and they were made up;
+- `undated`: 1 if its times are no dates, though they do not start from zero;
 - `format` and `source`: what was read.
 """
 
@@ -16,7 +17,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import units
+from bandcast import tiles, units
 from bandcast.errors import BandcastError
 
 BUSY = "busy"  # the unit of a table of occupancy
@@ -74,10 +75,23 @@ def median_db(level_db: np.ndarray) -> np.ndarray:
     return np.take_along_axis(np.sort(level_db, axis=0), middle, axis=0).mean(axis=0)
 
 
+def peak_db(log: xr.DataArray) -> np.ndarray:
+    """Each bin's highest level; NaN if it was never observed."""
+    highest_db = np.full(log.shape[1], np.nan, np.float32)
+    for _, bins, tile in tiles.each(log):
+        highest_db[bins] = np.fmax(highest_db[bins], np.fmax.reduce(tile))
+    return highest_db
+
+
 def elapsed_s(log: xr.DataArray) -> np.ndarray:
     """Seconds from the first sweep to each."""
     time = log["time"].to_numpy()
     return (time - time[0]) / np.timedelta64(1, "s")
+
+
+def is_undated(log: xr.DataArray) -> bool:
+    """Whether its times only count from the beginning of a file."""
+    return bool(log.attrs.get("undated") or log["time"].to_numpy()[0] == np.datetime64(0, "ns"))
 
 
 def revisit_s(log: xr.DataArray) -> float:
@@ -117,7 +131,7 @@ def unit(log: xr.DataArray) -> str:
 def check_observed(log: xr.DataArray) -> xr.DataArray:
     """Like `check`, and an error if no cell was observed, which must not pass for an empty band."""
     log = check(log)
-    if not any(np.isfinite(sweep).any() for sweep in log.to_numpy()):
+    if not any(np.isfinite(sweep).any() for *_, tile in tiles.each(log) for sweep in tile):
         source = log.attrs.get("source")
         raise BandcastError(f"{f'{source}: the' if source else 'The'} log holds no observed level.")
     return log

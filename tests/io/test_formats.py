@@ -150,7 +150,7 @@ def test_semicolons_and_decimal_commas(read, content):
 @pytest.mark.parametrize("block_bytes", [23, 2**21])
 def test_binary_sweeps(read, monkeypatch, block_bytes):
     monkeypatch.setattr(source, "BLOCK_BYTES", block_bytes)
-    log = read(hackrf_binary(), start="2025-03-14T23:59:40", sweep_s="10s")
+    log = read(hackrf_binary(), recorded="2025-03-14T23:59:40", sweep_s="10s")
     assert_array_equal(log, LEVELS)
     assert_array_equal(log["freq"], (2400.5 + np.arange(20)) * 1e6)
     assert_array_equal(log["time"], TIME)
@@ -311,7 +311,7 @@ def test_a_folder_of_traces_is_one_log(cli, tmp_path, names):
     for k, when in enumerate(WHEN):
         title = f" {when:%m/%d/%y   %H:%M:%S},A:\\TRACE.CSV\n" * ("reverse" in names)
         (folder / names.format(when=when, number=8 + k, reverse=9 - k)).write_text(title + trace(k))
-    options = ["--start", "2025-03-14T23:59:40", "--sweep-time", "10s"] * ("number" in names)
+    options = ["--recorded", "2025-03-14T23:59:40", "--sweep-time", "10s"] * ("number" in names)
     assert "notes.txt: skipped" in cli("convert", folder, "-o", "walk.nc", *options).err
     log = bandcast.read("walk.nc")
     assert_array_equal(log, LEVELS)
@@ -331,7 +331,7 @@ MATRICES = {
 
 @pytest.mark.parametrize("content", MATRICES.values(), ids=MATRICES)
 def test_a_matrix_takes_its_axes_from_options(cli, saved, read, content):
-    options = "--freqs", "433M:435.375M", "--start", "2025-03-15T00:59:40", "--timezone", "Europe/Berlin"
+    options = "--freqs", "433M:435.375M", "--recorded", "2025-03-15T00:59:40", "--timezone", "Europe/Berlin"
     assert cli("convert", saved(content), *options, "--sweep-time", "10s", "-o", "out.parquet").code == 0
     log = bandcast.read("out.parquet")
     assert log.equals(spectrum.build(LEVELS, time=TIME, freq_hz=FREQ_HZ))

@@ -83,7 +83,12 @@ def test_options_override_and_fill_in(tmp_path):
     with pytest.raises(BandcastError, match="--datatype"):
         open_recording(path)
     found = open_recording(
-        path, datatype="cs16", rate_hz="2M", center_hz=0, start="2025-06-01 12:00", timezone="Europe/Berlin"
+        path,
+        datatype="cs16",
+        rate_hz="2M",
+        center_hz=0,
+        recorded="2025-06-01 12:00",
+        timezone="Europe/Berlin",
     )
     assert (found.rate_hz, found.center_hz, found.start) == (2e6, 0, np.datetime64("2025-06-01T10:00"))
     assert np.array_equal(found.samples(), SAMPLES)
@@ -96,7 +101,7 @@ def test_options_override_and_fill_in(tmp_path):
         ("x_433M_2M.cu8", {}, "rate is unknown"),
         ("x.cu8", {"rate_hz": 0}, "cannot be 0 Hz"),
         ("x_250k.cu8", {"channel": 1}, "no channel 1"),
-        ("x_250k.cu8", {"start": "noon"}, "not a time"),
+        ("x_250k.cu8", {"recorded": "noon"}, "not a time"),
         ("x_250k.cu8", {"datatype": "iq"}, "not a sample type"),
         ("x_250k.cf32", {}, "is that their type"),
         ("x.sigmf-data", {}, "x.sigmf-meta, is missing"),

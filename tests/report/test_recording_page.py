@@ -17,7 +17,7 @@ def test_bursts_are_drawn_on_their_signals_and_hops_are_listed(visit, cli, tmp_p
     scene = bandcast.simulate.hopping(SENT, center_hz="915M", snr_db=30, dwell_s="20ms", waveform="noise")
     scene.recording.samples().tofile(path := tmp_path / "<b>.cf32")
     ran = cli(
-        "report", path, "--rate", "1M", "--center", "915M", "--start", "2025-01-01T00:00Z", "-o", "r.html"
+        "report", path, "--rate", "1M", "--center", "915M", "--recorded", "2025-01-01T00:00Z", "-o", "r.html"
     )
     assert "16 bursts in 440 ms, and 1 frequency hopper" in ran.out
     assert str(tmp_path) not in (tmp_path / "r.html").read_text()

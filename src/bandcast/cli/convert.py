@@ -17,7 +17,10 @@ def convert(
     output: Annotated[
         Path,
         Option(
-            "--output", "-o", metavar="FILE", help="A wide table (.csv, .csv.gz, .parquet) or NetCDF (.nc)."
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A wide table (.csv, .csv.gz, .parquet), NetCDF (.nc), or a Zarr store (.zarr) to make or add to.",
         ),
     ],
     band: _options.Band = None,
@@ -25,8 +28,11 @@ def convert(
         str | None, Option(metavar="wwb", help="Peak levels as Shure Wireless Workbench imports them.")
     ] = None,
     correction: _options.Correction = None,
+    scheduler: _options.Scheduler = None,
 ) -> None:
-    """Save one or more logs as one wide table or NetCDF file, or as a scan for Wireless Workbench."""
-    log = bandcast.convert(logs, output, band_hz=band, format=format, correction=correction, **reading)
+    """Save one or more logs as one wide table, NetCDF file or Zarr store, or as a scan for Wireless Workbench."""
+    log = bandcast.convert(
+        logs, output, band_hz=band, format=format, correction=correction, scheduler=scheduler, **reading
+    )
     (sweeps, bins), what = log.shape, "the peak levels of " if format else ""
     print(f"Wrote {output}: {what}{sweeps:,} by {bins:,} (sweeps by bins).", file=sys.stderr)

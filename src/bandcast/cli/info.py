@@ -12,13 +12,14 @@ from bandcast.units import format_hz, format_s
 def info(
     logs: _options.Logs,
     reading: _options.Reading,
+    band: _options.Band = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:
     """Say what a log or a recording holds: its times, frequencies and levels."""
     if output:
         files.check_output(output, logs)
-    facts = bandcast.info(logs, **reading)
+    facts = bandcast.info(logs, band_hz=band, **reading)
     _output.emit(_text(facts), facts, as_json=as_json, output=output)
 
 
@@ -43,7 +44,7 @@ def _text(facts: dict[str, Any]) -> str:
         "Source": facts["source"],
         "Format": facts["format"]
         + (f", sampled at {format_hz(facts['rate_hz'])}" if facts["rate_hz"] else ""),
-        "Time": f"{start} to {stop} ({facts['timezone']})" if start else "unknown (--start sets it)",
+        "Time": f"{start} to {stop} ({facts['timezone']})" if start else "unknown (--recorded sets it)",
         "Sweeps": sweeps,
         "Gaps": f"{facts['gaps']:,}, the longest {format_s(facts['longest_gap_s'])}"
         if facts["gaps"]

@@ -23,21 +23,26 @@ _SOAPY = np.dtype(
 
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if records.starts_with(source, _HACKRF, _hackrf_count):
-        table = rows.joined(source.name, hackrf_blocks(source))
-        times = stamps.Times(table.stamps, np.zeros(table.stamps.size, bool))
-        log = sweep_log.assemble(source.name, table, times, None, "hackrf_sweep binary", place="record")
+        tables = rows.batches(source.name, hackrf_blocks(source))
+        log = sweep_log.assemble(source, tables, _local, None, "hackrf_sweep binary", place="record")
         return log.assign_coords(time=undated.nominal(len(log))).assign_attrs(nominal_time=1)
     if not source.starts_with(b"SDRFF\2"):
         return None
-    table = rows.joined(source.name, soapy_blocks(source))
-    ns = table.stamps
-    # It takes the time in UTC for a local one, so reading the result as local gives UTC back.
-    if timezone:
+
+    def in_utc(ns: np.ndarray) -> stamps.Times:
+        """It takes the time in UTC for a local one, so reading the result as local gives UTC back."""
         ns = pd.DatetimeIndex(ns.view("M8[ns]"), tz="UTC").tz_convert(timezone).tz_localize(None).asi8
-    else:
+        return stamps.Times(ns, np.ones(ns.size, bool))
+
+    tables, timed = rows.batches(source.name, soapy_blocks(source)), in_utc if timezone else _local
+    log = sweep_log.assemble(source, tables, timed, None, "soapy_power binary", place="record")
+    if not timezone:
         warn(f"{source.name}: these times are off by their computer's UTC offset; --timezone mends them.")
-    times = stamps.Times(ns, np.full(ns.size, bool(timezone)))
-    return sweep_log.assemble(source.name, table, times, None, "soapy_power binary", place="record")
+    return log
+
+
+def _local(ns: np.ndarray) -> stamps.Times:
+    return stamps.Times(ns, np.zeros(ns.size, bool))
 
 
 def hackrf_blocks(source: Source) -> Iterator[rows.Rows]:

@@ -1,13 +1,14 @@
 """The exchange format of ITU-R SM.1809 (CEF): `Key value` lines, and then a time and levels for each scan."""
 
 import re
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import xarray as xr
 
 from bandcast.errors import BandcastError, warn
-from bandcast.io import limits, rows, sheet, stamps, text
+from bandcast.io import limits, pieces, rows, sheet, stamps, text
 from bandcast.io.long import unit_of
 from bandcast.io.source import Source
 
@@ -29,11 +30,8 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     layout = rows.Layout(
         separator, 1, 0, lambda block: re.sub(rb"; *,", b",", block) if b";" in block else block
     )
-    table = rows.read(source, layout)
     if not stamps.is_stamp(date := keys.get("date", "")[:24]):
         raise BandcastError(f"{name}: its Date, {date!r}, is not a date such as 2025-01-31.")
-    times = stamps.parse(name, np.strings.add(f"{date} ".encode(), table.stamps))
-    ns = _across_midnight(np.where(table.line >= first_line, times.ns[table.stamp], stamps.INVALID))
     units = {unit_of(unit) for unit in keys.get("levelunits", "").split(";")}
     if len(units) > 1:
         warn(f"{name}: its bands have different units ({keys['levelunits'][:40]}); levels stay as written.")
@@ -41,8 +39,19 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
 
     # Bands may share an end, so the columns are numbered until the doubles are gone.
     freq_hz = np.concatenate(segments)
-    times = stamps.Times(ns, times.utc[table.stamp])
-    log = sheet.build(name, table, first_line, np.arange(freq_hz.size), times, timezone, **attrs)
+
+    def piece(table: rows.Rows) -> pieces.Piece:
+        ns, utc = stamps.parse(name, np.strings.add(f"{date} ".encode(), table.stamps))
+        times = stamps.Times(ns[table.stamp], utc[table.stamp])
+        return sheet.piece(name, table, first_line, np.arange(sum(map(len, segments))), times)
+
+    source.selection = replace(source.selection, start=None, stop=None, band_hz=None)  # no days or bins yet
+    found = list(pieces.kept(source, map(piece, rows.read(source, layout))))
+    shown = [one.times.ns for one in found if one.times]
+    dated = np.split(_across_midnight(np.concatenate(shown)), np.cumsum(list(map(len, shown)))[:-1])
+    for own_ns, ns in zip(shown, dated, strict=True):
+        own_ns[:] = ns
+    log = pieces.joined(name, found, timezone, **attrs)
     freq_hz, kept = np.unique(freq_hz, return_index=True)
     hop = np.repeat(np.arange(len(segments)), list(map(len, segments)))[kept]
     log = log if np.array_equal(kept, log["freq"]) else log.isel(freq=kept)

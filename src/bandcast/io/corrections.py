@@ -1,13 +1,14 @@
 """Level corrections: a table of frequencies, and the dB to add at each."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bandcast import spectrum, units
+from bandcast import spectrum, tiles, units
 from bandcast.errors import BandcastError, warn
 from bandcast.files import PathLike
 from bandcast.io import tables
@@ -42,7 +43,13 @@ def applied(log: xr.DataArray, correction: Correction) -> xr.DataArray:
             warn(f"{table.name}: it covers {spans}; the {outside:,} bins beyond get its nearest value.")
     added_db = np.interp(bin_hz, known_hz, add_db[first]).astype(np.float32)
     total_db = added_db + spectrum.per_bin(log, "correction_db")
-    return log.copy(data=log.to_numpy() + added_db).assign_coords(correction_db=("freq", total_db))
+    return tiles.derived(log, partial(_added, log.variable, added_db)).assign_coords(
+        correction_db=("freq", total_db)
+    )
+
+
+def _added(levels: xr.Variable, added_db: np.ndarray, sweeps: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    return levels[tiles.run(sweeps), tiles.run(bins)].to_numpy() + added_db[bins]
 
 
 def _table(correction: Correction) -> Table:

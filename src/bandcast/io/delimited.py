@@ -40,7 +40,7 @@ def cells(
         *earlier, last = map(text.decode, body[-(2**14) :].split(b"\n")[-32:])
         short = len(text.split(last, separator)) < width
         if source.cut_short or short or text.ends_mid_number(last, earlier[1:], separator, width - 1):
-            line = header.first_line + body.count(b"\n") + 1
+            line = source.lines_left_out + header.first_line + body.count(b"\n") + 1
             warn(f"{source.name}: skipped line {line}, the last, which is cut off.")
             body = body[: body.rfind(b"\n") + 1]
     if len(body) >= POLARS_FROM_BYTES and (found := _many_cells(body, separator, header)):
@@ -54,11 +54,13 @@ def cells(
             row = [cell.strip().strip("\ufeff\0") for cell in row]
             if any(row) and not row[0].startswith("# ") and row[:width] != header.headings:
                 if any(row[width:]):
+                    line += source.lines_left_out
                     raise BandcastError(f"{source.name}: line {line} has more than {width} cells.")
                 rows.append(row[:width] + [""] * (width - len(row)))
                 lines.append(line)
             line = header.first_line + reader.line_num + 1
     except csv.Error:
+        line += source.lines_left_out
         raise BandcastError(f"{source.name}: on line {line}, a cell or a quotation never ends.") from None
     return np.array(lines, int), [list(column) for column in zip(*rows, strict=True)]
 

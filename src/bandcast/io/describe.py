@@ -6,29 +6,34 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bandcast import spectrum
+from bandcast import spectrum, tiles, units
 from bandcast.io.reader import Paths, read
 from bandcast.io.recordings import Reading
+from bandcast.io.selection import Selection
 
 _GAP_REVISITS = 3
 _MEDIAN_CELLS = 4_000_000
 
 
-def info(log: Paths | xr.DataArray | xr.Dataset, **reading: Unpack[Reading]) -> dict[str, Any]:
+def info(
+    log: Paths | xr.DataArray | xr.Dataset, *, band_hz: units.Range | None = None, **reading: Unpack[Reading]
+) -> dict[str, Any]:
     """The extent of a spectrum, or of the logs at these paths, as plain values. None means unknown.
 
     `low_hz` and `high_hz` are the outermost bin centres. A gap is a wait of over three revisit times.
     `missing` is the share of cells that were not observed. In a large log, `median_db` comes from evenly
     spaced sweeps. A recording has a `rate_hz`, and is `baseband` if its frequencies are only offsets.
     """
-    log = spectrum.check(log) if isinstance(log, xr.DataArray | xr.Dataset) else read(log, **reading)
-    levels, freq_hz, elapsed_s = spectrum.levels_db(log), log["freq"].to_numpy(), spectrum.elapsed_s(log)
+    if isinstance(log, xr.DataArray | xr.Dataset):
+        log = Selection(reading.get("start"), reading.get("stop"), band_hz).of(spectrum.check(log))
+    else:
+        log = read(log, band_hz=band_hz, **reading)
+    freq_hz, elapsed_s = log["freq"].to_numpy(), spectrum.elapsed_s(log)
     revisit_s, waits_s = spectrum.revisit_s(log), np.diff(elapsed_s)
     gaps_s = waits_s[waits_s > _GAP_REVISITS * revisit_s]
-    some = levels[:: -(-levels.size // _MEDIAN_CELLS)]
-    some = some[~np.isnan(some)]
+    least_db, most_db, n_missing, some = _levels(log)
     zone = log.attrs.get("timezone", "local")
-    undated = log["time"].values[0] == np.datetime64(0, "ns")
+    undated = spectrum.is_undated(log)
     start, stop = (
         None if undated else pd.Timestamp(time).isoformat() + "Z" * (zone == "UTC")
         for time in log["time"].values[[0, -1]]
@@ -53,11 +58,23 @@ def info(log: Paths | xr.DataArray | xr.Dataset, **reading: Unpack[Reading]) -> 
         "step_hz": float(np.median(spectrum.bin_width_hz(freq_hz))) or None,
         "hops": np.unique(log["hop"]).size if "hop" in log.coords else None,
         "unit": spectrum.unit(log),
-        "min_db": _known(np.fmin.reduce(levels, axis=None)),
+        "min_db": _known(least_db),
         "median_db": _known(np.median(some)) if some.size else None,
-        "max_db": _known(np.fmax.reduce(levels, axis=None)),
-        "missing": int(np.count_nonzero(np.isnan(levels))) / levels.size,
+        "max_db": _known(most_db),
+        "missing": n_missing / log.size,
     }
+
+
+def _levels(log: xr.DataArray) -> tuple[float, float, int, np.ndarray]:
+    """The least and the greatest level, how many are missing, and those of evenly spaced sweeps."""
+    every, least_db, most_db, n_missing, some = -(-log.size // _MEDIAN_CELLS), [], [], 0, []
+    for sweeps, _, tile in tiles.each(log):
+        least_db.append(np.fmin.reduce(tile, axis=None))
+        most_db.append(np.fmax.reduce(tile, axis=None))
+        n_missing += int(np.count_nonzero(np.isnan(tile)))
+        spaced = tile[-sweeps.start % every :: every]
+        some.append(spaced[~np.isnan(spaced)])
+    return np.fmin.reduce(least_db), np.fmax.reduce(most_db), n_missing, np.concatenate(some)
 
 
 def _known(value: float) -> float | None:

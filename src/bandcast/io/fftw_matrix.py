@@ -23,10 +23,14 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         return None
     with closing(sources(path.with_suffix(".bin"))) as found:
         for data in found:
-            table = rows.joined(data.name, blocks(data, path.with_suffix(".met")))
-            times = stamps.Times(table.stamps, np.ones(table.stamps.size, bool))
-            return sweep_log.assemble(data.name, table, times, None, "rtl_power_fftw matrix", place="hop")
+            data.selection, data.scratch = source.selection, source.scratch
+            tables = rows.batches(data.name, blocks(data, path.with_suffix(".met")))
+            return sweep_log.assemble(data, tables, _in_utc, None, "rtl_power_fftw matrix", place="hop")
     return None
+
+
+def _in_utc(ns: np.ndarray) -> stamps.Times:
+    return stamps.Times(ns, np.ones(ns.size, bool))
 
 
 def blocks(source: Source, met: Path) -> Iterator[rows.Rows]:

@@ -19,14 +19,21 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     opening = "\n".join(line[:100] for line in text.opening(source)).lower()
     if "# acquisition start:" not in opening:
         return None
-    table = rows.joined(source.name, blocks(source))
-    # A hop that lost its first or last lines still looks even, but it is shorter than its neighbours.
+
+    def timed(shown: np.ndarray) -> stamps.Times:
+        return stamps.Times(stamps.parse(source.name, shown).ns, np.ones(shown.size, bool))
+
+    tables = map(_without_cut_hops, rows.batches(source.name, blocks(source)))
+    producer = "soapy_power (rtl_power_fftw text)" if "# soapy_power" in opening else NAME
+    return sweep_log.assemble(source, tables, timed, None, producer)
+
+
+def _without_cut_hops(table: rows.Rows) -> rows.Rows:
+    """A hop that lost its first or last lines still looks even, but it is shorter than its neighbours."""
     before, after = np.r_[0, table.count[:-1]], np.r_[table.count[1:], 0]
     odd = (table.count != before) & (table.count != after)
     table.heads[:, odd & (table.count < np.maximum(before, after))] = np.nan
-    times = stamps.Times(stamps.parse(source.name, table.stamps).ns, np.ones(table.stamps.size, bool))
-    producer = "soapy_power (rtl_power_fftw text)" if "# soapy_power" in opening else NAME
-    return sweep_log.assemble(source.name, table, times, None, producer)
+    return table
 
 
 def blocks(source: Source) -> Iterator[rows.Rows]:

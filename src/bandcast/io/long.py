@@ -1,15 +1,19 @@
 """The long table: a time, a frequency and a level on each row, as text or Parquet."""
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bandcast import spectrum
+from bandcast import tiles
 from bandcast.errors import BandcastError
-from bandcast.io import clock, limits, parquet, tables
+from bandcast.io import limits, parquet, pieces, stamps, tables
+from bandcast.io.merge import merge
+from bandcast.io.pieces import Piece
 from bandcast.io.source import Source
 from bandcast.io.tables import Column
 
@@ -32,27 +36,49 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if not tables.has(source, _COLUMNS):
         return None
     kind = "long table" + " (Parquet)" * parquet.is_parquet(source)
-    table = tables.read(source, _COLUMNS, timezone=timezone.key if timezone else None, logged=True)
-    several = "site" in table and (table["site"] != table["site"][0]).any()
-    if several or ("lat" in table and np.ptp(np.nan_to_num(table["lat"], nan=table["lat"][0])) > 1e-3):
-        raise BandcastError(
-            f"{source.name}: it holds readings from several places, which is for `bandcast map`."
-        )
-    column, freq_hz = pd.factorize(table["freq_hz"], sort=True)
-    ns = table["time"].view(np.int64)
-    order = _by_time(ns, column)
-    ns, column, line = ns[order], column[order], table.line[order]
-    sweep = _sweeps(ns, column, freq_hz.size)
-    limits.check_shape(source.name, n_sweeps := int(sweep.max()) + 1, freq_hz.size)
-    first = np.empty(n_sweeps, int)
-    first[sweep[::-1]] = np.arange(sweep.size)[::-1]
-    time, resorted, zone = clock.settle(
-        source.name, ns[first], np.full(n_sweeps, table.utc), line[first] - 1, None
-    )
-    power_db = np.full((n_sweeps, freq_hz.size), np.nan, np.float32)
-    power_db[sweep if resorted is None else np.argsort(resorted)[sweep], column] = table["power_db"][order]
-    unit = unit_of(table.headings["power_db"])
-    return spectrum.build(power_db, time=time, freq_hz=freq_hz, unit=unit, timezone=zone, format=kind)
+    zone = timezone.key if timezone else None
+    batches = tables.batches(source, _COLUMNS, 2 * tiles.MEMORY_CELLS, timezone=zone, logged=True)
+    found = list(pieces.kept(source, _pieces(source.name, batches)))
+    resorted = [piece.attrs.pop("resorted") for piece in found]
+    alike = all(np.isin(one.freq_hz, other.freq_hz).mean() > 0.5 for one, other in pairwise(found))
+    # Unless the rows are in order of time, each piece may hold a part of any sweep.
+    groups = [found] if alike and not any(resorted) else [[piece] for piece in found]
+    return merge([pieces.joined(source.name, own, None, format=kind, source=source.name) for own in groups])
+
+
+def _pieces(name: str, batches: Iterable[tables.Table]) -> Iterator[Piece]:
+    """The rows of a batch's last sweep wait for the next batch, which may have more of it."""
+    first: dict[str, np.ndarray] = {}
+    waiting = None
+    for table, following in pairwise(chain(batches, [None])):
+        assert table is not None
+        first = first or {key: table[key][:1].copy() for key in ("site", "lat") if key in table}
+        several = "site" in table and (table["site"] != first["site"][0]).any()
+        if several or (
+            "lat" in table
+            and np.ptp(np.nan_to_num(np.r_[first["lat"], table["lat"]], nan=first["lat"][0])) > 1e-3
+        ):
+            raise BandcastError(
+                f"{name}: it holds readings from several places, which is for `bandcast map`."
+            )
+        held = [table["time"].view(np.int64), table["freq_hz"], table["power_db"], table.line]
+        held = held if waiting is None else list(map(np.concatenate, zip(waiting, held, strict=True)))
+        column, freq_hz = pd.factorize(held[1], sort=True)
+        order = _by_time(held[0], column)
+        ns, column, levels, line = held[0][order], column[order], held[2][order], held[3][order]
+        sweep = _sweeps(ns, column, freq_hz.size)
+        limits.check_shape(name, n_sweeps := int(sweep.max()) + 1, freq_hz.size)
+        start = np.empty(n_sweeps, int)
+        start[sweep[::-1]] = np.arange(sweep.size)[::-1]
+        power_db = np.full((n_sweeps, freq_hz.size), np.nan, np.float32)
+        power_db[sweep, column] = levels
+        waiting, resorted = None, not isinstance(order, slice)
+        if following is not None and not resorted:
+            waiting, start = [values[sweep == n_sweeps - 1] for values in held], start[:-1]
+        if start.size:
+            times = stamps.Times(ns[start], np.full(start.size, table.utc))
+            attrs = {"unit": unit_of(table.headings["power_db"]), "resorted": resorted}
+            yield Piece(power_db[: start.size], freq_hz, line[start] - 1, times, attrs=attrs)
 
 
 def unit_of(heading: str) -> str:

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import chain
 from tokenize import TokenError
 from zoneinfo import ZoneInfo
 
@@ -10,10 +11,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import spectrum, units
+from bandcast import tiles, units
 from bandcast.errors import BandcastError, warn
-from bandcast.io import header, limits, records, rows, sheet, stamps, text, undated
-from bandcast.io.source import Source
+from bandcast.io import header, limits, pieces, records, rows, sheet, stamps, text
+from bandcast.io.pieces import Piece
+from bandcast.io.source import Source, reading
 
 
 def is_npy(source: Source) -> bool:
@@ -28,15 +30,16 @@ def read(source: Source, freqs_hz: units.Range | ArrayLike | None, timezone: Zon
         )
     if not is_npy(source):
         return _read_text(source, freqs_hz, timezone)
-    blocks = list(npy_blocks(source))
-    if not blocks:
+    blocks = npy_blocks(source)
+    if (first := next(blocks, None)) is None:
         raise BandcastError(f"{source.name}: it holds no whole row of levels.")
-    power_db = np.concatenate(blocks)
-    freq_hz = _axis(source.name, freqs_hz, power_db.shape[1])
-    if (np.diff(freq_hz) < 0).any():
-        power_db = power_db.take(np.argsort(freq_hz), axis=1)
-    attrs = {"unit": "dB", "timezone": "local", "nominal_time": 1, "format": "matrix (.npy)"}
-    return spectrum.build(power_db, time=undated.nominal(len(power_db)), freq_hz=np.sort(freq_hz), **attrs)  # type: ignore[arg-type]
+    freq_hz = _axis(source.name, freqs_hz, first.shape[1])
+    order = np.argsort(freq_hz) if (np.diff(freq_hz) < 0).any() else slice(None)
+    found = (
+        Piece(block[:, order], freq_hz[order], np.arange(len(block)), None)
+        for block in chain([first], blocks)
+    )
+    return pieces.gather(source, found, None, unit="dB", format="matrix (.npy)")
 
 
 def npy_blocks(source: Source) -> Iterator[np.ndarray]:
@@ -54,10 +57,22 @@ def npy_blocks(source: Source) -> Iterator[np.ndarray]:
             f"{source.name}: it holds {shape} values of {dtype.name}, not a matrix of real levels."
         )
     n_sweeps, n_bins = (1, *shape)[-2:]
-    limits.check_shape(source.name, n_sweeps, n_bins)
+    limits.check_shape(source.name, n_sweeps, n_bins, source.stored_bytes)
     if not by_column:
         yield from records.even(source, dtype, n_bins, start.tell())
         return
+    if source.path and source.stored_bytes >= start.tell() + n_sweeps * n_bins * dtype.itemsize:
+        for sweeps in tiles.stretches(n_sweeps, n_bins // 4):
+            first, size = (
+                start.tell() + sweeps.start * dtype.itemsize,
+                (sweeps.stop - sweeps.start) * dtype.itemsize,
+            )
+            with reading(source.name), source.path.open("rb", buffering=0) as file:
+                at = range(first, first + n_bins * n_sweeps * dtype.itemsize, n_sweeps * dtype.itemsize)
+                content = b"".join(file.read(size) for _ in map(file.seek, at))
+            yield records.finite(np.frombuffer(content, dtype).reshape(n_bins, -1).T.copy())
+        return
+    limits.check_shape(source.name, n_sweeps, n_bins)
     bins = list(records.even(source, dtype, n_sweeps, start.tell()))
     if sum(map(len, bins)) != n_bins:
         raise BandcastError(f"{source.name}: it is stored bin by bin and cut short, so no sweep is whole.")
@@ -93,19 +108,24 @@ def _read_text(source: Source, freqs_hz: units.Range | ArrayLike, timezone: Zone
         start = b"0" + (";" if spaced else separator).encode()
         return block if n_leading else start + start.join(block.splitlines(keepends=True))
 
-    table = rows.read(source, rows.Layout(";" if spaced else separator, max(n_leading, 1), 0, tidy))
+    tables = rows.read(source, rows.Layout(";" if spaced else separator, max(n_leading, 1), 0, tidy))
+    table = next(tables)
     n_bins = int(
         np.bincount(table.filled[(table.line >= line) & (table.filled > 0)][:1000], minlength=1).argmax()
     )
     n_bins = max(n_bins, len(first) - n_leading)
     if (table.count[table.filled > 0] > n_bins).all() and (table.filled <= n_bins).all():
         warn(f"{source.name}: every row ends in empty cells, which do not count as columns.")
-    times = None
-    if dated:
-        ns, utc = stamps.parse(source.name, table.stamps)
-        times = stamps.Times(ns[table.stamp], utc[table.stamp])
     freq_hz = _axis(source.name, freqs_hz, n_bins)
-    return sheet.build(source.name, table, line, freq_hz, times, timezone, unit="dB", format="matrix")
+
+    def piece(table: rows.Rows) -> Piece:
+        times = None
+        if dated:
+            ns, utc = stamps.parse(source.name, table.stamps)
+            times = stamps.Times(ns[table.stamp], utc[table.stamp])
+        return sheet.piece(source.name, table, line, freq_hz, times)
+
+    return pieces.gather(source, map(piece, chain([table], tables)), timezone, unit="dB", format="matrix")
 
 
 def _first_row(source: Source) -> tuple[int, str, list[str], int]:

@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import xarray as xr
 
-from bandcast import spectrum
+from bandcast import spectrum, tiles
 from bandcast.errors import BandcastError
-from bandcast.io import clock, limits
+from bandcast.io import clock, limits, mosaic
 from bandcast.io.source import Source
 
 VERSION = 1
-_VERSION_KEY = "bandcast_format_version"
+VERSION_KEY = "bandcast_format_version"
 
 
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
@@ -21,30 +21,41 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         return None
     file = source.path or io.BytesIO(b"".join(source.chunks()))
     try:
-        with xr.open_dataset(file, engine="h5netcdf", phony_dims="access") as dataset:
-            log = _load(source.name, dataset)
+        dataset = xr.open_dataset(file, engine="h5netcdf", phony_dims="access", cache=False)
+        log = opened(source.name, dataset, VERSION, source.stored_bytes)
+        if not tiles.is_large(log):
+            with dataset:
+                log = log.load()
     except BandcastError:
         raise
     except Exception as error:  # HDF5 reports damage with almost any exception
         raise BandcastError(f"{source.name}: the NetCDF file is damaged or cut short.") from error
-    if timezone and log.attrs.get("timezone", "local") == "local":
-        ns = log["time"].to_numpy().view(np.int64)
-        time, _, zone = clock.settle(source.name, ns, np.zeros(ns.size, bool), np.arange(ns.size), timezone)
-        log = log.assign_coords(time=time).assign_attrs(timezone=zone)
-    return log.assign_attrs({"format": "NetCDF"} | log.attrs)
+    return in_zone(source.name, log.assign_attrs({"format": "NetCDF"} | log.attrs), timezone)
 
 
-def _load(name: str, dataset: xr.Dataset) -> xr.DataArray:
-    version = dataset.attrs.get(_VERSION_KEY, VERSION)
-    if version > VERSION:
+def in_zone(name: str, log: xr.DataArray, timezone: ZoneInfo | None) -> xr.DataArray:
+    if not timezone or log.attrs.get("timezone", "local") != "local":
+        return log
+    ns = log["time"].to_numpy().view(np.int64)
+    time, _, zone = clock.settle(name, ns, np.zeros(ns.size, bool), np.arange(ns.size), timezone)
+    return log.assign_coords(time=time).assign_attrs(timezone=zone)
+
+
+def opened(name: str, dataset: xr.Dataset, latest: int, stored_bytes: int) -> xr.DataArray:
+    """The spectrum in a NetCDF or Zarr dataset. Its levels stay on disk until they are asked for."""
+    version = dataset.attrs.get(VERSION_KEY, latest)
+    if version > latest:
         raise BandcastError(
-            f"{name}: it has format version {version} and this bandcast reads up to {VERSION}; upgrade."
+            f"{name}: it has format version {version} and this bandcast reads up to {latest}; upgrade."
         )
     if "power_db" not in dataset or set(dataset["power_db"].dims) != {"time", "freq"}:
         raise BandcastError(f"{name}: it has no variable power_db over time and freq.")
-    limits.check_shape(name, dataset.sizes["time"], dataset.sizes["freq"])
+    limits.check_shape(name, dataset.sizes["time"], dataset.sizes["freq"], stored_bytes)
+    stored = dataset["power_db"].drop_encoding().transpose("time", "freq")
+    levels = tiles.deferred(mosaic.Stored(name, stored.variable), stored.shape)
+    coords = {key: coord.variable.load() for key, coord in stored.coords.items()}
     try:
-        log = spectrum.check(dataset["power_db"].load().drop_encoding())
+        log = spectrum.check(xr.DataArray(levels, coords, stored.dims, "power_db", stored.attrs))
     except BandcastError as error:
         raise BandcastError(f"{name}: {str(error)[0].lower()}{str(error)[1:]}") from None
     log.attrs = {
@@ -54,16 +65,27 @@ def _load(name: str, dataset: xr.Dataset) -> xr.DataArray:
 
 
 def write(log: xr.DataArray, path: Path) -> None:
-    log = log.drop_encoding()
+    import h5netcdf
+
     # NetCDF has no booleans and no None.
-    log.attrs = {
+    attrs = {
         key: int(value) if isinstance(value, bool | np.bool_) else value
         for key, value in log.attrs.items()
         if value is not None
     }
-    dataset = xr.Dataset({"power_db": log}, attrs={_VERSION_KEY: VERSION})
+    frame = xr.Dataset(coords=log.coords, attrs={VERSION_KEY: VERSION}).drop_encoding()
+    if others := " ".join(str(name) for name in log.coords if name not in log.dims):
+        attrs["coordinates"] = others
     try:
-        dataset.to_netcdf(path, engine="h5netcdf")
+        frame.to_netcdf(path, engine="h5netcdf")
+        with h5netcdf.File(path, "a") as file:
+            file.attrs.pop("coordinates", None)
+            levels = file.create_variable("power_db", log.dims, np.float32, fillvalue=np.float32(np.nan))
+            levels.attrs.update(attrs)
+            for sweeps, bins in tiles.grid(log):
+                levels[sweeps, bins] = log.variable[sweeps, bins].to_numpy()
     except (TypeError, ValueError) as error:
+        if isinstance(error, BandcastError):
+            raise
         cause = str(error).split(". ")[0].rstrip(".")
         raise BandcastError(f"{path.name}: NetCDF cannot hold this spectrum ({cause}).") from error

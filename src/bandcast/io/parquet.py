@@ -23,38 +23,43 @@ def headings(source: Source) -> list[str]:
         return table.collect_schema().names()
 
 
-def frame(source: Source) -> "pl.DataFrame":
+def frames(source: Source, cells: int | None = None) -> Iterator[tuple[int, "pl.DataFrame"]]:
+    """The number of its first row and the frame, for batches of about so many cells or for the whole."""
     import polars as pl
 
     with _scanned(source) as table:
-        schema = table.collect_schema()
-        limits.check(
-            source.name, "cells", table.select(pl.len()).collect().item() * len(schema), limits.CELLS
-        )
+        schema, n_rows = table.collect_schema(), table.select(pl.len()).collect().item()
+        stored = 0 if cells is None else source.stored_bytes
+        limits.check_shape(source.name, n_rows, len(schema), stored)
         # Lists and bytes mean nothing here, and would fail as text.
         odd = [name for name, dtype in schema.items() if dtype.is_nested() or dtype == pl.Binary]
         blanks = [pl.lit(None, pl.String).alias(name) for name in odd]
-        return table.with_columns(pl.col(pl.Boolean).cast(pl.UInt8), *blanks).collect()
+        table = table.with_columns(pl.col(pl.Boolean).cast(pl.UInt8), *blanks)
+        step = max(cells // len(schema) if cells else n_rows, 1)
+        for first in range(0, max(n_rows, 1), step):
+            yield first, table.slice(first, step).collect()
 
 
-def sweeps(source: Source, timing: str, bins: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The time of each row in ns, whether it is in UTC, and the levels in the columns `bins`."""
-    table = frame(source)
-    if not table.height:
-        raise BandcastError(f"{source.name}: the table has no rows.")
-    place = timing
-    try:
-        ns, utc = columns.times(source.name, table[timing])
-        if (ns == stamps.INVALID).any():
-            raise columns.CellError(ns.argmin(), "the time is missing")
-        power_db = np.empty((len(bins), table.height), np.float32)
-        for at, place in enumerate(bins):
-            power_db[at] = records.finite(columns.quantities(table[place], "number", "", "")[0])
-    except columns.CellError as error:
-        raise BandcastError(
-            f"{source.name}: on row {error.args[0] + 1}, column {place!r}: {error.args[1]}."
-        ) from None
-    return ns, utc, np.ascontiguousarray(power_db.T)
+def sweeps(
+    source: Source, timing: str, bins: list[str], cells: int
+) -> Iterator[tuple[np.ndarray, stamps.Times, np.ndarray]]:
+    """Batches of rows: their numbers, their times, and the levels in the columns `bins`."""
+    for first, table in frames(source, cells):
+        if not table.height:
+            raise BandcastError(f"{source.name}: the table has no rows.")
+        place = timing
+        try:
+            ns, utc = columns.times(source.name, table[timing])
+            if (ns == stamps.INVALID).any():
+                raise columns.CellError(ns.argmin(), "the time is missing")
+            power_db = np.empty((len(bins), table.height), np.float32)
+            for at, place in enumerate(bins):
+                power_db[at] = records.finite(columns.quantities(table[place], "number", "", "")[0])
+        except columns.CellError as error:
+            raise BandcastError(
+                f"{source.name}: on row {first + error.args[0] + 1}, column {place!r}: {error.args[1]}."
+            ) from None
+        yield first + np.arange(table.height), stamps.Times(ns, utc), np.ascontiguousarray(power_db.T)
 
 
 @contextmanager

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 import xarray as xr
 
-from bandcast import progress, spectrum
+from bandcast import cluster, progress, spectrum, tiles, units
 from bandcast.errors import BandcastError, check_count, warn
 from bandcast.files import PathLike, in_folder
 from bandcast.io import (
@@ -21,13 +22,17 @@ from bandcast.io import (
     matrix,
     netcdf,
     rf_explorer,
+    store,
     sweep_log,
     trace,
     undated,
     wide,
 )
 from bandcast.io.merge import merge
+from bandcast.io.mosaic import Mosaic, Patch
 from bandcast.io.recordings import Reading, Samples, is_recording, open_recording
+from bandcast.io.scratch import Scratch
+from bandcast.io.selection import Selection
 from bandcast.io.source import Source, sources
 from bandcast.recording import Recording
 
@@ -41,46 +46,90 @@ _UNKNOWN = (
 Paths = PathLike | Iterable[PathLike]
 
 
-def read(paths: Paths | Recording, **reading: Unpack[Reading]) -> xr.DataArray:
+def read(
+    paths: Paths | Recording,
+    *,
+    band_hz: units.Range | None = None,
+    band: units.Range | None = None,
+    **reading: Unpack[Reading],
+) -> xr.DataArray:
     """One or more logs, plain or compressed, a folder of them, or IQ recordings, as one spectrum.
 
+    `start`, `stop` and `band_hz` (or `band`) select a part. The first two are times, or durations such as
+    "90s" from the beginning and "-2h" from the end. The levels of a Zarr store or of a large log stay on disk
+    until they are used.
     Times without a zone stay as the receiver's clock showed them. Name that clock's `timezone`, such as
     "Europe/Berlin", to get UTC. Whatever is skipped or repaired raises a `BandcastWarning`.
     `freqs_hz` says that the file is a bare matrix, and gives its first and last frequency, or all of them.
-    `start` and `sweep_s` date the sweeps of files without times. `channel` picks one of several traces.
+    `recorded` and `sweep_s` date the sweeps of files without times. `channel` picks one of several traces.
     The other options are those of `open_recording`, and only recordings take them.
     """
+    return opened(paths, band if band_hz is None else band_hz, reading)
+
+
+def opened(
+    paths: Paths | Recording, band_hz: units.Range | None, reading: Reading, shared: Path | None = None
+) -> xr.DataArray:
+    """Given a folder that is `shared` with a cluster, its workers read the files and leave the levels there."""
     if unknown := reading.keys() - Reading.__optional_keys__:
         raise TypeError(f"unexpected keyword argument '{unknown.pop()}'")
     clock.zone(reading.get("timezone"))
     check_count("channel", reading.get("channel") or 0, least=0)
+    selection = Selection(reading.get("start"), reading.get("stop"), band_hz, reading.get("timezone"))
     if isinstance(paths, Recording | np.ndarray) and is_recording(paths):
-        return _read_recording(paths, reading)
+        return spectrum.within(_read_recording(paths, reading), band_hz)
     named = listed(paths)  # type: ignore[arg-type]
-    found = [(file, path) for path in named for file in (in_folder(path) if path.is_dir() else [path])]
+    found = [(file, path) for path in named for file in _files(path)]
     iq = [is_recording(file) or bool(reading.get("datatype")) for file, _ in found]
     if not any(iq) and (reading.get("rate_hz") or reading.get("center_hz")):
         raise BandcastError(
             f"{named[0]}: --rate and --center are for IQ recordings; if this is raw IQ, give --datatype too."
         )
-    logs, recordings, skipped = [], [], []
-    with progress.task("Reading", len(found)) as advance:
-        for (file, path), is_iq in zip(found, iq, strict=True):
-            if is_iq:
-                recordings.append(_read_recording(file, reading))
-            else:
-                parts, others = _read_file(file, reading, in_a_folder=file != path)
-                logs += parts
-                skipped += others
+    if iq == [True]:  # only the samples that were asked for are read
+        return spectrum.within(_read_recording(found[0][0], reading), band_hz)
+    whole: Reading = reading | {"start": None, "stop": None}
+    recordings = [_read_recording(file, whole) for (file, _), is_iq in zip(found, iq, strict=True) if is_iq]
+    files = [own for own, is_iq in zip(found, iq, strict=True) if not is_iq]
+    logs, skipped, scratch = [], [], None if shared else Scratch()
+    with progress.task("Reading", len(files)) as advance:
+        tasks = (
+            (
+                file.absolute() if shared else file,
+                reading,
+                selection,
+                scratch or Scratch(shared),
+                file != path,
+            )
+            for file, path in files
+        )
+        for parts, others in cluster.spread(_read_file, tasks) if shared else starmap(_read_file, tasks):
+            logs += parts
+            skipped += others
             advance()
     if not logs and not recordings:
         raise BandcastError(f"{named[0]}: this folder holds no log that bandcast reads.")
     for name in skipped:
         warn(f"{name}: skipped it, since it is not a log.")
     if logs:
-        start = None if recordings else reading.get("start")
-        logs = undated.timed(logs, start, reading.get("sweep_s"), clock.zone(reading.get("timezone")))
-    return _told_if_occupancy(merge(logs + recordings))
+        recorded = None if recordings else reading.get("recorded")
+        logs = undated.timed(logs, recorded, reading.get("sweep_s"), clock.zone(reading.get("timezone")))
+    log = merge(logs + recordings)
+    if files and not recordings and all(store.is_store(file) for file, _ in files):
+        log = selection.of(log)
+    elif shared:
+        log = _told_if_occupancy(selection.of(log))
+    else:
+        part = selection.of(log)
+        part = part.copy() if part.size < log.size else part  # or it would hold on to the whole
+        return _told_if_occupancy(part if tiles.is_large(part) else part.load())
+    log.encoding[tiles.SHARED] = True
+    return log
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir() or store.is_store(path):
+        return [path]
+    return in_folder(path)
 
 
 def listed(paths: Paths) -> list[Path]:
@@ -97,23 +146,38 @@ def _read_recording(source: Samples, reading: Reading) -> xr.DataArray:
     return spectra.of(open_recording(source, **reading))
 
 
-def _read_file(path: Path, reading: Reading, *, in_a_folder: bool) -> tuple[list[xr.DataArray], list[str]]:
+def _read_file(
+    path: Path, reading: Reading, selection: Selection, scratch: Scratch, in_a_folder: bool
+) -> tuple[list[xr.DataArray], list[str]]:
     """The logs in a file, and the names of whatever else it holds."""
+    if path.is_dir():
+        return [netcdf.in_zone(str(path), store.read(path), clock.zone(reading.get("timezone")))], []
     parts, others, empty = [], [], True
     for source in sources(path):
+        source.selection, source.scratch = selection, scratch
         if (log := _read_source(source, reading)) is not None:
             log.attrs.setdefault("source", source.name)
-            if log.format.startswith("wide") and np.array_equal(log["time"], undated.nominal(len(log))):
+            if log.attrs["format"].startswith("wide") and np.array_equal(
+                log["time"], undated.nominal(len(log))
+            ):
                 log.attrs["nominal_time"] = (
                     1  # a table cannot say so, but these are the times that were made up
                 )
-            parts.append(log)
+            parts.append(_put_away(log, scratch))
         else:
             others.append(source.name)
             empty &= not source.head().strip()
     if not parts and not in_a_folder:
         raise BandcastError(f"{path}: it is {'empty' if empty else _UNKNOWN}.")
     return parts, others
+
+
+def _put_away(log: xr.DataArray, scratch: Scratch) -> xr.DataArray:
+    """Many files that each fit in memory may not do so together."""
+    if tiles.is_deferred(log) or isinstance(levels := scratch.kept(log.variable.data), np.ndarray):
+        return log
+    laid = Mosaic(log.attrs["source"], [Patch(levels, *map(range, log.shape))])  # type: ignore[arg-type]
+    return xr.DataArray(tiles.deferred(laid, log.shape), log.coords, log.dims, log.name, log.attrs)
 
 
 def _read_source(source: Source, reading: Reading) -> xr.DataArray | None:
@@ -130,10 +194,12 @@ def _read_source(source: Source, reading: Reading) -> xr.DataArray | None:
 
 def _told_if_occupancy(log: xr.DataArray) -> xr.DataArray:
     """A table of nothing but 0 and 1 holds no levels: it says what was busy."""
-    values = log.to_numpy()
-    for some in values[:1], values:  # the first sweep spares real logs the full pass
+    if spectrum.unit(log) != "dB":
+        return log
+    busy = False
+    # The first sweep spares real logs the full pass.
+    for some in chain([tiles.levels(log, slice(1))], (tile for *_, tile in tiles.each(log))):
         if not ((some == 0) | (some == 1) | np.isnan(some)).all():
             return log
-    return (
-        log if spectrum.unit(log) != "dB" or not (values == 1).any() else log.assign_attrs(unit=spectrum.BUSY)
-    )
+        busy |= bool((some == 1).any())
+    return log.assign_attrs(unit=spectrum.BUSY) if busy else log

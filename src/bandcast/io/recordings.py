@@ -14,13 +14,16 @@ from bandcast.errors import BandcastError, check_count, warn
 from bandcast.files import PathLike
 from bandcast.io.iq import names, raw, wav
 from bandcast.io.iq.stored import Capture, Stored
+from bandcast.io.selection import Selection
 from bandcast.io.source import reading
 from bandcast.recording import Recording, Segment
 
 if TYPE_CHECKING:
-    from datetime import datetime
+    from datetime import datetime, timedelta
 
     from numpy.typing import ArrayLike
+
+    When: TypeAlias = str | float | datetime | timedelta | np.datetime64 | np.timedelta64 | None
 
 Samples: TypeAlias = PathLike | Recording | np.ndarray
 _PROBE_SAMPLES, _WILD = 4096, 1e15  # integers read as floats are often larger than this
@@ -34,7 +37,9 @@ class Reading(TypedDict, total=False):
     timezone: str | None
     rate_hz: str | float | None
     center_hz: str | float | None
-    start: "str | datetime | np.datetime64 | None"
+    recorded: "str | datetime | np.datetime64 | None"
+    start: "When"
+    stop: "When"
     datatype: str | None
     channel: int
     freqs_hz: "units.Range | ArrayLike | None"
@@ -46,7 +51,9 @@ def open_recording(
     *,
     rate_hz: str | float | None = None,
     center_hz: str | float | None = None,
-    start: "str | datetime | np.datetime64 | None" = None,
+    recorded: "str | datetime | np.datetime64 | None" = None,
+    start: "When" = None,
+    stop: "When" = None,
     datatype: str | None = None,
     channel: int = 0,
     timezone: str | None = None,
@@ -56,7 +63,8 @@ def open_recording(
     """A SigMF, WAV or raw file, or an array of complex samples, as a recording. Samples stay on disk.
 
     The options override the metadata, which overrides the file's name. With retunes, `center_hz` is the
-    first tuning and the others keep their distance from it. `datatype` says how a raw file is encoded.
+    first tuning and the others keep their distance from it. `datatype` says how a raw file is encoded,
+    and `recorded` when it began. `start` and `stop` select a part, as in `read`.
     """
     if freqs_hz is not None or sweep_s is not None:
         raise BandcastError("--freqs and --sweep-time are for logs of sweeps, not for IQ recordings.")
@@ -76,15 +84,15 @@ def open_recording(
         hz, first_hz = units.parse_hz(center_hz), opened.center_hz or 0
         segments = (s._replace(center_hz=hz + ((s.center_hz or 0) - first_hz)) for s in opened.segments)
         opened = replace(opened, segments=tuple(segments))
-    if start is not None:
-        time, utc = names.parse_time(start)
+    if recorded is not None:
+        time, utc = names.parse_time(recorded)
         opened = replace(opened, start=time, timezone="UTC" if utc else "local")
     if timezone and opened.start is not None and opened.timezone == "local":
         from bandcast.io import clock  # pandas is slow to load
 
         utc_ns = clock.to_utc(np.array([opened.start]).view(np.int64), clock.zone(timezone))  # type: ignore[arg-type]
         opened = replace(opened, start=utc_ns.view("M8[ns]")[0], timezone="UTC")
-    return opened
+    return Selection(start, stop, timezone=timezone).of_recording(opened)
 
 
 def is_recording(source: object) -> bool:

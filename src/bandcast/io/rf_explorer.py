@@ -8,7 +8,7 @@ import xarray as xr
 
 from bandcast import units
 from bandcast.errors import BandcastError, warn
-from bandcast.io import header, limits, rows, sheet, stamps, text, undated
+from bandcast.io import header, limits, pieces, rows, sheet, stamps, text, undated
 from bandcast.io.source import Source
 
 _HEADINGS = re.compile(r'\W*sweep"? *([,;\t| ])\W*date\W+time\W+milliseconds', re.IGNORECASE)
@@ -28,10 +28,11 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         line, separator = next(
             ((at, match[1]) for at, line in enumerate(opening) if (match := _NUMBERED.match(line))), (0, ",")
         )
-        table = rows.read(source, rows.Layout(separator, stamp_fields=1, head_fields=0))
+        tables = rows.read(source, rows.Layout(separator, stamp_fields=1, head_fields=0))
         count = re.search(r"per entry: *(\d{1,5})", notes)
         freq_hz = start_hz + step_hz * np.arange(int(count[1]) if count else 0)
-        return sheet.build(name, table, line, freq_hz, None, None, unit="dBm", format="RF Explorer")
+        found = (sheet.piece(name, table, line, freq_hz, None) for table in tables)
+        return pieces.gather(source, found, None, unit="dBm", format="RF Explorer")
 
     line, separator = headed
     shown_mhz = np.array([text.number(cell) for cell in header.fields(opening[line], separator)[4:]], float)
@@ -43,15 +44,17 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
             + "; a comma cannot both separate cells and mark decimals." * (separator == ",")
             + "." * (separator != ",")
         )
-    table = rows.read(source, rows.Layout(separator, stamp_fields=3, head_fields=1))
-    times = _times(
-        name, np.array([stamp.partition(separator.encode())[2] for stamp in table.stamps], bytes), notes
-    )
-    fraction_s = np.nan_to_num(table.heads[0]).clip(0, 0.999)
+    tables = rows.read(source, rows.Layout(separator, stamp_fields=3, head_fields=1))
+    found = (sheet.piece(name, t, line + 1, freq_hz, _row_times(name, t, separator, notes)) for t in tables)
+    return pieces.gather(source, found, timezone, unit="dBm", format="RF Explorer")
+
+
+def _row_times(name: str, table: rows.Rows, separator: str, notes: str) -> stamps.Times:
+    shown = np.array([stamp.partition(separator.encode())[2] for stamp in table.stamps], bytes)
+    times, fraction_s = _times(name, shown, notes), np.nan_to_num(table.heads[0]).clip(0, 0.999)
     ns = times.ns[table.stamp]
     ns = np.where(ns == stamps.INVALID, ns, ns + np.round(fraction_s * 1000).astype(np.int64) * 10**6)
-    times = stamps.Times(ns, times.utc[table.stamp])
-    return sheet.build(name, table, line + 1, freq_hz, times, timezone, unit="dBm", format="RF Explorer")
+    return stamps.Times(ns, times.utc[table.stamp])
 
 
 def _setting(name: str, notes: str, key: str) -> float:

@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandcast import tiles
 from bandcast.errors import BandcastError, warn
 from bandcast.io import limits, text
 from bandcast.io.source import Source
 
 _STAMP_BYTES = 48
+_ROW_CELLS = 24  # what is known of a row takes as much memory as so many levels
 # Loading the compiled scanner takes as long as Python needs for this much text.
 _COMPILED_FROM_BYTES = 20 * 2**20
 _seen_bytes = 0
@@ -39,6 +41,7 @@ class Rows:
     n_lines: int
     remarks: list[tuple[int, str]] = field(default_factory=list)  # lines without a stamp, such as headers
     unreadable: list[tuple[int, str]] = field(default_factory=list)  # levels that are text, by line
+    last: bool = True  # whether the file ends with these
 
     @property
     def line(self) -> np.ndarray:
@@ -66,10 +69,17 @@ class Rows:
         offsets -= self.count
         return offsets
 
+    def only(self, which: np.ndarray) -> "Rows":
+        """A copy of some of the rows."""
+        table, count = self.table[:, which], self.count[which]
+        used, table[1] = np.unique(table[1], return_inverse=True)
+        index = np.repeat(self.offsets()[which] - (np.cumsum(count) - count), count) + np.arange(count.sum())
+        return Rows(self.stamps[used], self.heads[:, which], table, self.levels[index], 0)
 
-def read(source: Source, layout: Layout) -> Rows:
+
+def read(source: Source, layout: Layout) -> Iterator[Rows]:
     limits.check(source.name, "bytes", source.stored_bytes, limits.TEXT_BYTES)
-    return joined(source.name, _parsed(source, layout))
+    return batches(source.name, _parsed(source, layout))
 
 
 def of_hops(
@@ -84,30 +94,49 @@ def of_hops(
     return Rows(np.atleast_1d(np.asarray(ns, np.int64)), heads, table, levels.ravel(), n_rows)
 
 
-def joined(name: str, blocks: Iterable[Rows | None]) -> Rows:
-    """The blocks of one file as one. Every format that can be long passes through here."""
-    parts, n_lines, n_stamps, n_levels = [], 0, 0, 0
-    remarks: list[tuple[int, str]] = []
-    unreadable: list[tuple[int, str]] = []
+def batches(name: str, blocks: Iterable[Rows | None]) -> Iterator[Rows]:
+    """The blocks of one file, joined as far as memory allows. Every format that can be long passes here."""
+    parts: list[Rows] = []
+    n_lines, sizes, most = 0, [], tiles.MEMORY_CELLS
     for part in blocks:
         if part is None:
             warn(f"{name}: skipped line {n_lines + 1}, the last, which is cut off.")
             continue
+        limits.check(name, "lines", n_lines + part.n_lines, limits.LINES)
         part.table[0] += n_lines
-        part.table[1] += n_stamps
-        remarks += [(line + n_lines, remark) for line, remark in part.remarks]
-        unreadable += [(line + n_lines, cell) for line, cell in part.unreadable]
-        n_lines, n_stamps = n_lines + part.n_lines, n_stamps + part.stamps.size
-        n_levels += part.levels.size
-        limits.check(name, "levels", n_levels, limits.CELLS)
+        part.remarks = [(line + n_lines, remark) for line, remark in part.remarks]
+        part.unreadable = [(line + n_lines, cell) for line, cell in part.unreadable]
+        n_lines += part.n_lines
         parts.append(part)
+        sizes.append(part.levels.size + _ROW_CELLS * part.n_lines)
+        # Half stays behind, so that the last batch is never too small to tell sound rows from damaged ones.
+        if sum(sizes) > most and (half := len(parts) // 2):
+            batch, parts, sizes, most = (
+                joined(parts[:half]),
+                parts[half:],
+                sizes[half:],
+                tiles.MEMORY_CELLS // 2,
+            )
+            batch.last = False
+            yield batch
     if not parts:
         raise BandcastError(f"{name}: it holds no whole row of levels.")
+    batch, parts = joined(parts), []
+    yield batch
+
+
+def joined(parts: list[Rows]) -> Rows:
     stamps, heads, table, levels = (
         np.concatenate([getattr(part, array) for part in parts], axis=-1)
         for array in ("stamps", "heads", "table", "levels")
     )
-    return Rows(stamps, heads, table, levels, n_lines, remarks, unreadable)
+    n_stamps = np.array([part.stamps.size for part in parts], np.int32)
+    table[1] += np.repeat(np.cumsum(n_stamps, dtype=np.int32) - n_stamps, [part.line.size for part in parts])
+    remarks = [remark for part in parts for remark in part.remarks]
+    unreadable = [cell for part in parts for cell in part.unreadable]
+    return Rows(
+        stamps, heads, table, levels, sum(part.n_lines for part in parts), remarks, unreadable, parts[-1].last
+    )
 
 
 def report_lines(name: str, n_good: int, faults: dict[str, np.ndarray], place: str = "line") -> None:

@@ -1,25 +1,15 @@
 """A sweep on each line, over frequencies that the lines themselves do not name."""
 
-from typing import Any
-from zoneinfo import ZoneInfo
-
 import numpy as np
-import xarray as xr
 
-from bandcast import spectrum
 from bandcast.errors import BandcastError
-from bandcast.io import clock, limits, rows, stamps, undated
+from bandcast.io import limits, rows, stamps
+from bandcast.io.pieces import Piece
 
 
-def build(
-    name: str,
-    table: rows.Rows,
-    first_line: int,
-    freq_hz: np.ndarray,
-    times: stamps.Times | None,
-    timezone: ZoneInfo | None,
-    **attrs: Any,
-) -> xr.DataArray:
+def piece(
+    name: str, table: rows.Rows, first_line: int, freq_hz: np.ndarray, times: stamps.Times | None
+) -> Piece:
     """`times` has an entry for each row. Without them, a damaged row keeps its place and is unobserved."""
     if not freq_hz.size or (np.diff(np.sort(freq_hz)) <= 0).any():
         raise BandcastError(f"{name}: its columns do not each have a frequency of their own.")
@@ -36,20 +26,18 @@ def build(
     rows.report(name, table, good, faults)
     limits.check_shape(name, int(np.count_nonzero(own)), freq_hz.size)
     starts = table.offsets()[good]
-    if times is None:
-        power_db = levels(table.levels, starts, freq_hz)
-        own &= table.line <= table.line[good & (table.filled > 0)].max(initial=table.line[good][0])
-        power_db = power_db[: np.count_nonzero(good & own)]  # what follows the last sweep is none
-        if not good[own].all():
-            power_db, seen = np.full((np.count_nonzero(own), freq_hz.size), np.nan, np.float32), power_db
-            power_db[good[own]] = seen
-        time, attrs = undated.nominal(len(power_db)), attrs | {"nominal_time": 1, "timezone": "local"}
-    else:
-        time, order, attrs["timezone"] = clock.settle(
-            name, times.ns[good], times.utc[good], table.line[good], timezone
+    power_db = levels(table.levels, starts, freq_hz)
+    if times is not None:
+        return Piece(
+            power_db, np.sort(freq_hz), table.line[good], stamps.Times(times.ns[good], times.utc[good])
         )
-        power_db = levels(table.levels, starts if order is None else starts[order], freq_hz)
-    return spectrum.build(power_db, time=time, freq_hz=np.sort(freq_hz), **attrs)
+    if table.last:  # what follows the last sweep is none
+        own &= table.line <= table.line[good & (table.filled > 0)].max(initial=table.line[good][0])
+        power_db = power_db[: np.count_nonzero(good & own)]
+    if not good[own].all():
+        power_db, seen = np.full((np.count_nonzero(own), freq_hz.size), np.nan, np.float32), power_db
+        power_db[good[own]] = seen
+    return Piece(power_db, np.sort(freq_hz), table.line[own], None)
 
 
 def levels(values: np.ndarray, starts: np.ndarray, freq_hz: np.ndarray) -> np.ndarray:

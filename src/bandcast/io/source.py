@@ -7,13 +7,18 @@ import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bandcast.errors import BandcastError, warn
 from bandcast.files import natural_order
 from bandcast.io import limits
+from bandcast.io.selection import Selection
+
+if TYPE_CHECKING:
+    from bandcast.io.scratch import Scratch
 
 BLOCK_BYTES = 2**21
 _OPENERS: dict[bytes, Callable[[Any], Any]] = {
@@ -34,9 +39,18 @@ class Source:
     ) -> None:
         self.name, self.stored_bytes, self.path = name, stored_bytes, path
         self.cut_short = False
+        self.selection = Selection()  # levels outside it need not be kept
+        self.lines_left_out = 0  # after the header, if this is one piece of a table
         self.opening: list[str] | None = None  # kept here by `text.opening`, which each format calls
         self._chunks = self._read(stream, packed)
         self._ahead = [next(self._chunks, b"")]
+
+    @cached_property
+    def scratch(self) -> "Scratch":
+        """Where its levels wait. `read` gives all its sources the same."""
+        from bandcast.io.scratch import Scratch  # it loads xarray
+
+        return Scratch()
 
     def head(self) -> bytes:
         """The start, for telling the format: a block, or more if that holds no whole line."""

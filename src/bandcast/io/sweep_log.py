@@ -1,14 +1,17 @@
 """rtl_power, rx_power, soapy_power and hackrf_sweep: date, time, low, high, step, samples, levels."""
 
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bandcast import spectrum
 from bandcast.errors import warn
-from bandcast.io import axis, clock, limits, rows, stamps, sweeps, text
+from bandcast.io import axis, limits, pieces, rows, stamps, sweeps, text
+from bandcast.io.pieces import Piece
 from bandcast.io.source import Source
 from bandcast.io.tunings import Tunings
 
@@ -17,16 +20,16 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if not (start := _first_row(source)):
         return None
     first_line, separator, first_fields = start
-    table = rows.read(source, rows.Layout(separator, stamp_fields=2, head_fields=4))
+    tables = rows.read(source, rows.Layout(separator, stamp_fields=2, head_fields=4))
     float_edges = all("." in text.plain(edge) for edge in first_fields[2:4])
-    times = stamps.parse(source.name, table.stamps)
-    return assemble(source.name, table, times, timezone, first_line=first_line, float_edges=float_edges)
+    timed = partial(stamps.parse, source.name)
+    return assemble(source, tables, timed, timezone, first_line=first_line, float_edges=float_edges)
 
 
 def assemble(
-    name: str,
-    table: rows.Rows,
-    times: stamps.Times,
+    source: Source,
+    tables: Iterable[rows.Rows],
+    timed: Callable[[np.ndarray], stamps.Times],
     timezone: ZoneInfo | None,
     producer: str = "",
     *,
@@ -34,21 +37,39 @@ def assemble(
     float_edges: bool = False,
     place: str = "line",
 ) -> xr.DataArray:
-    """The spectrum from the rows of any format that has one for each tuning. It empties `table`.
+    """The spectrum from the batches of rows of any format that has a row for each tuning.
 
-    `times` has an entry for each of its stamps. Without a `producer`, the rows tell which it is.
+    `timed` reads their stamps. Without a `producer`, the rows tell which it is.
     """
+
+    def each() -> Iterator[Piece]:
+        known: dict[str, Any] = {"producer": producer, "float_edges": float_edges, "linear": None}
+        unfinished = None
+        for table in tables:
+            table = rows.joined([unfinished, table]) if unfinished else table
+            piece, unfinished = _piece(source.name, table, timed(table.stamps), known, first_line, place)
+            del table
+            if piece:
+                yield piece
+
+    return pieces.gather(source, each(), timezone, unit="dB")
+
+
+def _piece(
+    name: str, table: rows.Rows, times: stamps.Times, known: dict[str, Any], first_line: int, place: str
+) -> tuple[Piece | None, rows.Rows | None]:
+    """The whole sweeps, and the rows of one that may go on. `known` keeps what the first rows showed."""
     good, tunings, tuning = _sound_rows(name, table, times.ns, first_line, place)
     line, stamp, offset = table.line[good], table.stamp[good], table.offsets()[good]
     levels = table.levels
-    table.heads = table.table = np.empty((4, 0))  # frees their memory
 
     repeats = _repeats(tunings, tuning, levels, offset)
-    if not producer and tunings.hackrf.all():
-        producer = "hackrf_sweep"
-    elif not producer:
+    if not known["producer"] and tunings.hackrf.all():
+        known["producer"] = "hackrf_sweep"
+    elif not known["producer"]:
         # soapy_power alone writes the edges as floats, and its times in UTC.
-        producer = "soapy_power" if float_edges and not repeats.any() else "rtl_power"
+        known["producer"] = "soapy_power" if known["float_edges"] and not repeats.any() else "rtl_power"
+    producer = known["producer"]
     sweep = sweeps.number(tunings, tuning, stamp, times.ns, one_stamp=producer == "rtl_power")
     if producer == "rtl_power" and sweeps.scattered(sweep, tuning, stamp, times.ns):
         steps_ns = np.diff(times.ns[stamp])
@@ -59,10 +80,13 @@ def assemble(
         line, stamp, offset, tuning = line[by_time], stamp[by_time], offset[by_time], tuning[by_time]
         sweep = np.unique(times.ns[stamp], return_inverse=True)[1]
     first_rows = np.searchsorted(sweep, np.arange(sweep[-1] + 1))
-    firsts = stamp[first_rows]
-    utc = times.utc[firsts] | (producer == "soapy_power")
-    time, order, zone = clock.settle(name, times.ns[firsts], utc, line[first_rows], timezone)
-    position = sweep if order is None else np.argsort(order)[sweep]
+    unfinished = None
+    if not table.last:
+        unfinished = table.only(np.searchsorted(table.line, np.sort(line[first_rows[-1] :])))
+        if first_rows.size == 1:
+            limits.check(name, "bins", unfinished.levels.size, limits.BINS)
+            return None, unfinished
+    whole = slice(None if table.last else -1)
 
     n_bins = tunings.count - repeats
     limits.check(name, "bins", int(n_bins.sum()), limits.BINS)
@@ -77,17 +101,20 @@ def assemble(
             warn(f"{name}: skipped {place} {line[hidden][0] + 1}, whose bins other hops cover.")
     chosen, column = axis.union(freq_hz, step_hz[hop])
 
-    limits.check_shape(name, time.size, chosen.size)
-    power_db = np.full((time.size, chosen.size), np.nan, np.float32)
-    _fill(power_db, position, tuning, levels, offset, hop, index, column)
-    if not tunings.hackrf.all() and not repeats.any() and _is_linear(power_db):
-        warn(f"{name}: the levels are linear power; turned them into dB.")
+    limits.check_shape(name, first_rows.size, chosen.size)
+    power_db = np.full((first_rows.size, chosen.size), np.nan, np.float32)
+    _fill(power_db, sweep, tuning, levels, offset, hop, index, column)
+    if known["linear"] is None:
+        known["linear"] = not tunings.hackrf.all() and not repeats.any() and _is_linear(power_db)
+        if known["linear"]:
+            warn(f"{name}: the levels are linear power; turned them into dB.")
+    if known["linear"] and not (power_db < 0).any():
         power_db[power_db == 0] = np.nan
         power_db = 10 * np.log10(power_db)
-    hop = pd.factorize(hop[chosen])[0]
-    return spectrum.build(
-        power_db, time=time, freq_hz=freq_hz[chosen], hop=hop, unit="dB", timezone=zone, format=producer
-    )
+    firsts = stamp[first_rows[whole]]
+    shown = stamps.Times(times.ns[firsts], times.utc[firsts] | (producer == "soapy_power"))
+    hop, attrs = pd.factorize(hop[chosen])[0], {"format": producer}
+    return Piece(power_db[whole], freq_hz[chosen], line[first_rows[whole]], shown, hop, attrs), unfinished
 
 
 def _first_row(source: Source) -> tuple[int, str, list[str]] | None:

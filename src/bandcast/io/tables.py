@@ -18,8 +18,9 @@ Kinds: "number", "hz" and "seconds" give float64, "time" datetime64[ns], and "te
 also takes 01:02:03.5, and dates, which count from 1970. A key is a heading too, with or without its unit.
 """
 
+import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -94,18 +95,58 @@ def read(
         if len(tables) != 1:
             raise BandcastError(f"{file}: the archive must hold one table, not {len(tables)}.")
         return tables[0]
-    header = _header(file, columns, headerless)
-    if parquet.is_parquet(file):
-        frame = parquet.frame(file)
-        table = Table(file.name, np.arange(1, frame.height + 1), "row")
-        cells: Sequence[Cells] = frame.get_columns()
-    else:
-        kept = header.places.items()
-        numeric = [places[0] for key, (places, _) in kept if columns[key].kind in ("number", "hz", "seconds")]
-        line, cells = delimited.cells(file, header, numeric, logged)
-        table = Table(file.name, line)
+    return next(batches(file, columns, None, headerless=headerless, timezone=timezone, logged=logged))
+
+
+def batches(
+    source: Source,
+    columns: Mapping[str, Column],
+    size_bytes: int | None,
+    *,
+    headerless: Sequence[Sequence[str]] = (),
+    timezone: str | None = None,
+    logged: bool = False,
+) -> Iterator[Table]:
+    """Like `read`, in batches of about so much text, or of as many cells as that would hold."""
+    header = _header(source, columns, headerless)
+    if parquet.is_parquet(source):
+        for first, frame in parquet.frames(source, size_bytes and size_bytes // 12):
+            table = Table(source.name, np.arange(first + 1, first + frame.height + 1), "row")
+            yield _filled(table, frame.get_columns(), header, columns, timezone)
+        return
+    kept = header.places.items()
+    numeric = [places[0] for key, (places, _) in kept if columns[key].kind in ("number", "hz", "seconds")]
+    fits = size_bytes is None or (source.path and source.stored_bytes <= size_bytes)
+    for part in [source] if fits else _parts(source, header, size_bytes or 0):
+        line, cells = delimited.cells(part, header, numeric, logged)
+        if line.size or not part.lines_left_out:
+            yield _filled(Table(source.name, line + part.lines_left_out), cells, header, columns, timezone)
+
+
+def _parts(source: Source, header: Header, size_bytes: int) -> Iterator[Source]:
+    """The table as several smaller ones, each under the same header."""
+    top, held, left_out = b"", bytearray(), 0
+
+    def part() -> Source:
+        made = Source(source.name, io.BytesIO(top + held), len(held))
+        made.lines_left_out, made.cut_short = left_out, source.cut_short and not held.endswith(b"\n")
+        return made
+
+    for block in text.blocks(source):
+        if len(held) > size_bytes:
+            yield part()
+            left_out += (held.count(b"\n") or held.count(b"\r")) - (not top) * header.first_line
+            top = top or b"".join(held[: 2**22].splitlines(keepends=True)[: header.first_line])
+            held = bytearray()
+        held += block
+    yield part()
+
+
+def _filled(
+    table: Table, cells: Sequence[Cells], header: Header, columns: Mapping[str, Column], timezone: str | None
+) -> Table:
     if not len(table):
-        raise BandcastError(f"{file.name}: the table has no rows.")
+        raise BandcastError(f"{table.name}: the table has no rows.")
     for key, (places, unit) in header.places.items():
         table.headings[key], table.units[key] = header.headings[places[-1]], unit
         try:

@@ -40,32 +40,32 @@ def noted(log: xr.DataArray, name: str, notes: str) -> xr.DataArray:
 
 
 def timed(
-    parts: list[xr.DataArray], start: object, sweep_s: str | float | None, zone: ZoneInfo | None
+    parts: list[xr.DataArray], recorded: object, sweep_s: str | float | None, zone: ZoneInfo | None
 ) -> list[xr.DataArray]:
     """Give times to the parts that lack them. Without stamps of their own they follow one another."""
     notes = [part.attrs.pop(_NOTE, "") for part in parts if part.attrs.get("nominal_time")]
     bare = [part for part in parts if part.attrs.get("nominal_time")]
     dated = [part for part in parts if not part.attrs.get("nominal_time")]
-    given = start is not None or sweep_s is not None
+    given = recorded is not None or sweep_s is not None
     if given and not bare:
-        raise BandcastError(f"{parts[0].source}: it has its own times; drop --start and --sweep-time.")
+        raise BandcastError(f"{parts[0].source}: it has its own times; drop --recorded and --sweep-time.")
     if not bare or (len(parts) == 1 and not given and not any(notes)):
         return parts
     if not given and (found := _noted_times(bare, notes, zone)):
         return dated + found
-    if dated and start is None:
+    if dated and recorded is None:
         raise BandcastError(
-            f"{bare[0].source} has no times and {dated[0].source} has; give it --start and --sweep-time."
+            f"{bare[0].source} has no times and {dated[0].source} has; give it --recorded and --sweep-time."
         )
     counts = [len(part) for part in bare]
     step_s = 1.0 if sweep_s is None else units.parse_s(sweep_s) if isinstance(sweep_s, str) else sweep_s
     if not (step_s >= 1e-9 and step_s * sum(counts) < 1e9):
         raise BandcastError(f"{bare[0].source}: the sweep time cannot be {sweep_s}.")
-    first, utc = (np.datetime64(0, "ns"), False) if start is None else parse_time(start)
-    if zone and start is not None and not utc:
+    first, utc = (np.datetime64(0, "ns"), False) if recorded is None else parse_time(recorded)
+    if zone and recorded is not None and not utc:
         first, utc = clock.to_utc(np.array([first]).view(np.int64), zone).view("M8[ns]")[0], True
     time = first + np.round(np.arange(sum(counts)) * (step_s * 1e9)).astype("m8[ns]")
-    made_up = sweep_s is None and (start is None or time.size > 1)
+    made_up = sweep_s is None and (recorded is None or time.size > 1)
     times = np.split(time, np.cumsum(counts)[:-1])
     return dated + [_at(part, own, utc, made_up) for part, own in zip(bare, times, strict=True)]
 
@@ -76,7 +76,7 @@ def _noted_times(parts: list[xr.DataArray], notes: list[str], zone: ZoneInfo | N
     try:
         ns, utc = stamps.parse(parts[0].source, np.array([note.encode() for note in notes], bytes))
     except BandcastError as error:
-        warn(f"{str(error).split(';')[0]}; the times are nominal unless you give --start.")
+        warn(f"{str(error).split(';')[0]}; the times are nominal unless you give --recorded.")
         return []
     if (lacking := ns == stamps.INVALID).any():
         warn(f"{parts[lacking.argmax()].source}: it names no time, so the sweeps are in order of name.")

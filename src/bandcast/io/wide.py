@@ -1,19 +1,23 @@
 """The wide table: a time column, then a column of levels for each frequency."""
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import xarray as xr
 
-from bandcast import spectrum, units
+from bandcast import spectrum, tiles, units
 from bandcast.errors import BandcastError
-from bandcast.io import clock, limits, parquet, rows, sheet, stamps, text
+from bandcast.io import limits, parquet, pieces, rows, sheet, stamps, text
 from bandcast.io.columns import BARE_FROM_HZ
 from bandcast.io.long import unit_of
 from bandcast.io.merge import merge
+from bandcast.io.pieces import Piece
 from bandcast.io.source import Source
 
 _TIME_HEADING = re.compile(r"(?=.*(?:time|date))(?:time|date|stamp|utc|local|unix|epoch|[ms\W_])+", re.I)
@@ -38,41 +42,60 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if not found:
         return None
     first, separator = max(found, key=lambda pair: len(pair[0].headings))
-    table = rows.read(source, rows.Layout(separator, len(first.stamp_headings), head_fields=0))
-    times = stamps.parse(source.name, table.stamps)
-
-    # Tables that were joined end to end each keep their own header.
-    headers, remarks = [first], []
-    for line, remark in table.remarks:
-        if line > first.line:
-            header = _header(line, remark, separator)
-            if header and header.stamp_headings[-1]:
-                headers.append(header)
-            else:
-                remarks.append(line)
-    section = np.searchsorted([header.line for header in headers], table.line) - 1
-    timed = (times.ns != stamps.INVALID)[table.stamp] & (section >= 0)
-    n_columns = np.array([len(header.headings) for header in headers])[section]
-    good = timed & (table.filled <= n_columns) & (n_columns <= table.count)
-    faults = {
-        "does not start with a time such as 2025-01-31T18:00:00": np.r_[
-            table.line[~timed & (section >= 0)], np.array(remarks, int)
-        ],
-        "does not have one level for each frequency in the header": table.line[timed & ~good],
-    }
-    rows.report(source.name, table, good, faults)
-
-    parts, offset = [], table.offsets()
-    for index, header in enumerate(headers):
-        if (own := np.flatnonzero(good & (section == index))).size:
-            freq_hz, unit = _frequencies(source.name, header.headings, f"on line {header.line + 1}, ")
-            stamp = table.stamp[own]
-            utc = times.utc[stamp] | bool(re.search(r"utc\W*$", header.stamp_headings[-1], re.IGNORECASE))
-            time, order, zone = clock.settle(source.name, times.ns[stamp], utc, table.line[own], timezone)
-            power_db = sheet.levels(table.levels, offset[own if order is None else own[order]], freq_hz)
-            attrs = {"unit": unit, "timezone": zone, "format": "wide table", "source": source.name}
-            parts.append(spectrum.build(power_db, time=time, freq_hz=np.sort(freq_hz), **attrs))  # type: ignore[arg-type]
+    tables = rows.read(source, rows.Layout(separator, len(first.stamp_headings), head_fields=0))
+    kept = pieces.kept(source, _pieces(source.name, tables, first, separator))
+    parts = [
+        pieces.joined(source.name, list(own), timezone, format="wide table", source=source.name)
+        for _, own in groupby(kept, lambda piece: piece.attrs.pop("header"))
+    ]
     return merge(parts)
+
+
+def _pieces(name: str, tables: Iterable[rows.Rows], first: _Header, separator: str) -> Iterator[Piece]:
+    """Tables that were joined end to end each keep their own header."""
+    headers, known = [first], None
+    for table in tables:
+        times, headers, remarks = stamps.parse(name, table.stamps), headers[-1:], []
+        for line, remark in table.remarks:
+            if line > first.line:
+                header = _header(line, remark, separator)
+                if header and header.stamp_headings[-1]:
+                    headers.append(header)
+                else:
+                    remarks.append(line)
+        section = np.searchsorted([header.line for header in headers], table.line) - 1
+        timed = (times.ns != stamps.INVALID)[table.stamp] & (section >= 0)
+        n_columns = np.array([len(header.headings) for header in headers])[section]
+        good = timed & (table.filled <= n_columns) & (n_columns <= table.count)
+        faults = {
+            "does not start with a time such as 2025-01-31T18:00:00": np.r_[
+                table.line[~timed & (section >= 0)], np.array(remarks, int)
+            ],
+            "does not have one level for each frequency in the header": table.line[timed & ~good],
+        }
+        rows.report(name, table, good, faults)
+
+        offset = table.offsets()
+        for index, header in enumerate(headers):
+            if (own := np.flatnonzero(good & (section == index))).size:
+                if header is not known:
+                    known, (freq_hz, unit) = (
+                        header,
+                        _frequencies(name, header.headings, f"on line {header.line + 1}, "),
+                    )
+                stamp = table.stamp[own]
+                utc = times.utc[stamp] | bool(re.search(r"utc\W*$", header.stamp_headings[-1], re.IGNORECASE))
+                power_db, shown = (
+                    sheet.levels(table.levels, offset[own], freq_hz),
+                    stamps.Times(times.ns[stamp], utc),
+                )
+                yield Piece(
+                    power_db,
+                    np.sort(freq_hz),
+                    table.line[own],
+                    shown,
+                    attrs={"unit": unit, "header": header.line},
+                )
 
 
 def _read_parquet(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
@@ -83,11 +106,11 @@ def _read_parquet(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | N
     if timing[0] not in names or not headings or not _FREQUENCY_HEADING.fullmatch(headings[0][:100]):
         return None
     freq_hz, unit = _frequencies(source.name, headings)
-    ns, utc, power_db = parquet.sweeps(source, timing[0], [headings[at] for at in np.argsort(freq_hz)])
-    time, order, zone = clock.settle(source.name, ns, utc, np.arange(ns.size), timezone)
-    attrs = {"unit": unit, "timezone": zone, "format": "wide table (Parquet)"}
-    power_db = power_db if order is None else power_db[order]
-    return spectrum.build(power_db, time=time, freq_hz=np.sort(freq_hz), **attrs)  # type: ignore[arg-type]
+    batches = parquet.sweeps(
+        source, timing[0], [headings[at] for at in np.argsort(freq_hz)], tiles.MEMORY_CELLS // 2
+    )
+    found = (Piece(power_db, np.sort(freq_hz), row, times) for row, times, power_db in batches)
+    return pieces.gather(source, found, timezone, unit=unit, format="wide table (Parquet)")
 
 
 def _header(index: int, line: str, separator: str) -> _Header | None:
@@ -168,8 +191,22 @@ def write_parquet(log: xr.DataArray, path: Path) -> None:
 
     time = pl.Series("time", log["time"].to_numpy().astype("M8[ns]"))
     time = time.dt.replace_time_zone("UTC" if log.attrs.get("timezone") == "UTC" else None)
-    table = pl.from_numpy(spectrum.levels_db(log), _headings(log, path), orient="row")
-    table.insert_column(0, time).write_parquet(path)
+    headings = _headings(log, path)
+
+    def table(sweeps: slice) -> pl.DataFrame:
+        return pl.from_numpy(tiles.levels(log, sweeps), headings, orient="row").insert_column(0, time[sweeps])
+
+    if not tiles.is_large(log):
+        table(slice(None)).write_parquet(path)
+        return
+    with TemporaryDirectory(dir=path.parent) as folder:  # polars cannot add to a file
+        stretches = tiles.stretches(*log.shape)
+        parts = [Path(folder, str(sweeps.start)) for sweeps in stretches]
+        for sweeps, part in zip(stretches, parts, strict=True):
+            table(sweeps).write_parquet(part, compression="lz4", statistics=False)
+        pl.scan_parquet(parts, glob=False, low_memory=True).sink_parquet(
+            path, row_group_size=stretches[0].stop
+        )
 
 
 def write(log: xr.DataArray, path: Path) -> None:
@@ -178,15 +215,18 @@ def write(log: xr.DataArray, path: Path) -> None:
 
     import polars as pl
 
-    freq_hz, time, power_db = log["freq"].to_numpy(), log["time"].to_numpy(), spectrum.levels_db(log)
+    freq_hz, time = log["freq"].to_numpy(), log["time"].to_numpy()
     headings = _headings(log, path)
     resolution = next(unit for unit in ("s", "ms", "us", "ns") if (time.astype(f"M8[{unit}]") == time).all())
     zone = "UTC" if log.attrs.get("timezone") == "UTC" else "naive"
     batch = max(1, 2**21 // freq_hz.size)
+    fetched = batch * 8  # a store unpacks whole chunks, however few of their sweeps are asked for
     with gzip.open(path, "wb", compresslevel=4) if path.suffix.lower() == ".gz" else path.open("wb") as file:
         file.write((",".join(["time", *headings]) + "\n").encode())
         for at in range(0, time.size, batch):
-            block = power_db[at : at + batch]
+            if not at % fetched:
+                power_db = tiles.levels(log, slice(at, at + fetched))
+            block = power_db[at % fetched :][:batch]
             cells = pl.Series(block.ravel(), nan_to_null=True).cast(pl.String).fill_null("")
             lines = {
                 "time": np.datetime_as_string(time[at : at + batch], resolution, zone),  # type: ignore[call-overload]

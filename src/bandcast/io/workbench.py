@@ -13,7 +13,7 @@ _LEAST_STEP_KHZ = 25
 
 def write(log: xr.DataArray, path: Path) -> None:
     """The highest level of each point over all sweeps, so that no brief or narrow signal is lost."""
-    peak_db = np.fmax.reduce(spectrum.levels_db(spectrum.check_observed(log)))
+    peak_db = spectrum.peak_db(spectrum.check_observed(log))
     seen = ~np.isnan(peak_db)
     freq_khz, peak_db = log["freq"].to_numpy()[seen] / 1e3, peak_db[seen]
     if freq_khz[0] <= 0:

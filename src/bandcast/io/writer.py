@@ -1,28 +1,40 @@
 """Writing a spectrum, in the format that the file's name asks for."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Unpack
+from tempfile import TemporaryDirectory
+from typing import Any, Unpack
 
 import xarray as xr
 
-from bandcast import files, progress, spectrum
+from bandcast import cluster, files, progress, spectrum
 from bandcast.errors import BandcastError
 from bandcast.files import PathLike
-from bandcast.io import corrections, netcdf, wide, workbench
-from bandcast.io.reader import Paths, listed, read
+from bandcast.io import corrections, netcdf, store, wide, workbench
+from bandcast.io.reader import Paths, listed, opened
 from bandcast.io.recordings import Reading
 
-_WRITERS = {".csv": wide.write, ".csv.gz": wide.write, ".parquet": wide.write_parquet, ".nc": netcdf.write}
+_WRITERS = {
+    ".csv": wide.write,
+    ".csv.gz": wide.write,
+    ".parquet": wide.write_parquet,
+    ".nc": netcdf.write,
+    ".zarr": store.write,
+}
 _EXPORTS = {"wwb": {".csv": workbench.write, ".txt": workbench.write}}
 
 
 def write(log: xr.DataArray | xr.Dataset, path: PathLike, format: str | None = None) -> None:
     """Save a spectrum as a wide table (.csv, .csv.gz or .parquet) or as NetCDF (.nc), whole or not at all.
 
+    A name that ends in .zarr makes a Zarr store, or adds the sweeps to the store that is there.
     `format="wwb"` saves its peak levels as Shure Wireless Workbench imports them.
     """
     writer, log = _writer(path, format), spectrum.check(log)
+    if writer is store.write:
+        store.write(log, Path(path))
+        return
     with progress.task("Writing"), files.whole(path) as scratch:
         writer(log, scratch)
 
@@ -34,17 +46,32 @@ def convert(
     band_hz: str | tuple[float, float] | None = None,
     format: str | None = None,
     correction: "corrections.Correction | None" = None,
+    scheduler: Any = None,
     **reading: Unpack[Reading],
 ) -> xr.DataArray:
-    """Read logs as one spectrum, write it to `output`, and return it."""
-    inputs = listed(paths)
-    files.check_output(output, [*inputs, correction])
+    """Read logs as one spectrum, write it to `output`, and return it.
+
+    With a Dask `scheduler`, workers read the files and write a store's chunks. They must see the same
+    paths, and the spectrum that is returned is then read back from the output.
+    """
+    inputs, to_store = listed(paths), Path(output).suffix.lower() == ".zarr"
+    files.check_output(output, [*inputs, correction], store=to_store)
     _writer(output, format)
-    log = spectrum.within(read(inputs, **reading), band_hz)
-    if correction is not None:
-        log = corrections.applied(log, correction)
-    write(log, output, format)
-    return log
+    if scheduler is not None and not to_store:
+        raise BandcastError(
+            f"{output}: many workers can write only to a Zarr store; name one, such as all.zarr."
+        )
+    with cluster.on(scheduler), ExitStack() as stack:
+        shared = None
+        if cluster.in_use():
+            with files.writing(output):
+                folder = TemporaryDirectory(dir=Path(output).absolute().parent, prefix=".bandcast-")
+            shared = Path(stack.enter_context(folder))
+        log = opened(inputs, band_hz, reading, shared)
+        if correction is not None:
+            log = corrections.applied(log, correction)
+        write(log, output, format)
+        return store.read(Path(output)).sel(time=log["time"]) if shared else log
 
 
 def _writer(path: PathLike, format: str | None) -> Callable[[xr.DataArray, Path], None]:

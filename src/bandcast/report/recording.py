@@ -111,7 +111,10 @@ class Heard:
         ]
         drawn["pastPx"] = 560
         if not drawn["stretches"]:  # with any silence at either end
-            drawn["yRange"] = [self.recording.duration_s, 0]
+            drawn["yRange"] = [
+                self.recording.duration_s + (first_s := self.recording.segments[0].start_s),
+                first_s,
+            ]
         if len(self.bursts) > _FIRST_VIEW:
             first_s, last_s = self.bursts["start_s"].iloc[[0, _FIRST_VIEW]] - late_s
             drawn["firstView"] = [max(last_s, first_s + 100 * spectrum.revisit_s(self.fine)), first_s]

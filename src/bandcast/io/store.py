@@ -1,0 +1,195 @@
+"""Zarr: a spectrum in chunks, which opens lazily and can be added to.
+
+Readers take the number of sweeps from the store's consolidated metadata. That one file is replaced last and in
+one step, so whenever a writer is stopped, the store still holds what it held before.
+"""
+
+import json
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bandcast import cluster, files, progress, spectrum, tiles
+from bandcast.errors import BandcastError
+from bandcast.io import limits, mosaic, netcdf
+from bandcast.io.mosaic import Mosaic, Patch
+
+VERSION = 1
+_CHUNK_CELLS = 2**20
+_CHUNK_BINS, _WIDE_CHUNK_BINS = 2**11, 2**14
+_TIME = {"units": "nanoseconds since 1970-01-01", "calendar": "proleptic_gregorian", "dtype": "int64"}
+
+
+def is_store(path: Path) -> bool:
+    return (path / "zarr.json").is_file() or (path / ".zgroup").is_file()
+
+
+def read(path: Path) -> xr.DataArray:
+    """No level is read until it is asked for."""
+    try:
+        with _quietly():
+            dataset = xr.open_dataset(
+                path.absolute(),
+                engine=xr.backends.ZarrBackendEntrypoint,
+                cache=False,
+                create_default_indexes=False,
+            )
+            limits.check(str(path), "sweeps", dataset.sizes.get("time", 0), limits.LINES // 10)
+            limits.check(str(path), "bins", dataset.sizes.get("freq", 0), limits.BINS)
+            axes = {name: dataset[name].to_numpy() for name in ("time", "freq") if name in dataset.coords}
+            log = netcdf.opened(str(path), dataset.assign_coords(axes), VERSION, limits.TEXT_BYTES)
+    except BandcastError:
+        raise
+    except Exception as error:  # the codecs report damage with almost any exception
+        raise BandcastError(f"{path}: the Zarr store is damaged.") from error
+    return log.assign_attrs({"format": "Zarr"} | log.attrs | {"source": str(path)})
+
+
+def write(log: xr.DataArray, path: Path) -> None:
+    """Make a store, or add to the one that is there. Sweeps that it already holds are passed over."""
+    from filelock import FileLock, Timeout
+
+    files.check_output(path, store=True)
+    with files.writing(path), _quietly():
+        if is_store(path):
+            try:
+                with FileLock(path / ".lock", blocking=False):
+                    _fill(path, *_news(path, log))
+            except Timeout:
+                raise BandcastError(f"{path}: another process is adding to it.") from None
+        elif path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise BandcastError(f"{path}: it exists and is no Zarr store; choose another name.")
+        else:
+            with TemporaryDirectory(dir=path.parent, prefix=".bandcast-") as folder:
+                _create(new := Path(folder, path.name), log)
+                _fill(new, log, 0)
+                new.replace(path.resolve())
+
+
+def _create(path: Path, log: xr.DataArray) -> None:
+    """A store without sweeps. A row of chunks fits in memory, and no chunk is much over a million levels."""
+    bins = min(n_bins := log.shape[1], _CHUNK_BINS if n_bins <= 8 * _CHUNK_BINS else _WIDE_CHUNK_BINS)
+    sweeps = tiles.stretches(2 * tiles.TILE_CELLS, max(bins * tiles.TILE_CELLS // _CHUNK_CELLS, n_bins // 8))[
+        0
+    ].stop
+    coords = {name: coord.variable for name, coord in log[:0].coords.items() if coord.dims != ("time",)}
+    attrs = json.loads(
+        json.dumps(
+            log.attrs,
+            default=lambda value: (
+                np.asarray(value).tolist()
+                if np.ndim(value) or isinstance(value, np.number | np.bool_)
+                else str(value)
+            ),
+        )
+    )
+    attrs.pop("source", None)  # it would name only the first of the logs
+    empty = xr.DataArray(
+        np.empty((0, n_bins), np.float32), coords | {"time": np.empty(0, "M8[ns]")}, log.dims, attrs=attrs
+    )
+    dataset = xr.Dataset({"power_db": empty}, attrs={netcdf.VERSION_KEY: VERSION}).drop_encoding()
+    encoding = {"time": _TIME | {"chunks": (2**16,)}, "power_db": {"chunks": (sweeps, bins)}}
+    dataset.to_zarr(path, encoding=encoding, zarr_format=3)
+
+
+def _news(path: Path, log: xr.DataArray) -> tuple[xr.DataArray, int]:
+    """The sweeps to write, on the store's bins, and the place of the first."""
+    import zarr
+
+    held, name = read(path), log.attrs.get("source") or "the log"
+    if zarr.open_group(path, mode="r").attrs.get(netcdf.VERSION_KEY) != VERSION:
+        raise BandcastError(f"{path}: another program made this store, so bandcast does not add to it.")
+    freq_hz, (_, column) = mosaic.columns([held["freq"].to_numpy(), log["freq"].to_numpy().astype(float)])
+    if freq_hz.size > held.shape[1]:
+        raise BandcastError(
+            f"{path}: {name} has frequencies that this store lacks; give it a store of its own."
+        )
+    for key, missing in [("unit", "dB"), ("timezone", "local")]:
+        if (old := held.attrs.get(key, missing)) != (new := log.attrs.get(key, missing)):
+            raise BandcastError(f"{path}: its {key} is {old}, and that of {name} is {new}.")
+    if not np.allclose(
+        spectrum.per_bin(held, "correction_db")[column], spectrum.per_bin(log, "correction_db")
+    ):
+        raise BandcastError(f"{path}: its levels were corrected otherwise than those of {name}.")
+
+    time, held_time = log["time"].to_numpy().astype("M8[ns]"), held["time"].to_numpy()
+    n_old = int(time.searchsorted(held_time[-1], "right"))
+    place = held_time.searchsorted(time[:n_old])
+    if (held_time[place] != time[:n_old]).any() or not _repeats(held, place, column, log[:n_old]):
+        last = np.datetime_as_string(held_time[-1], "s")
+        raise BandcastError(
+            f"{path}: it runs to {last}, and {name} has other sweeps from before then; "
+            f"choose the later ones with --start, or date them with --recorded."
+        )
+    # The last sweep is written again, since it may have been read while it was being made.
+    row = np.r_[0, 1 + np.arange(len(log) - n_old)][int(not n_old or place[-1] < len(held) - 1) :]
+    patches = [Patch(tiles.levels(held, slice(len(held) - 1, None)), range(1), range(held.shape[1]))]
+    if row.size:
+        patches.append(Patch(log.variable[-row.size :], mosaic.places(row), mosaic.places(column)))
+    time = np.r_[held_time[-1], time[n_old:]]
+    levels = tiles.deferred(Mosaic(name, patches), (time.size, held.shape[1]))
+    news = spectrum.build(levels, time=time, freq_hz=held["freq"])
+    news.encoding[tiles.SHARED] = log.encoding.get(tiles.SHARED, False)
+    return news, len(held) - 1
+
+
+def _repeats(held: xr.DataArray, place: np.ndarray, column: np.ndarray, log: xr.DataArray) -> bool:
+    """Whether the store holds these very levels. Its last sweep may lack some."""
+    for sweeps, bins, here in tiles.each(log, "Comparing with the store") if log.size else []:
+        there = held.variable[tiles.run(place[sweeps]), tiles.run(column[bins])].to_numpy()
+        unfinished = np.isnan(there) & (place[sweeps, None] == len(held) - 1)
+        if ((there != here) & ~np.isnan(here) & ~unfinished).any():
+            return False
+    return True
+
+
+def _fill(path: Path, log: xr.DataArray, first: int) -> None:
+    """Write `log` from sweep `first` on, and only then let readers see it."""
+    import zarr
+
+    group: Any = zarr.open_group(path, mode="r+", use_consolidated=False)
+    levels, time, stop = group["power_db"], group["time"], first + len(log)
+    levels.resize((stop, log.shape[1]))
+    time.resize((stop,))
+    time[first:] = log["time"].to_numpy().astype("M8[ns]").view(np.int64)
+    # No two tasks share a chunk.
+    sweeps, bins = levels.chunks
+    bins *= max(tiles.STRIP_BINS // bins, 1)
+    sweeps *= max(tiles.TILE_CELLS // (sweeps * min(bins, log.shape[1])), 1)
+    corners = list(product(range(first // sweeps * sweeps, stop, sweeps), range(0, log.shape[1], bins)))
+    tasks = (
+        (
+            path.absolute(),
+            max(at, first),
+            low,
+            tiles.portable(log[max(at - first, 0) : at + sweeps - first, low : low + bins]),
+        )
+        for at, low in corners
+    )
+    with progress.task("Writing", len(corners)) as advance:
+        for _ in cluster.spread(_put, tasks):
+            advance()
+    zarr.consolidate_metadata(path)
+
+
+def _put(path: Path, sweep: int, low: int, part: xr.DataArray) -> None:
+    import zarr
+
+    levels = zarr.open_array(path / "power_db", mode="r+")
+    levels[sweep : sweep + part.shape[0], low : low + part.shape[1]] = part.to_numpy()
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Consolidated metadata|Object at|Failed to open Zarr store with consol"
+        )
+        yield

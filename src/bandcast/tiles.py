@@ -1,0 +1,131 @@
+"""Spectra too large for memory: levels that are fetched when asked for, and the tiles to ask for them in.
+
+A spectrum that fits in memory is one tile, so the same code serves both.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.core import indexing
+
+from bandcast import progress
+
+MEMORY_CELLS = 2**25
+TILE_CELLS = 2**22
+STRIP_BINS = 2**15
+SHARED = "bandcast_shared"  # in a spectrum's `encoding`: other machines can fetch its levels too
+
+Fetch = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from rising sweeps and rising bins to their levels
+
+
+class _Fetched(xr.backends.BackendArray):
+    def __init__(self, fetch: Fetch, shape: tuple[int, ...]) -> None:
+        self.fetch, self.shape, self.dtype = fetch, shape, np.dtype(np.float32)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._get)
+
+    def _get(self, key: tuple) -> np.ndarray:
+        sweeps, bins = (
+            np.arange(*part.indices(size)) if isinstance(part, slice) else np.atleast_1d(part % size)
+            for part, size in zip(key, self.shape, strict=True)
+        )
+        if sweeps.size and bins.size:
+            (sweeps, row), (bins, column) = _rising(sweeps), _rising(bins)
+            values = self.fetch(sweeps, bins)[row][:, column]
+        else:
+            values = np.empty((sweeps.size, bins.size), np.float32)
+        return values[tuple(0 if isinstance(part, int | np.integer) else slice(None) for part in key)]
+
+    def __deepcopy__(self, _: dict) -> "_Fetched":
+        return self
+
+
+def _rising(index: np.ndarray) -> tuple[np.ndarray, Any]:
+    return (index, slice(None)) if (index[1:] > index[:-1]).all() else np.unique(index, return_inverse=True)
+
+
+def deferred(fetch: Fetch, shape: tuple[int, ...]) -> Any:
+    """Data for a `DataArray`. Indexing it costs nothing, and `to_numpy` fetches what is left and keeps it."""
+    return indexing.MemoryCachedArray(
+        indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(_Fetched(fetch, shape)))
+    )
+
+
+def is_large(log: xr.DataArray) -> bool:
+    return log.size > MEMORY_CELLS
+
+
+def is_deferred(log: xr.DataArray) -> bool:
+    return not log.variable._in_memory
+
+
+def derived(log: xr.DataArray, fetch: Fetch) -> xr.DataArray:
+    """Like `log`, with the levels that `fetch` gives. They are worked out at once if they fit in memory."""
+    made = xr.DataArray(deferred(fetch, log.shape), log.coords, log.dims, log.name, log.attrs)
+    made.encoding[SHARED] = log.encoding.get(SHARED, False)
+    return made if is_large(log) else made.load()
+
+
+def run(index: np.ndarray) -> Any:
+    """Rising indices as a slice if they leave none out, which is far quicker to index with."""
+    unbroken = index.size and index[-1] - index[0] == index.size - 1
+    return slice(int(index[0]), int(index[-1]) + 1) if unbroken else index
+
+
+def outer(rows: Any, columns: Any) -> tuple[Any, Any]:
+    """A key for numpy that takes every one of the columns in every one of the rows."""
+    return (
+        (rows, columns) if isinstance(rows, slice) or isinstance(columns, slice) else (rows[:, None], columns)
+    )
+
+
+def cut(size: int, step: int) -> list[slice]:
+    """Steps up to `size`. A short rest goes to the last, since a sliver is too little to judge."""
+    edges = [*range(0, max(size - step // 4, 1), step), size]
+    return [slice(*ends) for ends in pairwise(edges)]
+
+
+def strips(log: xr.DataArray) -> list[slice]:
+    return cut(log.shape[1], STRIP_BINS if is_large(log) else log.shape[1])
+
+
+def stretches(n_sweeps: int, n_bins: int) -> list[slice]:
+    """Runs of sweeps that are about a tile large. A power of two of them fits the chunks of a store."""
+    return cut(n_sweeps, 1 << max(TILE_CELLS // max(n_bins, 16), 1).bit_length() - 1)
+
+
+def grid(log: xr.DataArray) -> list[tuple[slice, slice]]:
+    """The sweeps and the bins of each tile, stretch by stretch."""
+    if not is_large(log):
+        return [(slice(0, log.shape[0]), slice(0, log.shape[1]))]
+    return list(product(stretches(len(log), min(log.shape[1], STRIP_BINS)), strips(log)))
+
+
+def levels(log: xr.DataArray, sweeps: Any = slice(None), bins: Any = slice(None)) -> np.ndarray:
+    """Some of the levels, with infinities as unobserved. Do not write to them."""
+    values = (log.variable[sweeps, bins] if is_large(log) else log.variable.load()[sweeps, bins]).to_numpy()
+    infinite = np.isinf(values)
+    return np.where(infinite, np.float32(np.nan), values) if infinite.any() else values
+
+
+def each(
+    log: xr.DataArray, doing: str = "Going through the log"
+) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    """The sweeps, the bins and the levels of each tile."""
+    keys = grid(log)
+    if len(keys) == 1:
+        yield *keys[0], levels(log)
+        return
+    with progress.task(doing, len(keys)) as advance:
+        for sweeps, bins in keys:
+            yield sweeps, bins, levels(log, sweeps, bins)
+            advance()
+
+
+def portable(part: xr.DataArray) -> xr.DataArray:
+    """A part of a log to hand to a worker: with its levels, unless the worker can fetch them itself."""
+    return part if part.encoding.get(SHARED) else part.load()
