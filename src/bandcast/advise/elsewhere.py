@@ -22,8 +22,8 @@ _LOOKS = 10_000  # as if so many horizons had been seen: chances a hundredth apa
 
 def recommend_at(
     observations: pd.DataFrame,
-    lat: float,
-    lon: float,
+    lat: float | str,
+    lon: float | str,
     bandwidth_hz: str | float | None = None,
     count: int = 4,
     horizon: int | str | None = None,
@@ -82,13 +82,14 @@ def recommend_at(
     picks = picks.iloc[best].reset_index(drop=True)
     nearest_m = np.hypot(*(known.xy_m - model.fusion.plane.metres(*np.array([[lat], [lon]], float))).T).min()
     cautions = [
-        f"Nothing was measured here: the nearest reading is from {nearest_m:,.0f} m away, and a weak user nearby may go unheard.",
+        f"Nothing was measured here: the nearest reading is from {nearest_m:,.0f} m away, "
+        "and a weak user nearby may go unheard.",
         *wording.cautions(picks.assign(occupancy=np.nan), count, None),
         *wording.unknown(unknown),
     ]
     picks.attrs = {
         "notice": wording.NOTICE,
-        "cautions": cautions[nearest_m < 1 :],
+        "cautions": cautions[1:] if nearest_m < 1 else cautions,
         "model": model.name,
         "horizon_s": steps * model.step_s,
     }

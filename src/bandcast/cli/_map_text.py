@@ -33,7 +33,8 @@ def fused(model: "Model", n_readings: int) -> str:
         f"on {model.fusion.band}, in slots of {units.format_s(model.step_s)}."
     )
     if (offset_db := sensors["offset_db"].dropna()).any():
-        text += f" Learnt the offsets of {len(offset_db):,} receivers, from {offset_db.min():+.1f} to {offset_db.max():+.1f} dB."
+        span = f"{offset_db.min():+.1f} to {offset_db.max():+.1f} dB"
+        text += f" Learnt the offsets of {len(offset_db):,} receivers, from {span}."
     return text
 
 
@@ -49,8 +50,9 @@ def answers(rows: "pd.DataFrame", unit: str) -> str:
 def area(rows: "pd.DataFrame", unit: str) -> str:
     top = rows.loc[rows["power_db"].idxmax()]
     return (
-        f"Strongest: {top['power_db']:.1f} {unit} on {units.format_hz(top['freq_hz'])} near {top['lat']:.5f}, {top['lon']:.5f}. "
-        f"The map goes down to {rows['power_db'].min():.1f} {unit}, is typically uncertain by {rows['sd_db'].median():.1f} dB, "
+        f"Strongest: {top['power_db']:.1f} {unit} on {units.format_hz(top['freq_hz'])} "
+        f"near {top['lat']:.5f}, {top['lon']:.5f}. The map goes down to {rows['power_db'].min():.1f} {unit}, "
+        f"is typically uncertain by {rows['sd_db'].median():.1f} dB, "
         f"and {percent(rows['p_busy'].mean())} of it should be busy.\n"
         "-o map.html draws it; .nc, .geojson and .csv hold every cell."
     )
@@ -66,8 +68,9 @@ def errors(rows: "pd.DataFrame") -> str:
         "cover80": ("in 80% interval", "{:.0%}".format),
     }
     return (
-        f"Where a sensor is left out, the map errs by {(weight @ rows['rmse_db'] ** 2) ** 0.5:.1f} dB, and its "
-        f"80% intervals hold {weight @ rows['cover80']:.0%} of the readings.\n\n{_first(rows, columns)}"
+        f"Where a sensor is left out, the map errs by {(weight @ rows['rmse_db'] ** 2) ** 0.5:.1f} dB, "
+        f"and its 80% intervals hold {weight @ rows['cover80']:.0%} of the readings.\n\n"
+        + _first(rows, columns)
     )
 
 

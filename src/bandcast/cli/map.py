@@ -113,7 +113,7 @@ def map(
         fitted.save(save)
 
     axes: dict[str, Any] = {"time": _in_utc(time, timezone), "freq_hz": freq, "lat": lat, "lon": lon}
-    if recommend:
+    if recommend and lat and lon:
         picks = bandcast.recommend_at(
             seen,
             lat,
@@ -125,7 +125,7 @@ def map(
             plan=plan,
             guard_hz=guard,
             ignore_hz=ignore,
-        )  # type: ignore[arg-type]
+        )
         columns = {
             **_advice.CHANNEL_COLUMNS,
             "p_clear": (f"clear for {units.format_s(picks.attrs['horizon_s'])}", _map_text.percent),

@@ -16,10 +16,11 @@ from bandcast.maps.pathloss import PathLoss
 from bandcast.maps.scene import Scene, Usual
 from bandcast.maps.switched import Switched
 
-MEMBERS = "kriging", "idw", "pathloss", "switched", "companions"
+MEMBERS = "kriging", "idw", "switched", "companions", "pathloss", "rays"
 _EARLIER = 0.75
-_PRIOR = np.array([1, 0, 1, 1, 1.0])  # the weights where validation says little
-_PRIOR_CELLS = 10
+_PRIOR = np.array([1, 0, 1, 1, 1, 1.0])  # the weights where validation says little
+# As how many cells the prior counts. In a survey the dozen readings of a hidden square err as one.
+_PRIOR_CELLS, _PRIOR_CELLS_MOVING = 10, 120
 _LEAST_WEIGHT = 0.03
 
 
@@ -32,9 +33,10 @@ class Auto:
     stretch: np.ndarray  # (situation,): of the standard deviation
     kriging: Kriging
     idw: Idw
-    pathloss: PathLoss | None = None
     switched: Switched | None = None
     companions: Companions | None = None
+    pathloss: PathLoss | None = None
+    rays: PathLoss | None = None
 
     @classmethod
     def fit(cls, training: Training) -> Self:
@@ -51,10 +53,11 @@ class Auto:
             [member.estimate for member in members.values()], training, early.kriging.usual, start
         )
         weight = np.zeros_like(whole.weight)
+        prior_cells = _PRIOR_CELLS if whole.kriging.passing else _PRIOR_CELLS_MOVING
         for situation, own in enumerate(weight):
             cells = tried.situation == situation
             own[list(members)] = _weights(
-                tried.mean_db[:, cells] - tried.truth_db[cells], _PRIOR[list(members)]
+                tried.mean_db[:, cells] - tried.truth_db[cells], _PRIOR[list(members)], prior_cells
             )
         mean_db, sd_db, _ = _blended(weight[tried.situation][:, list(members)].T, tried.mean_db, tried.sd_db)
         return replace(whole, weight=weight, stretch=tried.stretch(mean_db, sd_db))
@@ -69,9 +72,9 @@ class Auto:
             np.ones(len(trials.SITUATIONS)),
             kriging,
             Idw(scene.usual),
-            None if kriging.passing else PathLoss.fit(scene, seed),
             Switched.fit(training),
             Companions.fit(scene, training.step_s, seed),
+            *([] if kriging.passing else PathLoss.fit(scene, seed)),
         )
 
     def _members(self) -> dict:
@@ -95,14 +98,14 @@ class Auto:
         return Estimate(mean_db, sd_db * self.stretch[situation], p_busy)
 
 
-def _weights(miss_db: np.ndarray, prior: np.ndarray) -> np.ndarray:
+def _weights(miss_db: np.ndarray, prior: np.ndarray, prior_cells: int) -> np.ndarray:
     """Of least squared error among those that sum to 1. `miss_db` is (member, cell), kriging first."""
     prior = prior * np.isfinite(miss_db).any(1)
     prior[0] = 1
     able = np.isfinite(miss_db).any(1) | (prior > 0)
     miss_db = np.where(np.isnan(miss_db), miss_db[0], miss_db)[able]
     miss = miss_db / (np.sqrt(np.sum(miss_db**2, 1).min() / max(miss_db.shape[1], 1)) + 1e-3)
-    pull, heavy = np.sqrt(_PRIOR_CELLS), 1e3 * np.sqrt(miss.shape[1] + 1)
+    pull, heavy = np.sqrt(prior_cells), 1e3 * np.sqrt(miss.shape[1] + 1)
     system = np.r_[miss.T, pull * np.eye(len(miss)), np.full((1, len(miss)), heavy)]
     weight = np.zeros(len(prior))
     weight[able] = nnls(system, np.r_[np.zeros(miss.shape[1]), pull * prior[able] / prior.sum(), heavy])[0]

@@ -97,7 +97,7 @@ class Companions:
         return result.clip([[-np.inf], [LEAST_SD_DB]])
 
     def _features(self, away_db: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """A missing mean gives way to the next longer one. Large values are squeezed, to count as one sign."""
+        """A missing mean gives way to the next longer one. Peaks are squeezed, so that none decides alone."""
         filled = np.nan_to_num(away_db[..., -1:]).repeat(len(_WINDOWS_SLOTS), -1)
         for window in range(len(_WINDOWS_SLOTS) - 2, -1, -1):
             filled[..., window] = np.where(

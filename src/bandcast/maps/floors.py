@@ -34,8 +34,9 @@ def lowest_mode(level_db: np.ndarray) -> tuple[float, float]:
     density = np.convolve(counts, bell, "same")
     peak = np.argmax((density >= 0.3 * density.max()) & (density >= np.r_[density[1:], 0]))
     mode_db = start_db + (peak + 0.5) * _BIN_DB
-    below_db = level_db[(low_db <= level_db) & (level_db <= mode_db + _BIN_DB)] - mode_db
-    return float(mode_db), 1.08 * float(np.sqrt(np.mean(below_db**2)))  # 1.08 restores the lowest 1%
+    below_db = level_db[(low_db <= level_db) & (level_db <= mode_db)] - mode_db
+    # The factor makes up for the lowest 1%, which may be dropouts.
+    return float(mode_db), 1.08 * float(np.sqrt(np.sum(below_db**2) / max(len(below_db), 1)))
 
 
 def floor_of(level_db: np.ndarray, channel: np.ndarray) -> Floor:

@@ -90,15 +90,13 @@ class Fusion:
             if (its := sensor[spot] == new).any():
                 offset_db[new] = self.offsets.of_newcomer(level_db[its], channel[its])
         if (unknown := np.isnan(offset_db)).any():
-            warn(
-                f"The new sensor '{own.name[unknown][0]}' shows no noise floor, so its offset is taken as 0 dB."
-            )
+            warn(f"The new sensor '{own.name[unknown][0]}' shows no noise floor, so it gets no offset.")
         level_db = level_db - np.nan_to_num(offset_db)[sensor[spot]]
         cells = time_s, self._slot(time_s), channel, place[spot], place_m, site[sensor[first]]
         return Readings(*cells, level_db, place_fixed=fixed)
 
     def cells(self, rows: Rows) -> tuple[Cells, np.ndarray, np.ndarray]:
-        """The cells of a query, the offset of the receiver that each names, and its distance from a channel."""
+        """A query's cells, the offset of the receiver that each names, and its distance from a channel."""
         spot_m = self.plane.metres(rows.lat, rows.lon)
         number = self.sensors.number(rows.name if self.has_names else self._names(rows, spot_m))
         channel, outside_hz = axes.nearest_channel(self.freq_hz, self.width_hz, rows.freq_hz)

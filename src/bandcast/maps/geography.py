@@ -37,7 +37,7 @@ class Plane:
 
     def degrees(self, xy_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Latitudes and longitudes."""
-        lon, lat = _projection(self.lat, self.lon)(*xy_m.T.tolist(), inverse=True)
+        lon, lat = _projection(self.lat, self.lon)(list(xy_m[:, 0]), list(xy_m[:, 1]), inverse=True)
         return np.round(lat, 8), np.round(lon, 8)
 
 

@@ -123,14 +123,16 @@ def _degrees(key: str, given: Any, heard: np.ndarray, least: float, cells: int) 
     word, low, high = observations.RANGES[key]
     if given is None:
         margin = max(_MARGIN * np.ptp(heard), (least - np.ptp(heard)) / 2)
-        ends = np.array([heard.min() - margin, heard.max() + margin])
-        return np.linspace(*(ends.clip(low, high) if key == "lat" else ends), cells).round(8)
+        start, stop = heard.min() - margin, heard.max() + margin
+        if key == "lat":
+            start, stop = max(start, low), min(stop, high)
+        return np.linspace(start, stop, cells).round(8)
     try:
-        values = (
-            np.linspace(*map(float, given.split(":", 1)), cells)
-            if isinstance(given, str) and ":" in given
-            else np.array(given, float)
-        )
+        if isinstance(given, str) and ":" in given:
+            first, last = given.split(":")
+            values = np.linspace(float(first), float(last), cells)
+        else:
+            values = np.array(given, float)
     except (TypeError, ValueError):
         raise BandcastError(f"'{given}' is not a {word}; write it like 48.137 or 48.1:48.2.") from None
     if (outside := (values < low) | (values > high)).any():

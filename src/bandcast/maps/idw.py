@@ -32,8 +32,7 @@ class Idw:
     @classmethod
     def fit(cls, training: Training, **settings: float) -> Self:
         plain = cls(Usual.of(training), **settings)  # type: ignore[arg-type]
-        tried = trials.run([plain.estimate], training, plain.usual, int(training.readings.slot[0]))
-        return replace(plain, stretch=tried.stretch(tried.mean_db[0], tried.sd_db[0]))
+        return replace(plain, stretch=trials.stretch_for(plain.estimate, training, plain.usual))
 
     def predict(self, known: Readings, at: Cells) -> Estimate:
         return self.estimate(Scene.of(known, self.usual), at)
@@ -46,11 +45,14 @@ class Idw:
             apart_m, index = KDTree(scene.xy_m[points]).query(at.place_m[at.place[rows[first]]], ranks)
             weight = np.hypot(apart_m, self.usual.square_m) ** -self.power
             weight /= weight.sum(1, keepdims=True)
+            remote = np.vecdot(weight, apart_m) / (apart_m.mean(1) + self.usual.square_m)
             for part in standing.pieces(len(rows), 8192):
                 cells, own = rows[part], weight[which[part]]
                 level_db = _levels_db(scene, points[index[which[part]]], at.only(cells))
                 mean_db[cells] = np.vecdot(own, level_db)
-                variance[cells] = 0.1 * variance[cells] + np.mean((level_db - mean_db[cells, None]) ** 2, 1)
+                spread = 0.1 * variance[cells] + np.mean((level_db - mean_db[cells, None]) ** 2, 1)
+                ahead = at.slot[cells] > scene.known.slot[-1]
+                variance[cells] = spread * (0.1 + remote[which[part]] + 0.5 * ahead * (scene.n_stations > 0))
         stretch = 1 if self.stretch is None else self.stretch[trials.situation(scene, at)]
         return Estimate(mean_db, (stretch * np.sqrt(variance)).clip(LEAST_SD_DB))
 

@@ -63,8 +63,8 @@ class Model:
             return None
         listed = ", ".join(unknown[:3]) + (", ..." if len(unknown) > 3 else "")
         return (
-            f"The offsets of {len(unknown):,} of {len(names):,} receivers ({listed}) cannot be learnt, for lack "
-            f"of a clear {BY_FLOOR} or a {BY_POSITION}; their levels are taken as they are."
+            f"The offsets of {len(unknown):,} of {len(names):,} receivers ({listed}) cannot be learnt, "
+            f"for lack of a clear {BY_FLOOR} or a {BY_POSITION}; their levels are taken as they are."
         )
 
     def predict(self, observations: pd.DataFrame, at: pd.DataFrame) -> pd.DataFrame:
@@ -111,7 +111,8 @@ class Model:
         beyond = (KDTree(heard_m).query(at.place_m)[0] / reach_m - 0.3).clip(0)[at.place]
         if outside_hz.any():
             warn(
-                f"No sensor measured {units.format_hz(rows.freq_hz[outside_hz.argmax()])}, so the answer there is a guess from the nearest channel; the sensors cover {self.fusion.band}."
+                f"No sensor measured {units.format_hz(rows.freq_hz[outside_hz.argmax()])}, so the answer "
+                f"there is a guess from the nearest channel; the sensors cover {self.fusion.band}."
             )
             width_hz = np.maximum(self.fusion.width_hz, 1e-3 * self.freq_hz)[at.channel]
             beyond = beyond + np.where(outside_hz > 0, 0.5 + outside_hz / width_hz, 0)

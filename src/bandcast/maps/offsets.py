@@ -103,7 +103,7 @@ def _shared(raw: Readings, near_m: float) -> np.ndarray:
     table = pd.DataFrame({"cell": cell, "site": some.site, "db": some.level_db})
     table = table.groupby(["cell", "site"], as_index=False).mean()
     # Each sensor is compared with the next in its cell, which links them all at a cost that stays linear.
-    both = table.join(table.shift(-1), rsuffix="_next").query("cell == cell_next")
+    both = table.join(table.shift(-1).add_suffix("_next")).query("cell == cell_next")
     apart_db = (both["db"] - both["db_next"]).groupby([both["site"], both["site_next"]])
     found = apart_db.agg(["median", "sem", "size"]).query("size >= @_LEAST_SHARED and sem <= @_MOST_ERROR_DB")
     return np.c_[found.index.to_frame().to_numpy(float), found["median"], np.hypot(1.25 * found["sem"], 0.2)]

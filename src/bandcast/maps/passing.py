@@ -1,4 +1,4 @@
-"""The part of a map that changes: how far the fixed sensors are from their means, kriged in space and time."""
+"""The part of a map that changes: how far fixed sensors are from their means, kriged in space and time."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -59,7 +59,7 @@ class Passing:
         return cls(replace(kernel, nugget=own - noise, noise=noise), sd_db, life_slots)
 
     def krige(self, scene: Scene, at: Cells) -> tuple[np.ndarray, np.ndarray]:
-        """How far each cell lies from its mean, from the stations' readings nearest in time; and the variance."""
+        """How far each cell lies from its mean, from the readings nearest in time; and the variance."""
         kernel, n = self.kernel, scene.n_stations
         away_db, variance = np.zeros(len(at)), np.full(len(at), kernel.sill + kernel.nugget)
         if n:

@@ -55,69 +55,82 @@ class Law(NamedTuple):
 
 
 class _Survey(NamedTuple):
-    """One channel's points."""
+    """One channel's points, as a base level and the shadowing around it."""
 
     law: Law
+    lawful: bool
     xy: np.ndarray
     level_db: np.ndarray
-    count: np.ndarray
+    share: np.ndarray  # 1 / the number of readings
 
-    def shown(self, xy: np.ndarray) -> np.ndarray:
-        """The share of the shadowing that shows above the floor."""
-        ranks = [*range(1, min(_AROUND, len(self.xy)) + 1)]
-        around_db = self.level_db[KDTree(self.xy).query(xy, ranks)[1]].mean(1)
-        return np.clip((around_db - np.quantile(self.level_db, 0.03)) / _SHADOWED_DB, 0.15, 1) ** 0.7
+    @classmethod
+    def of(cls, law: Law, lawful: bool, scene: Scene, channel: int, unit_m: float) -> Self:
+        own = scene.count[:, channel] > 0
+        return cls(
+            law, lawful, scene.xy_m[own] / unit_m, scene.mean_db[own, channel], 1 / scene.count[own, channel]
+        )
+
+    def base(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The base level, and the share of the shadowing that shows above the floor."""
+        if not self.lawful:
+            return np.full(len(xy), self.level_db.mean()), np.ones(len(xy))
+        around_db = self.level_db[KDTree(self.xy).query(xy, _AROUND)[1]].mean(1)
+        shown = np.clip((around_db - np.quantile(self.level_db, 0.03)) / _SHADOWED_DB, 0.15, 1) ** 0.7
+        return self.law.level_db(xy), shown
 
     def shadow_db(self) -> np.ndarray:
-        return (self.level_db - self.law.level_db(self.xy)) / self.shown(self.xy)
+        base_db, shown = self.base(self.xy)
+        return (self.level_db - base_db) / shown
 
 
 @dataclass(frozen=True)
 class PathLoss:
     """For surveys of a few channels."""
 
+    lawful: bool  # if not, the law only says where the source is, which serves where it fits badly
     unit_m: float
     laws: np.ndarray  # (channel, field of `Law`)
     kernels: np.ndarray  # (channel, field of `Kernel`)
     sd_db: np.ndarray  # (channel,): of the shadowing
 
     @classmethod
-    def fit(cls, scene: Scene, seed: int) -> Self | None:
+    def fit(cls, scene: Scene, seed: int) -> list["PathLoss"]:
+        """The lawful one and the other; none if the points are too few."""
         seen, rng = scene.count > 0, np.random.default_rng(seed)
         if seen.shape[1] > _MOST_CHANNELS or seen.sum(0).min() < _LEAST_POINTS:
-            return None
-        unit_m, found = span_m(scene.xy_m) / 30, []
+            return []
+        unit_m, laws = span_m(scene.xy_m) / 30, []
         for channel, own in enumerate(seen.T):
-            xy, level_db, count = (
-                scene.xy_m[own] / unit_m,
-                scene.mean_db[own, channel],
-                scene.count[own, channel],
-            )
-            some = rng.permutation(len(xy))[:_MOST_POINTS]
-            law = Law.fit(xy[some], level_db[some])
-            shadow_db = _Survey(law, xy, level_db, count).shadow_db()
+            some = rng.permutation(np.flatnonzero(own))[:_MOST_POINTS]
+            laws.append(Law.fit(scene.xy_m[some] / unit_m, scene.mean_db[some, channel]))
+
+        def shadowing(survey: _Survey) -> tuple[tuple, float]:
+            shadow_db = survey.shadow_db()[:, None]
             sd_db = max(np.sqrt(np.mean(shadow_db**2)), LEAST_SD_DB)
-            kernel = standing.fit_kernel(
-                law.warped(xy), shadow_db[:, None] / sd_db, count[:, None], np.ones(1), seed
-            )
-            found.append((law, astuple(kernel), sd_db))
-        return cls(unit_m, *map(np.array, zip(*found, strict=True)))
+            xy, count = survey.law.warped(survey.xy), 1 / survey.share[:, None]
+            return astuple(standing.fit_kernel(xy, shadow_db / sd_db, count, np.ones(1), seed)), sd_db
+
+        def fitted(lawful: bool) -> "PathLoss":
+            surveys = [_Survey.of(law, lawful, scene, channel, unit_m) for channel, law in enumerate(laws)]
+            kernels, sd_db = zip(*map(shadowing, surveys), strict=True)
+            return cls(lawful, unit_m, np.array(laws), np.array(kernels), np.array(sd_db))
+
+        return [fitted(True), fitted(False)]
 
     def estimate(self, scene: Scene, at: Cells) -> Estimate:
         mean_db, sd_db = np.full((2, len(at)), np.nan)
         for rows in standing.groups(at.channel):
-            if (own := scene.count[:, channel := at.channel[rows[0]]] > 0).sum() < _AROUND:
-                continue
+            channel = at.channel[rows[0]]
             law, kernel = Law(*self.laws[channel]), Kernel(*self.kernels[channel].tolist())
-            survey = _Survey(
-                law, scene.xy_m[own] / self.unit_m, scene.mean_db[own, channel], scene.count[own, channel]
-            )
+            survey = _Survey.of(law, self.lawful, scene, channel, self.unit_m)
+            if len(survey.xy) < _AROUND:
+                continue
             which, first = distinct(at.place[rows])
             xy = at.place_m[at.place[rows[first]]] / self.unit_m
             index, weight, variance = standing.neighbours(
-                kernel, law.warped(survey.xy), 1 / survey.count, law.warped(xy)
+                kernel, law.warped(survey.xy), survey.share, law.warped(xy)
             )
-            shown = survey.shown(xy)
-            mean_db[rows] = (law.level_db(xy) + shown * np.vecdot(weight, survey.shadow_db()[index]))[which]
+            base_db, shown = survey.base(xy)
+            mean_db[rows] = (base_db + shown * np.vecdot(weight, survey.shadow_db()[index]))[which]
             sd_db[rows] = (shown * self.sd_db[channel] * np.sqrt(variance + kernel.noise))[which]
         return Estimate(mean_db, sd_db.clip(LEAST_SD_DB))

@@ -7,7 +7,7 @@ import numpy as np
 
 BLOCK = 48  # points whose joint likelihood is taken at once
 _PRIOR_SD = 1.5  # of the logarithm of each parameter; it decides only where the data are few
-_LEAST_NUGGET = 1e-4  # keeps sensors that share a position from making the system singular
+_LEAST_NUGGET = 1e-5  # keeps sensors that share a position from making the system singular
 UNSEEN = 1e6  # as `share`: a point that only pads a block
 
 
@@ -64,7 +64,9 @@ class Kernel:
     def with_own(self, covariance: np.ndarray, share: np.ndarray) -> np.ndarray:
         """The covariances (..., point, point) with what each point adds alone."""
         covariance = covariance.astype(float)
-        own = np.where(share < UNSEEN, self.nugget + _LEAST_NUGGET * self.sill + self.noise * share, UNSEEN)
+        own = np.where(
+            share < UNSEEN, self.nugget + _LEAST_NUGGET * (10 + self.sill) + self.noise * share, UNSEEN
+        )
         np.einsum("...ii->...i", covariance)[...] += own
         return covariance
 

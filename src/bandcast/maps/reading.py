@@ -107,7 +107,8 @@ def _parts(
 
 
 def _sites(path: Path, timezone: str | None, band_hz: units.Range | None) -> list[pd.DataFrame]:
-    table, parts, undated = tables.read(path, _SITES), [], []
+    table, undated = tables.read(path, _SITES), []
+    parts: list[pd.DataFrame] = []
     _check_positions(table)
     for row, site in enumerate(table.frame().to_dict("records")):
         if not site.get("track") and np.isnan([site.get("lat", np.nan), site.get("lon", np.nan)]).any():
@@ -166,7 +167,8 @@ def _long(log: xr.DataArray, band_hz: units.Range | None, n_before: int) -> pd.D
 def _tracked(frame: pd.DataFrame, track: PathLike) -> pd.DataFrame:
     if not frame.attrs["utc"]:
         raise BandcastError(
-            f"{frame.attrs['source']}: its times name no zone, and a GPX track is in UTC; give the zone with --timezone."
+            f"{frame.attrs['source']}: its times name no zone, and a GPX track is in UTC; "
+            "give the zone with --timezone."
         )
     frame.attrs["files"] = [*frame.attrs["files"], str(track)]
     if frame.empty:

@@ -78,7 +78,7 @@ class Scene:
         old = usual.site_count[site] * remembered[: len(fixed)]
         count[: len(fixed)] += old
         total_db[: len(fixed)] += old * usual.site_db[site]
-        xy_m /= np.bincount(of_place, visits)[:, None]
+        xy_m = xy_m / np.bincount(of_place, visits)[:, None]
         return cls(known, usual, point, site, xy_m, total_db / count.clip(1), count)
 
     @property

@@ -12,6 +12,7 @@ from bandcast.maps.process import BLOCK, UNSEEN, Blocks, Kernel
 from bandcast.maps.scene import Scene
 
 _THINNING = {1: 64, 4: 48, 16: 24}  # blocks of neighbours, and of every fourth and sixteenth point
+_LEAST_PAIRS = 8
 _PIECE = 128  # queries solved at once, which then stay in the processor's cache
 
 
@@ -56,6 +57,20 @@ def fit(scene: Scene, value_db: np.ndarray, seed: int) -> Kernel:
     """For `value_db` (point, channel) in units of the channel's spread. Channels in use count most."""
     sd_db = scene.sd_db()
     return fit_kernel(scene.xy_m, value_db / sd_db, scene.count, sd_db**2, seed)
+
+
+def unexplained(kernel: Kernel, scene: Scene) -> np.ndarray:
+    """(channel,): the variance by which neighbouring points differ more than the shared kernel says.
+
+    An empty channel is all noise, however smooth those in use are.
+    """
+    if len(scene.xy_m) < _LEAST_PAIRS:
+        return np.zeros(scene.count.shape[1])
+    apart_m, other = (part[:, 1] for part in KDTree(scene.xy_m).query(scene.xy_m, 2))
+    both, share = (scene.count > 0) & (scene.count[other] > 0), 1 / scene.count.clip(1)
+    expected = (kernel.sill - kernel.between(apart_m) + kernel.nugget)[:, None] + kernel.noise * share
+    excess = (scene.mean_db - scene.mean_db[other]) ** 2 / 2 - expected * scene.sd_db() ** 2
+    return np.sum(excess, 0, where=both).clip(0) / (both.sum(0) + _LEAST_PAIRS)
 
 
 def neighbours(

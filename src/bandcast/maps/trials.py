@@ -17,7 +17,7 @@ SITUATIONS = [f"{where}{when}" for where in ("elsewhere", "silent", "reporting")
 Z80 = 1.2816
 _REPORTING_SLOTS = 3
 _FOLDS, _ROUNDS = 4, 12
-_ASKED_MOVING, _ASKED_FIXED = 500, 200  # in each fold or round, of each kind
+_ASKED_MOVING, _ASKED_FIXED = 1000, 200  # in each fold or round, of each kind
 _HISTORY = 400_000  # readings that a round may see
 
 Estimator = Callable[[Scene, Cells], Estimate]
@@ -57,6 +57,11 @@ def run(estimators: Sequence[Estimator], training: Training, usual: Usual, start
             answers = np.array([estimate(scene, hidden)[:2] for estimate in estimators])
             parts.append((situation(scene, hidden), hidden.level_db, answers[:, 0], answers[:, 1]))
     return Tried(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+
+
+def stretch_for(estimate: Estimator, training: Training, usual: Usual) -> np.ndarray:
+    tried = run([estimate], training, usual, int(training.readings.slot[0]))
+    return tried.stretch(tried.mean_db[0], tried.sd_db[0])
 
 
 def folds(readings: Readings, seed: int) -> np.ndarray:
@@ -103,7 +108,7 @@ def _rounds(
         near = readings.only(slice(max(stop - _HISTORY, 0), stop))
         ahead, hidden = near.slot > origin, fold[near.place] == turn % n_folds
         now, shown = ~ahead & (near.slot >= start), ~hidden & (fold[near.place] >= 0)
-        lost = _some(now & shown, min(_ASKED_FIXED, np.count_nonzero(now & shown) // 20), rng)
+        lost = _some(now & shown, min(_ASKED_FIXED, int(np.sum(now & shown)) // 20), rng)
         unseen = np.r_[_some(now & hidden, _ASKED_FIXED, rng), _some(ahead & hidden, _ASKED_FIXED, rng)]
         asked = near.only(np.r_[unseen, unseen, lost, _some(ahead & shown, _ASKED_FIXED, rng)])
         # The first are asked for as bare positions: a second set of places that belong to no sensor.

@@ -56,7 +56,8 @@ def leave_one_out(model: Model, observations: pd.DataFrame) -> pd.DataFrame:
     lat, lon = model.fusion.plane.degrees(tried[["east", "north"]].median().to_numpy())
     return pd.DataFrame({
         "site": names[means.index], "lat": lat, "lon": lon, "readings": tried.size().to_numpy(),
-        "bias_db": means["miss"].to_numpy(), "rmse_db": np.sqrt(means["square"].to_numpy()), "cover80": means["inside"].to_numpy(),
+        "bias_db": means["miss"].to_numpy(), "rmse_db": np.sqrt(means["square"].to_numpy()),
+        "cover80": means["inside"].to_numpy(),
     })  # fmt: skip
 
 
