@@ -41,7 +41,7 @@ def mebibytes(process, field):
     return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
 
 
-def latency(n_sweeps=100, n_past=500, step_s=0.5):
+def latency(n_sweeps=70, n_past=500, step_s=0.5):
     from playwright.sync_api import sync_playwright
 
     log = bandcast.simulate.band(sweeps=n_past + n_sweeps, revisit_s=step_s, bins=10_000, hops=10, gaps=0)

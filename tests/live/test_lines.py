@@ -114,7 +114,15 @@ def test_any_bytes_give_sweeps_on_the_right_axis_or_a_message(pieces):
     assert all(np.isin(log["freq"], 88e6 + 250e3 * np.arange(24)).all() for log in logs)
 
 
-@pytest.mark.parametrize(("text", "cause"), [(b"\x1f\x8b\x08", "not plain"), (b"word\n" * 300, "first 200")])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b"\x1f\x8b\x08", "not plain"),
+        (b"word\n" * 300, "first 200"),
+        (b"time,433.92\n" + b"2025-01-01T10:00:00,-5\n" * 300, "needs a unit"),
+    ],
+    ids=["packed", "prose", "heading"],
+)
 def test_what_is_no_log_is_refused(text, cause):
     with pytest.raises(BandcastError, match=cause):
         lines.Assembler("scan").add(text)

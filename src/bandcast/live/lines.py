@@ -16,7 +16,7 @@ from bandcast.io import limits, sweep_log, wide
 from bandcast.io.source import Source
 
 OPENING_LINES = 200  # of titles, headers and a driver's chatter
-FORMATS = "rtl_power, rx_power, soapy_power or hackrf_sweep text, or a wide table"
+_FORMATS = "rtl_power, rx_power, soapy_power or hackrf_sweep text, or a wide table"
 _MOST_LINE_BYTES = 32 * 2**20
 _MOST_SWEEP_BYTES = 128 * 2**20
 _PATIENCE = 3  # sweeps without their closing hop, after which the scan is taken to have shrunk
@@ -36,6 +36,10 @@ class Sweeps(NamedTuple):
     stamp: bytes | None = None  # the one that all rows bear, if they do
 
 
+class _Unknown(BandcastError):
+    """No reader took the text for its own."""
+
+
 class _Hop(NamedTuple):
     low_hz: int
     stamp: bytes
@@ -48,17 +52,18 @@ class Assembler:
 
     def __init__(self, name: str) -> None:
         self.name, self.partial, self.started = name, b"", False
+        self.hint = f"bandcast follows {_FORMATS}"  # why there may be no sweep yet
         self._header = b""
         self._other: list[bytes] = []
         self._hops: list[_Hop] = []
         self._place: dict[int, int] = {}  # of each low edge among the hops held
         self._cycle: set[int] = set()
         self._opening = self._closing = -1
-        self._held_bytes = self._unclosed = 0
+        self._held_bytes = self._unclosed = self._n_skipped = 0
 
     def add(self, chunk: bytes) -> list[Sweeps]:
-        if not (self.started or self._other or self.partial) and _BINARY.search(chunk, 0, 256):
-            raise BandcastError(f"{self.name}: it is not plain text; bandcast follows {FORMATS}.")
+        if not (self.started or self._n_skipped or self.partial) and _BINARY.search(chunk, 0, 256):
+            raise BandcastError(f"{self.name}: it is not plain text; {self.hint}.")
         # A log that was truncated under its writer starts with NULs.
         *lines, self.partial = (self.partial + chunk.replace(b"\0", b"")).split(b"\n")
         limits.check(self.name, "bytes in one line", len(self.partial), _MOST_LINE_BYTES)
@@ -83,12 +88,13 @@ class Assembler:
         return self._release()
 
     def _add_other(self, line: bytes) -> None:
-        if not self.started and len(self._other) >= OPENING_LINES:
-            raise BandcastError(f"{self.name}: its first {OPENING_LINES} lines are not {FORMATS}.")
-        if self.started and is_row(line):
-            errors.warn(f"{self.name}: skipped a damaged line.")
-        else:
+        self._n_skipped += 1
+        if not self.started and self._n_skipped > OPENING_LINES:
+            raise BandcastError(f"{self.name}: its first {OPENING_LINES} lines hold no sweep; {self.hint}.")
+        if not is_row(line):
             self._other = [*self._other[1 - OPENING_LINES :], line]
+        elif self.started:
+            errors.warn(f"{self.name}: skipped a damaged line.")
 
     def _has_header(self, row: bytes) -> bool:
         """The text before a row is a new header if it makes sense of that row."""
@@ -97,8 +103,10 @@ class Assembler:
                 with errors.noted(lambda _: None):
                     parse(self.name, Sweeps(b"".join(self._other), row), None)
                 self._header = b"".join(self._other)
-            except BandcastError:
+            except _Unknown:
                 pass
+            except BandcastError as error:
+                self.hint = str(error).removeprefix(f"{self.name}: ").removesuffix(".")
             self._other = [] if self._header else self._other
         return bool(self._header)
 
@@ -153,7 +161,7 @@ def parse(name: str, sweeps: Sweeps, zone: ZoneInfo | None) -> xr.DataArray:
     # A stream counts as a large file, so that the compiled scanner loads at its start and not hours into it.
     source = Source(name, BytesIO(sweeps.header + sweeps.rows), stored_bytes=2**30)
     if (log := (wide if sweeps.header else sweep_log).read(source, zone)) is None:
-        raise BandcastError(f"{name}: a line is damaged.")
+        raise _Unknown(f"{name}: a line is damaged.")
     return log
 
 

@@ -94,7 +94,9 @@ class Loop:
                 while not self.stop.is_set() and self._step():
                     self._refit()
             if not (self.engine.n_sweeps or self.stop.is_set()):
-                raise BandcastError(f"{self.feed.name}: it ended without a sweep of {lines.FORMATS}.")
+                raise BandcastError(
+                    f"{self.feed.name}: it ended without a sweep; {self._intake.assembler.hint}."
+                )
         except Exception as error:
             self.failure = error
             self.stop.set()
@@ -139,7 +141,7 @@ class Loop:
             limit_s = max(_STALL_SWEEPS * history.step_s, _LEAST_STALL_S)
         if self.status in ("live", "waiting") and time.monotonic() - self._heard_s > limit_s:
             cut = ", and its last line is half written" if self._intake.assembler.partial else ""
-            unknown = "" if self._intake.assembler.started else f"; bandcast follows {lines.FORMATS}"
+            unknown = "" if self._intake.assembler.started else f"; {self._intake.assembler.hint}"
             self._note(f"The source has sent no sweep for {units.format_s(limit_s)}{cut}{unknown}.")
             self._become("stalled")
 

@@ -126,6 +126,9 @@ class Outlook:
         chance = np.where(np.isnan(recent_db[-3:]).all(0), 0, chance)[self.order]  # unknown is never free
         level = np.floor((chance.max() - chance) / _TIE)
         self.order = self.order[np.argsort(level, kind="stable")]
+        # As in `recommend`, a pick with a higher chance than one before it is only tied with that one.
+        self.p_clear = self.p_clear.copy()
+        self.p_clear[self.picks] = np.minimum.accumulate(self.p_clear[self.picks])
 
     def recommended(self) -> list[dict[str, Any]]:
         recent_db, rows = self.pool.excess_db, []

@@ -113,7 +113,7 @@ def _calm(state: dict[str, Any]) -> str:
 
 
 def _pick(rank: int, pick: dict[str, Any]) -> list[str]:
-    free = format_s(float(f"{pick['free_s']:.2g}"))
+    free = format_s(pick["free_s"])
     now = {True: "Busy now", False: f"Free for {free}", None: "Not heard in the last sweep"}[pick["busy"]]
     reason = f"{now}; lately busy {percent(pick['occupancy'])} of the time."
     if pick["busy"] is not None and not pick["occupancy"]:
