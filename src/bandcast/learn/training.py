@@ -118,5 +118,7 @@ def _realigned(state: tuple, layout: Layout, axes: Any) -> tuple[tuple, Any]:
     moments, scatter, axes = jax.device_get((*state[2:], axes))
     momentum = rotation.turned(moments.mu, layout, axes, back=True)
     axes = rotation.principal(scatter)
-    moments = moments._replace(mu=rotation.turned(momentum, layout, axes))
+    momentum = rotation.turned(momentum, layout, axes)
+    # The mean squares are of the old axes. Where they are too small for the new, a step would be wild.
+    moments = moments._replace(mu=momentum, nu=np.maximum(moments.nu, momentum**2))
     return jax.device_put(((*state[:2], moments, state[3]), axes))
