@@ -15,6 +15,7 @@ _BUILT_IN = {
         "commonest": "bandcast.hops.exact.commonest:Commonest",
         "periodic": "bandcast.hops.exact.periodic:Periodic",
         "markov": "bandcast.hops.exact.markov:Markov",
+        "recency": "bandcast.hops.exact.recency:Recency",
         "recurrence": "bandcast.hops.exact.recurrence:Recurrence",
         "truncated": "bandcast.hops.exact.truncated:Truncated",
         "polynomial": "bandcast.hops.exact.polynomial:Polynomial",
