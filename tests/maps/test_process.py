@@ -64,7 +64,7 @@ def test_idw_is_the_weighted_mean(table):
 def test_kriging_forecasts_an_autoregression_as_theory_says(table):
     rng, level = np.random.default_rng(0), np.zeros((3000, 4))
     for slot in range(1, 3000):
-        level[slot] = 0.8 * level[slot - 1] + 3 * rng.normal()
+        level[slot] = 0.8 * level[slot - 1] + 3 * rng.normal(size=4)
     level[-1] = 10
     seen = table(
         [0, 100, 0, 100], [0, 0, 100, 100], level - 80, np.arange(3000)[:, None], site=np.array(list("abcd"))

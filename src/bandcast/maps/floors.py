@@ -41,8 +41,10 @@ def lowest_mode(level_db: np.ndarray) -> tuple[float, float]:
 
 def floor_of(level_db: np.ndarray, channel: np.ndarray) -> Floor:
     """From one sensor's readings."""
+    if len(level_db) < _LEAST_READINGS:
+        return Floor(np.nan, np.nan, 0)
     mode_db, spread_db = lowest_mode(level_db)
-    if len(level_db) < _LEAST_READINGS or spread_db > 9:
+    if spread_db > 9:  # wider than any noise
         return Floor(mode_db, spread_db, 0)
     over = level_db > mode_db + max(_margin_db(spread_db, 1e-3), 3)
     by_channel = pd.DataFrame({"over": over, "under": level_db <= mode_db}).groupby(channel).mean()

@@ -19,7 +19,7 @@ from bandcast.maps import observations, tracks
 _PLACE = {
     "site": Column(
         "text",
-        "sensor, station, receiver, node, device, site id, sensor id, name, id",
+        "sensor, station, receiver, node, device, site id, sensor id",
         required=False,
         blanks=True,
     ),
@@ -36,6 +36,7 @@ _READINGS = (
     | {"power_db": Column("number", "level, rssi, rss, amplitude, signal, db, dbm", blanks=True)}
 )
 _SITES = _PLACE | {
+    "site": Column("text", f"{_PLACE['site'].aliases}, name, id", required=False, blanks=True),
     "log": Column("text", "file, path, log file, file name, recording"),
     "track": Column("text", "gpx, route", required=False, blanks=True),
     "timezone": Column("text", "zone, tz", required=False, blanks=True),

@@ -66,7 +66,7 @@ class Scene:
         of_place[fixed] = np.arange(len(fixed))
         of_place[moving] = len(fixed) + distinct(*np.floor(known.place_m[moving] / usual.square_m).T)[0]
         shape = of_place.max() + 1, len(usual.level_db)
-        xy_m = np.column_stack([np.bincount(of_place, visits * axis) for axis in known.place_m.T])
+        summed_m = np.column_stack([np.bincount(of_place, visits * axis) for axis in known.place_m.T])
         point, site = of_place[known.place], known.place_site[fixed]
         remembered = np.zeros(shape, bool)
         remembered[: len(fixed)] = (site[:, None] >= 0) & (usual.site_count[site] > 0)
@@ -78,7 +78,7 @@ class Scene:
         old = usual.site_count[site] * remembered[: len(fixed)]
         count[: len(fixed)] += old
         total_db[: len(fixed)] += old * usual.site_db[site]
-        xy_m = xy_m / np.bincount(of_place, visits)[:, None]
+        xy_m = summed_m / np.bincount(of_place, visits)[:, None]
         return cls(known, usual, point, site, xy_m, total_db / count.clip(1), count)
 
     @property
