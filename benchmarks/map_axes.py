@@ -16,7 +16,6 @@ import bandcast
 from bandcast import spectrum
 from bandcast.learn import compiled
 from bandcast.learn.threads import one_blas_thread
-from bandcast.maps.fusion import Fusion
 from bandcast.maps.interface import Training
 from bandcast.maps.networks import family, layers, lessons
 from bandcast.maps.observations import Rows
@@ -125,9 +124,9 @@ def sensors() -> None:
 def lstm_3d_study(seed: int):
     """Without sources, which leaves the network the most to learn."""
     city = City(SEEDS[seed])
-    fusion, readings = Fusion.learn(Rows.observed(city.heard), "The city")
-    thresholds_db = np.full(len(fusion.freq_hz), THRESHOLD_DB)
-    given = Training(readings, fusion.freq_hz, thresholds_db, fusion.step_s, HORIZON, seed)
+    plain = city.fit("idw")
+    readings = plain.fusion.readings(Rows.observed(city.heard))
+    given = Training(readings, plain.freq_hz, plain.threshold_db, plain.step_s, HORIZON, seed)
     settings = {name: setting.default for name, setting in family.Lstm3d.SETTINGS.items()} | {"sources": 0}
     model, taught, held_out = family.Lstm3d.prepared(given, settings)
     options = {"batch_size": family.BATCH, "rate": settings["rate"], "prepare": lessons.turned}
