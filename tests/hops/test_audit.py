@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from bandcast import BandcastError, hops, simulate
+from bandcast.hops import significance
 
 
 def audit(sequence, **options):
@@ -34,11 +35,31 @@ def test_the_interval_and_p_value_allow_for_every_predictor():
     labels = np.random.default_rng(3).integers(4, size=300)
     found = audit(labels)
     tried, right = len(found.predictors), round(found.hits * found.guesses)
-    assert (tried, found.guesses, found.commonest) == (9, 120, np.bincount(labels[180:]).max() / 120)
-    test = stats.binomtest(right, 120)
-    assert (found.hits_low, found.hits_high) == pytest.approx(test.proportion_ci(1 - 0.05 / tried))
+    assert (tried, found.guesses, found.commonest) == (10, 120, np.bincount(labels[180:]).max() / 120)
+    low, high = stats.binomtest(right, 120).proportion_ci(1 - 0.05 / tried)
+    assert found.hits_low < low + 1e-9 < high < found.hits_high + 2e-9
     assert found.p_value == pytest.approx(min(tried * stats.binom.sf(right - 1, 120, found.commonest), 1))
     assert found.uniformity_p == pytest.approx(stats.chisquare(np.bincount(labels)).pvalue)
+
+
+def test_evenly_spread_hits_get_clopper_and_pearsons_interval():
+    exact = stats.binomtest(50, 200).proportion_ci(0.99)
+    assert significance.interval(np.arange(200) % 4 == 0, 0.01) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("run", [1, 40])
+def test_the_interval_holds_when_hits_come_in_runs(run):
+    runs = np.random.default_rng(0).random((300, 2000 // run)) < 0.3
+    low, high = np.array([significance.interval(each.repeat(run), 0.05) for each in runs]).T
+    assert np.mean((low < 0.3) & (high > 0.3)) > 0.95 - 0.025  # two standard errors
+    assert np.mean(high - low) < 1.3 * 2 * 1.96 * np.sqrt(0.3 * 0.7 * run / 2000)
+
+
+def test_a_fresh_shuffle_for_each_round_does_not_pass_for_random():
+    rng = np.random.default_rng(0)
+    found = audit(np.concatenate([rng.permutation(6) for _ in range(80)]))
+    assert (found.predictable, found.best, found.period) == (True, "recency", None)
+    assert found.hits_low < np.mean(1 / np.arange(1, 7)) < found.hits_high
 
 
 def test_uneven_use_is_no_pattern_but_costs_entropy():

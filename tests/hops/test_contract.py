@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -116,6 +117,7 @@ def test_odd_little_sequences_fit_and_stay_near_their_range(name, heard, scale, 
         ({"sequence": []}, "no hop"),
         ({"sequence": "hops.csv"}, "hops.read"),
         ({"sequence": [[1, 2], [3]]}, "one column"),
+        ({"sequence": [1, 2, "x"] * 9}, "all numbers"),
         ({"sequence": [np.inf] * 9}, "finite"),
         ({"slots": [1, 2]}, "2 slots for 20 hops"),
         ({"slots": np.arange(20) / 3}, "whole numbers"),
@@ -138,3 +140,15 @@ def test_kind_overrides_the_type_and_only_labels_have_probabilities():
     assert hops.fit(megahertz, horizon=2, kind="labels").probabilities(megahertz).shape == (2, 3)
     with pytest.raises(BandcastError, match="continuous"):
         hops.fit(np.arange(30), "polynomial", kind="values").probabilities([1])
+
+
+@pytest.mark.parametrize("column", [list, lambda names: pd.Series(names, dtype="string")])
+def test_channels_may_have_names(column, tmp_path):
+    names = ["ch10", "ch2", None, "ch1", *["ch10", "ch2", "ch9", "ch1"] * 9]
+    hops.fit(column(names), horizon=3).save(tmp_path / "named.model")
+    model = bandcast.load(tmp_path / "named.model")
+    assert model.channels.tolist() == ["ch1", "ch2", "ch9", "ch10"]
+    assert model.predict(column([*names, "new", None])).tolist() == ["ch9", "ch1", "ch10"]
+    assert hops.backtest(column(names * 2), "periodic")["hits"][0] == 1
+    with pytest.raises(BandcastError, match="have names"):
+        model.predict([1, 2, 3])

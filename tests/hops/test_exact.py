@@ -73,6 +73,33 @@ def test_a_new_pattern_replaces_the_old():
     assert hit_rate(truth, "periodic")[0] == 1
 
 
+def test_a_short_damaged_period_is_not_lost_to_markov_by_luck():
+    for seed in range(4):
+        truth = np.resize(np.random.default_rng(seed).permutation(50), 300)
+        assert hit_rate(truth, damaged=True)[1].name == "periodic"
+
+
+@pytest.mark.parametrize("length", [12, 9])
+def test_the_rest_of_a_round_goes_to_the_channels_that_it_has_not_used(length):
+    rng = np.random.default_rng(0)
+    labels = np.concatenate([rng.permutation(12)[:length] for _ in range(200)])
+    model = hops.fit(labels[5:], "recency", 3)
+    chances = model.probabilities(labels[100:-2])  # the rounds start in other slots than in training
+    left = ~np.isin(np.arange(12), labels[-length:-2])
+    assert model.predictor.round_slots == length
+    assert chances[:2, left].sum(axis=1).min() > 0.97
+    assert chances[2, ~left].sum() == pytest.approx(1 - left.mean(), abs=0.1)
+
+
+def test_channels_that_were_used_lately_are_ruled_out():
+    rng, labels = np.random.default_rng(0), list(range(6))
+    for _ in range(1000):
+        labels.append(rng.choice([each for each in range(10) if each not in labels[-6:]]))
+    model = hops.fit(labels, "recency", 1)
+    assert model.predictor.round_slots == 1
+    assert model.probabilities(labels)[0, labels[-6:]].sum() < 0.03
+
+
 def test_markov_follows_its_equation():
     labels = (simulate.chaotic("logistic", 400) * 4).astype(int)
     model = hops.fit(labels, "markov", 1, order=2)

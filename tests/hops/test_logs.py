@@ -49,6 +49,38 @@ def test_measured_frequencies_become_channels(tmp_path, scatter_hz):
     np.testing.assert_allclose(hops.fit(log).predict(log), HZ[1000:1010], atol=scatter_hz / 2)
 
 
+@pytest.mark.parametrize(
+    ("first", "size", "timed"), [(65_000, 2**16, False), (3, 256, False), (3, 256, True)]
+)
+def test_a_slot_counter_may_overflow(tmp_path, first, size, timed):
+    rows = slice(None, None, -1 if timed else 1)
+    columns = {"event": (first + SLOTS) % size, "channel": TRUTH[SLOTS]} | ({"t": TIME_S} if timed else {})
+    log = hops.read(written(tmp_path, **{key: column[rows] for key, column in columns.items()}))
+    assert np.array_equal(log.slots, first + SLOTS)
+
+
+def test_parts_of_a_log_in_the_wrong_order_are_no_overflow(tmp_path):
+    slots = np.roll(SLOTS, 300)
+    assert np.array_equal(hops.read(written(tmp_path, slot=slots, channel=TRUTH[slots])).slots, SLOTS)
+
+
+def test_a_row_of_units_keeps_the_times(tmp_path):
+    rows = "".join(f"{time_s},{TRUTH[slot]},{HZ[slot]}\n" for time_s, slot in zip(TIME_S, SLOTS, strict=True))
+    (tmp_path / "log.csv").write_text(f"time_s,channel,frequency_hz\ns,,Hz\n{rows}")
+    assert np.array_equal(hops.read(tmp_path / "log.csv").slots, SLOTS)
+
+
+def test_named_channels_are_predicted_by_name(cli, tmp_path):
+    letters = np.array(list("ABCDEFGHIJKLM"))[TRUTH]
+    written(tmp_path, time_s=TIME_S, channel=letters[SLOTS])
+    said = json.loads(cli("hops", "predict", "log.csv", "--json").out)
+    assert [hop["channel"] for hop in said["next"]] == letters[1000:1010].tolist()
+    assert min(hop["probability"] for hop in said["next"]) > 0.99
+    assert "13 slots" in cli("hops", "audit", "log.csv").out
+    noted = hops.read(written(tmp_path, label="beacon", freq_hz=HZ))
+    assert np.array_equal(noted.channels, HZ)
+
+
 def test_exact_channels_in_separate_bands_stay_apart(tmp_path):
     freq_hz = np.tile([433.1e6, 433.3e6, 868.1e6, 868.3e6, 915.1e6, 915.3e6], 20)
     assert np.array_equal(hops.read(written(tmp_path, freq_hz=freq_hz)).channels, freq_hz)
@@ -95,6 +127,7 @@ def test_a_dated_log_gets_dated_predictions(cli, tmp_path):
         ("slot,channel\n1,2\n,3\n", "line 3"),
         ("slot,channel\n1.5,2\n", "whole number"),
         ("slot,channel\n1,2\n2,3\n1,4\n2,5\n", "restarts"),
+        ("time,slot,channel\n0,70,2\n1,71,3\n2,0,4\n3,1,5\n", "line 4, the slot count restarts"),
     ],
 )
 def test_a_bad_log_is_named_with_its_fault(cli, text, words):

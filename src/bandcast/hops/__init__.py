@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from bandcast.hops.auditing import Audit as Audit
     from bandcast.hops.auditing import audit as audit
     from bandcast.hops.backtesting import backtest as backtest
-    from bandcast.hops.logs import Log as Log
-    from bandcast.hops.logs import read as read
+    from bandcast.hops.log import Log as Log
     from bandcast.hops.model import Model as Model
     from bandcast.hops.model import fit as fit
+    from bandcast.hops.opening import read as read
     from bandcast.hops.sequence import Hopper as Hopper
     from bandcast.hops.sequence import find as find
     from bandcast.hops.sequence import labelled as labelled
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Audit": "auditing",
     "Hopper": "sequence",
-    "Log": "logs",
+    "Log": "log",
     "Model": "model",
     "audit": "auditing",
     "backtest": "backtesting",
@@ -28,7 +28,7 @@ _HOMES = {
     "find": "sequence",
     "fit": "model",
     "labelled": "sequence",
-    "read": "logs",
+    "read": "opening",
     "table": "sequence",
 }
 __all__ = list(_HOMES)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from bandcast import progress
 from bandcast.errors import BandcastError, check_count
-from bandcast.hops import auto, family, given, verdict
+from bandcast.hops import auto, family, given, significance, verdict
 from bandcast.hops.exact.periodic import Periodic
 from bandcast.hops.interface import Hops, Training
 from bandcast.hops.listener import Listener
@@ -19,7 +18,6 @@ LEAST_HOPS = 100
 LEVEL = 0.01  # the chance that a random sequence is called predictable
 _LEAST_GUESSES = 20
 _MOST_HOPS = 200_000
-_ON_VALUES = "polynomial", "local", "kernel"
 _SOLVED = 0.995
 
 
@@ -91,20 +89,20 @@ def audit(
     tries = {name: (listener, name) for name in ["commonest", *names]}
     if levels is not None and len(names) > 1:
         keen = Listener(exact, hops.values, levels, seed)
-        tries = {f"{name} on values": (keen, name) for name in _ON_VALUES} | tries
+        tries = {f"{name} on values": (keen, name) for name in auto.MAPS} | tries
     with one_blas_thread():
         results = _tried(tries)
         best = max(results, key=lambda name: results[name].sum())
         right = int(results[best].sum())
         commonest = np.unique(hops.values[listener.rows], return_counts=True)[1].max() / guesses
         # With independent hops, no predictor's chance exceeds the largest share.
-        p_value = min(len(tries) * _at_least(right, guesses, commonest), 1.0)
+        p_value = min(len(tries) * significance.at_least(right, guesses, commonest), 1.0)
         beaten = p_value < LEVEL
         needed = tries[best][0].hops_needed(tries[best][1], results[best], commonest) if beaten else None
         period, repeated = _period(hops, counts)
-    low, high = _interval(right, guesses, 0.05 / len(tries))
+    low, high = significance.interval(results[best], 0.05 / len(tries))
     surest = max(counts.max() / len(hops), 1 / channels, repeated)
-    uniformity_p = _uniformity(counts, channels, seed)
+    uniformity_p = significance.uniformity(counts, channels, seed)
     return Audit(
         predictable=bool(beaten or period),
         p_value=p_value,
@@ -143,29 +141,6 @@ def _tried(tries: dict[str, tuple[Listener, str]]) -> dict[str, np.ndarray]:
     return results
 
 
-def _at_least(right: int, count: int, chance: float) -> float:
-    return float(special.bdtrc(right - 1, count, chance)) if right else 1.0
-
-
-def _interval(right: int, count: int, risk: float) -> tuple[float, float]:
-    """Clopper and Pearson's."""
-    low = special.betaincinv(right, count - right + 1, risk / 2) if right else 0
-    return float(low), float(
-        special.betaincinv(right + 1, count - right, 1 - risk / 2) if right < count else 1
-    )
-
-
-def _uniformity(counts: np.ndarray, channels: int, seed: int) -> float:
-    """The p-value of Pearson's χ², by simulation where the counts are too small for its formula."""
-    total, squares = int(counts.sum()), float((counts**2).sum())
-    if channels == 1:
-        return 1.0
-    if total >= 5 * channels or channels > family.MOST_CHANNELS:
-        return float(special.chdtrc(channels - 1, squares * channels / total - total))
-    drawn = np.random.default_rng(seed).multinomial(total, np.full(channels, 1 / channels), 999)
-    return float(1 + ((drawn**2).sum(axis=1) >= squares).sum()) / 1000
-
-
 def _period(hops: Hops, counts: np.ndarray) -> tuple[int | None, float]:
     """The period and the share of hops that keep to it. All hops count, so that a long period still shows."""
     if len(counts) == 1:
@@ -175,6 +150,8 @@ def _period(hops: Hops, counts: np.ndarray) -> tuple[int | None, float]:
     order = np.argsort(hops.slots % period, kind="stable")
     again = (np.diff(hops.values[order]) == 0)[np.diff(hops.slots[order] % period) == 0]
     luck = ((counts / len(hops)) ** 2).sum()
-    chance = np.ptp(hops.slots) * _at_least(int(again.sum()), len(again), counts.max() / len(hops))
+    chance = np.ptp(hops.slots) * significance.at_least(
+        int(again.sum()), len(again), counts.max() / len(hops)
+    )
     sure = chance < 0.1 * LEVEL and again.mean() > luck + 0.6 * (1 - luck)
     return (period, float(again.mean())) if sure else (None, 0.0)

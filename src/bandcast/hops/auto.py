@@ -12,8 +12,10 @@ from bandcast.hops import family, scoring
 from bandcast.hops.interface import Training
 from bandcast.learn.settings import Setting
 
-_FOR_LABELS = "periodic", "recurrence", "markov", "truncated", "quantised", "polynomial", "local", "kernel"
+MAPS = "polynomial", "local", "kernel"
+_FOR_LABELS = "periodic", "recurrence", "markov", "recency", "truncated", "quantised", *MAPS
 _FOR_VALUES = "polynomial", "periodic", "recurrence", "local", "kernel", "markov", "truncated"
+_SIMPLEST = "commonest", "periodic"  # they keep their place unless they are clearly beaten
 _NETWORKS = "ntcn-gru", "tcn-embedded", "lstm", "tcn", "tcn-gru"
 _LEAST_FOR_NETWORKS = 500  # hops
 _FARTHEST = 100  # across so many missed slots, only a period helps
@@ -45,7 +47,7 @@ class Auto:
                 with suppress(BandcastError):
                     fitted = family.fit(name, replace(earlier, tune_s=tune_s))
                     result = scoring.outcome(fitted, examples)
-                    if _better(result, best, 2 if chosen == "commonest" else 1 if name in _NETWORKS else 0):
+                    if _better(result, best, 2 if chosen in _SIMPLEST else 1 if name in _NETWORKS else 0):
                         best, chosen = result, name
                 advance()
         return chosen, {}, replace(training, tune_s=training.tune_s / (networks + 1))

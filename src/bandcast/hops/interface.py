@@ -20,6 +20,7 @@ class Hops:
     values: np.ndarray  # float64: continuous values or channel labels, in the user's own numbers
     slots: np.ndarray  # int64, rising strictly
     channels: np.ndarray | None = None  # the labels that the model knows, rising; None for continuous values
+    names: np.ndarray | None = None  # where the user's labels are words; `values` are then places in this
 
     def __len__(self) -> int:
         return len(self.values)

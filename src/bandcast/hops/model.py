@@ -43,9 +43,15 @@ class Model:
     def predictor(self) -> Predictor:
         return self.fitted.predictor
 
+    @property
+    def _names(self) -> np.ndarray | None:
+        return self.channels if self.channels is not None and self.channels.dtype.kind == "U" else None
+
     def predict(self, past: Any, slots: Any = None) -> np.ndarray:
         """The value or likeliest channel in each of the `horizon` slots after the last of `past`."""
         guess = self.outlook(past, slots).guess[0]
+        if self._names is not None:
+            return self._names.take(guess.astype(int), mode="clip")
         return guess if self.channels is None else guess.astype(self.channels.dtype)
 
     def probabilities(self, past: Any, slots: Any = None) -> np.ndarray:
@@ -55,13 +61,12 @@ class Model:
         return chances[0]
 
     def outlook(self, past: Any, slots: Any = None) -> Outlook:
-        hops, last = given.latest(past, slots, CONTEXT)
+        hops, last = given.latest(past, slots, CONTEXT, self._names)
         silent = last - int(hops.slots[-1])  # slots at the end that are known to be missed
         if silent > MOST_HORIZON:
             raise BandcastError(f"The past ends in {silent:,} missed slots, too many to predict across.")
-        example = Past(
-            replace(hops, channels=self.channels), np.array([len(hops) - 1]), self.horizon + silent
-        )
+        hops = replace(hops, channels=self.channels if self._names is None else np.arange(len(self._names)))
+        example = Past(hops, np.array([len(hops) - 1]), self.horizon + silent)
         guess, chances = self.fitted.outlook(example)
         return Outlook(guess[:, silent:], None if chances is None else chances[:, silent:])
 
@@ -85,7 +90,7 @@ def fit(
 ) -> Model:
     """Fit the named model to predict the next `horizon` slots of a column of numbers, a `Hopper` or a `Log`.
 
-    Integers are channel labels and floats are continuous values, unless `kind` is "labels" or "values".
+    Integers and names are labels and floats are continuous values, unless `kind` is "labels" or "values".
     `slots` gives the slot of each hop when some were missed; None and NaN mark missed slots too.
     `tune_s` is the time for tuning a network, and `settings` are the model's own, such as `order=2`.
     """
@@ -98,6 +103,8 @@ def fit(
     channels = training.hops.channels
     if channels is not None and (channels == np.floor(channels)).all():
         channels = channels.astype(np.int64)
+    if training.hops.names is not None:
+        channels = training.hops.names
     return Model(fitted, int(horizon), int(seed), channels)
 
 

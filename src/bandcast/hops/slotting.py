@@ -6,6 +6,7 @@ from bandcast.hops import clock, family, grid, scoring
 from bandcast.hops.interface import Hops, Training
 
 _MOST_DIVISOR = 64
+_LEAST_COUNTER = 256
 _MOST_TRIED = 5000
 
 
@@ -14,6 +15,18 @@ def first_of_each_hop(time_s: np.ndarray, values: np.ndarray) -> np.ndarray:
     waits_s, same = np.diff(time_s), np.diff(values) == 0
     brief_s = 0.5 * np.quantile(waits_s[~same], 0.05) if (~same).any() else 0
     return np.r_[True, ~(same & (waits_s <= brief_s))]
+
+
+def unwrapped(slots: np.ndarray) -> np.ndarray:
+    """Slots in the order that they came, counted on past each overflow of a binary counter."""
+    steps, size = np.diff(slots), 2 ** int(slots.max()).bit_length()
+    over = steps < -size / 2
+    if size < _LEAST_COUNTER or slots.min() < 0 or not over.any() or np.mean(steps < 0) > 0.25:
+        return slots
+    # Two parts of a log in the wrong order also step back, but leave a longer wait than any other.
+    if (steps[over] + size).min() > 2 * steps.max():
+        return slots
+    return slots + size * np.r_[0, np.cumsum(over)]
 
 
 def slots_of(time_s: np.ndarray, values: np.ndarray, slot_s: float | None) -> tuple[np.ndarray, float | None]:

@@ -40,14 +40,20 @@ def report(audit: "Audit") -> str:
         f"{audit.min_entropy_low_bits:.2f}, of {audit.most_entropy_bits:.2f} possible",
         "channel use": f"{use} ({_p(audit.uniformity_p)})",
         "period": f"{audit.period:,} slots" if audit.period else "none found",
-        "a listener needs": f"about {audit.hops_needed:,} hops"
-        if audit.hops_needed
-        else "unknown: these were not enough",
+        "a listener needs": _needs(audit),
     }
     tried = ", ".join(f"{name} {hits:.1%}" for name, hits in audit.predictors.items())
     notes = f"Tried: {tried}. The interval and the p-value allow for having tried many."
     rows = [f"{name:19}{fact}" for name, fact in facts.items()]
     return "\n\n".join([fill(of(audit), 100), "\n".join(rows), fill(notes, 100)])
+
+
+def _needs(audit: "Audit") -> str:
+    if audit.hops_needed:
+        return f"about {audit.hops_needed:,} hops"
+    if audit.period:
+        return "one hop" if audit.period == 1 else "the hops of a little over one period"
+    return "unknown: these were not enough"
 
 
 def _p(value: float) -> str:

@@ -13,7 +13,7 @@ from bandcast.hops.interface import CONTEXT, Hops, Past, Training
 
 _MOST_HOPS, _MOST_EXAMPLES = 20_000, 3000
 _LEAST_SIGMAS = 5  # for a round, which is the best of many lengths and phases
-_PRIOR = 10  # in hops: a state that was seldom met keeps a weight near 1
+_PRIOR = 3  # in hops: a state that was seldom met keeps a weight near 1
 _USED = 0  # the state of a channel that has had its turn
 
 

@@ -1,0 +1,60 @@
+"""The one opener of hop sequences: a recording, a burst table, a log or a bare column."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+import bandcast
+from bandcast import units
+from bandcast.errors import BandcastError, check_count
+from bandcast.hops import given, tabular
+from bandcast.hops.log import Log, chosen_hopper
+from bandcast.io.recordings import Reading, is_recording
+
+_BURSTS = "start_s", "stop_s", "freq_hz", "bandwidth_hz"
+
+
+def read(
+    source: Any,
+    *,
+    hopper: int | None = None,
+    slot_s: float | str | None = None,
+    kind: str | None = None,
+    **reading: Unpack[Reading],
+) -> Log:
+    """The hop sequence in a file, a recording or a burst table.
+
+    `hopper` picks one of several, from 1. `slot_s` is the slots' length, for a log of times: it is found if
+    not given, and 0 counts the hops instead. The other options are those of `open_recording`.
+    """
+    if hopper is not None:
+        check_count("hopper", hopper)
+    given.check_kind(kind)
+    seconds = 0.0 if slot_s == "0" else units.parse_s(slot_s) if isinstance(slot_s, str) else slot_s
+    if seconds is not None and not (seconds == 0 or 1e-9 <= seconds < np.inf):
+        raise BandcastError(f"A slot must last a nanosecond or more, not {slot_s}.")
+    named = isinstance(source, str | os.PathLike)
+    source, name = (Path(source).expanduser(), str(source)) if named else (source, "The input")
+    if not named or is_recording(source) or reading.get("datatype"):
+        log = _of_hopper(name, bandcast.hops.find(source, **reading), hopper)
+    elif any(value for key, value in reading.items() if key != "timezone"):
+        raise BandcastError(f"{name}: if this is raw IQ, give --datatype too; a log takes no IQ options.")
+    else:
+        table = tabular.read(source, reading.get("timezone"))
+        if all(key in table for key in _BURSTS) and not ("slot" in table and "channel" in table):
+            bursts = np.array([table[key] for key in _BURSTS])
+            good = np.isfinite(bursts).all(axis=0) & (bursts[1] > bursts[0]) & (bursts[3] > 0)
+            table.check(good, "the burst lacks a value, a length or a bandwidth")
+            log = _of_hopper(name, bandcast.hops.find(table.frame()), hopper)
+        else:
+            log = tabular.log_of(table, hopper, seconds)
+    return replace(log, kind=kind or log.kind)
+
+
+def _of_hopper(name: str, hoppers: list, number: int | None) -> Log:
+    one = hoppers[chosen_hopper(name, list(range(1, len(hoppers) + 1)), number) - 1]
+    last_s = float(one.hops["start_s"].iloc[-1])
+    return Log(name, one.channels, one.slots, "labels", one.slot_s, last_s, dict(enumerate(one.channels_hz)))
