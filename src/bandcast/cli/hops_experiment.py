@@ -16,13 +16,13 @@ def experiment(
     ),
     quick: Annotated[bool, Option("--quick", help="A tiny run, which only shows that all works.")] = False,
     seeds: Annotated[int | None, Option(min=1, help="Runs of each model. Default: 3.")] = None,
-    trials: Annotated[int | None, Option(min=1, help="Trials in each Bayesian search. Default: 12.")] = None,
+    trials: Annotated[int | None, Option(min=1, help="Trials in each Bayesian search. Default: 10.")] = None,
     workers: Annotated[int | None, Option(min=1, help="Processes. Default: one for each core.")] = None,
     as_json: _options.Json = False,
 ) -> None:
     """Rerun the experiment on NTCN-GRU, and write a page that says which of its claims hold.
 
-    The full size takes about an hour of processor time.
+    The full size takes about half an hour of processor time.
     """
     files.check_output(output)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

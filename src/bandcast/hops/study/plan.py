@@ -17,7 +17,7 @@ class Plan:
     hops: int = 5000
     blocks: tuple[int, ...] = (1, USUAL_BLOCK, 10, 20)
     seeds: int = 3
-    trials: int = 12
+    trials: int = 10
     steps: int = 1000
     snrs_db: tuple[float, ...] = (-3, 0, 3, 6, 9, 12, 15, 18, 21, 24)
 
