@@ -83,10 +83,14 @@ def _with_units(header: Header, opening: list[str], columns: Mapping[str, Column
     if all(columns[key].kind == "text" for key in header.places):
         return header
     pairs = zip_longest(header.headings, below[: len(header.headings)])
-    headings = [
-        f"{heading} ({unit})" if unit and _UNIT.fullmatch(unit) else heading for heading, unit in pairs
-    ]
+    headings = [_in_unit(heading, unit or "") for heading, unit in pairs]
     return Header(header.first_line + 1, header.separator, headings, places(headings, columns))
+
+
+def _in_unit(heading: str, unit: str) -> str:
+    if not _UNIT.fullmatch(unit) or re.search(rf"[\W_]{unit}\W*$", heading, re.IGNORECASE):
+        return heading
+    return f"{heading} ({unit})"
 
 
 def _aligned(header: Header, opening: list[str]) -> bool:
