@@ -99,6 +99,8 @@ def at(
     """
     own, guard_hz = bins(bin_hz), parse_guard_hz(guard_hz)
     freq_hz, bandwidth_hz = np.broadcast_arrays(np.atleast_1d(freq_hz).astype(float), bandwidth_hz)
+    if 0 < guard_hz < 1e3 and own.freq_hz[0] > 30e6 and (bandwidth_hz > 10e3).all():
+        raise BandcastError(f"The guard band {guard_hz:g} needs a unit, as in {guard_hz:g}k.")
     if len(own) == 1:  # a lone bin has no known width, so it stands for the channel that holds it
         zeros = np.zeros(len(freq_hz), int)
         holds = abs(freq_hz - own.freq_hz) <= bandwidth_hz / 2

@@ -91,6 +91,20 @@ def test_a_weak_tv_station_in_a_noisy_trace_is_no_floor(scene):
     assert (len(picks), picks.freq_hz.between(487.7e6, 494.3e6).all()) == (6, True)
 
 
+def test_stations_that_fill_the_scan_are_no_floor(scene):
+    stations = [(ALWAYS, slice(60 * tv + 3, 60 * tv + 57), 35 - 2 * tv) for tv in range(8)]
+    picks = bandcast.microphones(scene((1, 480), *stations, low_hz=470e6, bin_hz=1e5, averages=8), 3)
+    assert (len(picks), picks.peak_db.max() < -95) == (3, True)
+
+
+def test_traces_side_by_side_are_one_moment(trace, tmp_path):
+    for name, part in {"low": trace[:, :800], "high": trace[:, 800:]}.items():
+        np.savetxt(tmp_path / f"{name}.csv", np.c_[part.freq, part[0]], "%.2f", ",")
+    picks = bandcast.microphones(sorted(tmp_path.iterdir()), 6)
+    assert (len(picks), picks.peak_db.max() < -96) == (6, True)
+    assert "one moment" in picks.attrs["cautions"][0]
+
+
 def test_wide_bins_are_warned_of(scene):
     with pytest.warns(BandcastWarning, match="wider than a channel"):
         assert len(bandcast.microphones(scene((1, 290), low_hz=470e6, bin_hz=500e3))) == 4
@@ -102,6 +116,10 @@ def test_wide_bins_are_warned_of(scene):
         ({"step_hz": 0}, "step"),
         ({"step_hz": 1}, "steps"),
         ({"in_use_hz": "500.1"}, "500.1M"),
+        ({"spacing_hz": "400"}, "400k"),
+        ({"margin3_hz": 0.05}, "0.05M"),
+        ({"guard_hz": 25}, "25k"),
+        ({"band_hz": "470:510"}, "470M:510M"),
         ({"count": 500}, "At most"),
         ({"band_hz": "600M:610M"}, "log covers"),
     ],

@@ -13,7 +13,7 @@ from bandcast import channels, plans, progress, spectrum, units
 from bandcast.advise import candidates, intermod, logs, ranking, wording
 from bandcast.advise.evidence import Evidence, beyond_false_alarms, combined, heard_enough
 from bandcast.channels import Channels
-from bandcast.detect import smooth
+from bandcast.detect import lifts, smooth
 from bandcast.detect.activity import check_overrides
 from bandcast.detect.floor import NoiseFloor, noise_floor
 from bandcast.errors import BandcastError, check_count, check_pfa
@@ -24,6 +24,7 @@ _MOST_STEPS = 1_000_000
 _MOST_BUSY = 0.05  # of the sweeps; a frequency that was busier is never handed out
 _RAISED_DB = 3.0  # a steady signal may lift a whole channel and yet pass no bin's threshold
 _PLATEAU_DB = 4.0
+_NOTCH_DB = 15.0  # no receiver sags so far between its tunings
 _TUNING_HZ, _AROUND_HZ = 3e6, 60e6  # wider than a receiver's hop; several TV channels
 _DISTANCES = "spacing_hz", "margin2_hz", "margin3_hz"
 
@@ -61,8 +62,7 @@ def microphones(
     check_overrides(threshold_db, floor_db)
     width_hz, fixed_hz = candidates.parse_width_hz(bandwidth_hz), _in_use_hz(in_use_hz)
     least_hz = [units.parse_hz(hz) for hz in (spacing_hz, margin2_hz, margin3_hz)]
-    if min(least_hz) < 0:
-        raise BandcastError("The spacing and the margins cannot be negative.")
+    _check_distances(least_hz, width_hz)
     if (total := count + spares + len(fixed_hz)) > _MOST_TRANSMITTERS:
         raise BandcastError(f"At most {_MOST_TRANSMITTERS} transmitters can be coordinated, not {total:,}.")
     margins = intermod.Margins(max(least_hz[0], width_hz), *least_hz[1:])
@@ -96,7 +96,7 @@ def microphones(
     cautions = _cautions(len(chosen), count + spares, len(quiet), fixed_hz, margins)
     if band_hz is not None and (lacking := _uncovered(tunable_hz, heard, width_hz)) > 0.02:
         cautions.append(f"The scan misses {lacking:.0%} of the tuning range; nothing was placed there.")
-    if min(map(len, heard)) == 1:
+    if any(np.median(np.isfinite(one.to_numpy()).sum(0)) <= 1 for one in heard):  # traces side by side too
         cautions.append("One trace shows one moment: whatever was off just then is not avoided.")
     picks.attrs = {"notice": wording.NOTICE, "cautions": cautions, "unit": spectrum.unit(heard[0])}
     return picks
@@ -110,6 +110,15 @@ def _in_use_hz(given: Any) -> np.ndarray:
     return fixed_hz
 
 
+def _check_distances(least_hz: list[float], width_hz: float) -> None:
+    """A maker's figures are in kHz. Taken as Hz, they would leave no margin at all."""
+    if min(least_hz) < 0:
+        raise BandcastError("The spacing and the margins cannot be negative.")
+    for name, hz in zip(("spacing", "margin", "margin", "bandwidth"), [*least_hz, width_hz], strict=True):
+        if 0 < hz < 1e3:
+            raise BandcastError(f"The {name} {hz:g} needs a unit, as in {hz:g}{'k' if hz > 5 else 'M'}.")
+
+
 def _tunable_hz(log: xr.DataArray, band_hz: Range | None, step_hz: float) -> np.ndarray:
     if step_hz <= 0:
         raise BandcastError(f"The tuning step must be above zero, not {step_hz:g} Hz.")
@@ -118,6 +127,8 @@ def _tunable_hz(log: xr.DataArray, band_hz: Range | None, step_hz: float) -> np.
         low_hz = np.ceil(low_hz / step_hz) * step_hz
     else:
         low_hz, high_hz = units.parse_range_hz(band_hz)
+        if high_hz < 1e4:
+            raise BandcastError(f"The tuning range needs a unit, as in {low_hz:g}M:{high_hz:g}M.")
     if (steps := int((high_hz - low_hz) / step_hz + 1e-6)) > _MOST_STEPS:
         raise BandcastError(
             f"That range holds {steps:,} steps of {units.format_hz(step_hz)}; the most is {_MOST_STEPS:,}."
@@ -173,9 +184,15 @@ def _relief_db(log: xr.DataArray, noise: NoiseFloor) -> tuple[np.ndarray, np.nda
     """
     floor_db = smooth.bridge(noise.level_db - noise.correction_db - noise.masked_db)
     bin_hz = max(np.median(spectrum.bin_width_hz(log["freq"])), 1)
-    wide_db = ndimage.uniform_filter1d(floor_db, int(min(_TUNING_HZ / bin_hz, len(floor_db))) | 1)
+    tuning = int(min(_TUNING_HZ / bin_hz, len(floor_db))) | 1
+    wide_db = ndimage.uniform_filter1d(floor_db, tuning)
     around = int(min(_AROUND_HZ / bin_hz, 2 * len(floor_db))) | 1
     lowest_db = pd.Series(wide_db).rolling(around, min_periods=1, center=True).quantile(0.05).to_numpy()
+    # Where stations fill the whole scan, the noise shows only in the notches between them.
+    notch = ndimage.grey_closing(floor_db, tuning, mode="nearest") - floor_db > _NOTCH_DB
+    if "hop" not in log.coords and len(lifts.runs(notch)) > 1:
+        notch_db = np.where(notch, floor_db + _NOTCH_DB / 2, np.inf)
+        lowest_db = np.minimum(lowest_db, ndimage.minimum_filter1d(notch_db, around))
     return (np.minimum(floor_db, wide_db) - lowest_db).clip(0), (wide_db - floor_db).clip(0) + noise.masked_db
 
 
