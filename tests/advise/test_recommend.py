@@ -263,3 +263,6 @@ def test_several_logs_leave_what_is_clear_in_all(scene, cli):
     data = json.loads(ran.out)
     assert (data["logs"], data["channels"][0]["freq_hz"]) == (["a.nc, b.nc", "c.nc"], 100.25e6)
     assert data["channels"][1]["p_clear"] < 0.1
+    assert "a.nc and b.nc are read as one log" in ran.err
+    ran = cli("recommend", "a.nc", "b.nc", "--apart", "--json", "--model=markov")
+    assert (json.loads(ran.out)["logs"], "one log" in ran.err) == (["a.nc", "b.nc"], False)

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from bandcast import spectrum
-from bandcast.errors import BandcastError
+from bandcast.errors import BandcastError, warn
 from bandcast.files import PathLike
 from bandcast.io.merge import merge
 from bandcast.io.reader import read
@@ -20,8 +20,8 @@ _PAUSE_REVISITS = 4  # a logger that starts a new file loses no more than this
 _TIME_SERIES = 32  # so many dated files of one sweep come from a timer, and not from as many places
 
 
-def listed(logs: Logs, **reading: Unpack[Reading]) -> list[xr.DataArray]:
-    """The spectra. Files are joined if one continues another, or if they cover different ranges."""
+def listed(logs: Logs, join: bool | None = None, **reading: Unpack[Reading]) -> list[xr.DataArray]:
+    """The spectra. Unless `join` says, files are one if one continues another or they differ in range."""
     several = isinstance(logs, Iterable) and not isinstance(
         logs, str | xr.DataArray | xr.Dataset | np.ndarray
     )
@@ -29,11 +29,15 @@ def listed(logs: Logs, **reading: Unpack[Reading]) -> list[xr.DataArray]:
     if not given:
         raise BandcastError("Give at least one log.")
     spectra = [spectrum.check(log) for log in given if not isinstance(log, str | os.PathLike)]
-    parts = [
-        read(path, **reading) for path in dict.fromkeys(p for p in given if isinstance(p, str | os.PathLike))
-    ]
+    paths = list(dict.fromkeys(path for path in given if isinstance(path, str | os.PathLike)))
+    if join and paths:
+        return [*spectra, read(paths, **reading)]
+    parts = [read(path, **reading) for path in paths]
+    if join is not None:
+        return spectra + parts
     snapshots = [part for part in parts if len(part) == 1 and not part.attrs.get("nominal_time")]
     if len(snapshots) == len(parts) >= _TIME_SERIES:
+        _tell_joined(parts, "they look like a series of snapshots")
         return [*spectra, merge(parts)]
     groups: list[list[xr.DataArray]] = []
     for part in sorted(parts, key=lambda part: part["time"].to_numpy()[0]):
@@ -42,7 +46,16 @@ def listed(logs: Logs, **reading: Unpack[Reading]) -> list[xr.DataArray]:
             groups.append([part])
         else:
             home.append(part)
+    for group in groups:
+        if len({part["freq"].to_numpy()[0] for part in group}) < len(group):
+            _tell_joined(group, "each continues the one before")
     return spectra + [merge(group) for group in groups]
+
+
+def _tell_joined(parts: list[xr.DataArray], why: str) -> None:
+    first, *others = names(parts)
+    rest = others[0] if len(others) == 1 else f"{len(others):,} more files"
+    warn(f"{first} and {rest} are read as one log, since {why}; --apart asks for what is clear in each.")
 
 
 def _belongs(part: xr.DataArray, group: list[xr.DataArray]) -> bool:

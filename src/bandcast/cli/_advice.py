@@ -1,20 +1,44 @@
-"""Output that the commands which give advice share."""
+"""Input and output that the commands which give advice share."""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from typer import Option
+
+import bandcast
 from bandcast import units
-from bandcast.cli import _output
+from bandcast.cli import _options, _output
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
 
+Join = Annotated[
+    bool | None,
+    Option(
+        "--join/--apart",
+        help="Read the files as one log, or each as its own. Default: join those that continue each other.",
+        show_default=False,
+    ),
+]
 CHANNEL_COLUMNS: dict = {
     "name": ("channel", str),
     "freq_hz": ("centre", lambda hz: units.format_hz(hz, 8)),
     "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 4) if hz else "-"),
 }
+
+
+def heard(
+    logs: list[Path],
+    join: bool | None,
+    reading: _options.Reading,
+    correction: Path | None,
+    baseline: Path | None,
+) -> "list[xr.DataArray]":
+    from bandcast.advise.logs import listed
+
+    return [bandcast.correct(log, correction, baseline=baseline) for log in listed(logs, join, **reading)]
 
 
 def emit(table: "pd.DataFrame", columns: dict, notes: list[str], as_json: bool, output: Path | None) -> None:

@@ -32,6 +32,7 @@ def mics(
     ] = "100k",
     margin3: Annotated[str, Option(metavar="HZ", help="From the products a + b - c of three.")] = "50k",
     guard: opt.Guard = "0",
+    join: _advice.Join = None,
     ignore: opt.Ignore = None,
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
@@ -43,13 +44,12 @@ def mics(
     output: opt.Output = None,
 ) -> None:
     """Choose frequencies for wireless microphones, clear of signals and of each other's products."""
-    from bandcast.advise.logs import listed
     from bandcast.advise.wording import percent
 
     if output:
         files.check_output(output, [*logs, correction, baseline])
     picks = bandcast.microphones(
-        [bandcast.correct(log, correction, baseline=baseline) for log in listed(logs, **reading)],
+        _advice.heard(logs, join, reading, correction, baseline),
         count,
         band_hz=band,
         step_hz=step,

@@ -26,7 +26,7 @@ def recommend(
             metavar="SHARE", help="Only channels this sure, such as 90%, to stay clear or under --threshold."
         ),
     ] = None,
-    join: Annotated[bool, Option("--join", help="Read the logs as one, even with pauses between.")] = False,
+    join: _advice.Join = None,
     horizon: opt.OwnHorizon = None,
     band: opt.Band = None,
     ignore: opt.Ignore = None,
@@ -41,14 +41,13 @@ def recommend(
     output: opt.Output = None,
 ) -> None:
     """Choose the channels most likely to stay clear."""
-    from bandcast.advise.logs import listed
     from bandcast.advise.wording import percent
 
     if output:
         files.check_output(output, [*logs, model, plan, correction, baseline])
-    heard = [bandcast.read(logs, **reading)] if join else listed(logs, **reading)
+    heard = _advice.heard(logs, join, reading, correction, baseline)
     picks = bandcast.recommend(
-        [bandcast.correct(log, correction, baseline=baseline) for log in heard],
+        heard,
         bandwidth,
         count,
         horizon,
@@ -76,7 +75,7 @@ def recommend(
         "reason": ("why", str),
     }
     notes = []
-    if len(heard) > 1:
+    if len(heard) > 1 and join is None:
         notes.append(f"A channel must be clear in all {len(heard)} logs. --join reads them as one instead.")
     if len(picks) > 1 and about["model"]:
         notes.append(
