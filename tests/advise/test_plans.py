@@ -57,6 +57,8 @@ def test_the_recording_command_covers_the_plan_at_a_fixed_gain(name):
     [
         "name,freq_hz,bandwidth_hz\nB,433920000,25000\nA,433050000,12500\n",
         "\ufeffMy plan\r\n\r\nChannel;Frequency (MHz);Width (kHz)\r\nB;433,92;25\r\nA;433,05;12,5\r\n",
+        "name,frequency,bandwidth\n,MHz,kHz\nB,433.92,25\nA,433.05,12.5\n",
+        "name,freq_hz,bandwidth_hz\n,Hz,Hz\nB,433920000,25000\nA,433050000,12500\n",
         "B,433.92M,25k\nA,433.05 MHz,12.5 kHz\n",
     ],
 )
@@ -123,12 +125,40 @@ def test_uncovered_channels_are_unknown_everywhere(eu868, cli):
 
 def test_a_model_of_a_plan_can_be_saved(eu868, cli):
     bandcast.write(eu868, "scan.nc")
-    first = cli("forecast", "scan.nc", "--plan", "eu868", *QUICK, "--save", "plan.model")
-    assert cli("forecast", "scan.nc", "--plan", "eu868", "--model", "plan.model").out == first.out
-    assert (
-        "same plan"
-        in cli("forecast", "scan.nc", "--plan=eu868", "--band=867M:867.6M", "--model=plan.model").err
-    )
+    first = cli("forecast", "scan.nc", "--plan", "eu868", "--guard=10k", *QUICK, "--save", "plan.model")
+    for more in [(), ("--plan=eu868", "--guard=10k")]:
+        assert cli("forecast", "scan.nc", "--model", "plan.model", *more).out == first.out
+    assert "Block 4 of 8: 3, 4, 7, 2." in cli("blocklist", "scan.nc", "--model=plan.model").out
+    picks = json.loads(cli("recommend", "scan.nc", "--model=plan.model", "-n", 6, "--json").out)["channels"]
+    assert [(pick["name"], pick["p_clear"] > 0.5) for pick in picks[3:]][1:] == [("4", False), ("3", False)]
+    for command, other in [
+        ("forecast", "--plan=us915"),
+        ("blocklist", "--threshold=-90"),
+        ("recommend", "--guard=5k"),
+    ]:
+        assert "keeps its channels" in cli(command, "scan.nc", "--model=plan.model", other).err
+    assert "without a plan" in cli("report", "scan.nc", "--model=plan.model").err
+
+
+def test_a_model_of_a_plan_keeps_the_scale_that_it_learnt(eu868):
+    """A user who comes to fill the whole band must not become the floor of the newer log."""
+    model = bandcast.fit(eu868, "persistence", plan="eu868")
+    before, after = (model.predict(log).swap_dims(freq="name").p_busy[0] for log in (eu868, eu868 + 15))
+    assert (before.sel(name="5") < 0.1, after.sel(name="5") > 0.5) == (True, True)
+    assert np.isnan(after.sel(name="7"))
+
+
+def test_a_saved_model_of_a_plan_still_opens(scene):
+    model = bandcast.load(Path(__file__).with_name("pmr446.model"))
+    ahead = model.predict(scene((30, 40), (ALWAYS, 3, 20), low_hz=446e6, bin_hz=5e3))
+    assert ahead.name[ahead.p_busy[0] > 0.5].values.tolist() == ["2"]
+
+
+def test_a_block_list_does_not_forget_a_beacon_far_ahead(scene):
+    log = scene((1500, 160), (slice(0, None, 13), slice(35, 45), 25), low_hz=866.9e6)
+    table = bandcast.blocklist(log, "eu868", 120, max_busy="5%", model="pretrained").set_index("name")
+    assert table.p_busy["4"] == pytest.approx(1 / 13, abs=0.01)
+    assert table.attrs["blocked"] == ["4", "2"]
 
 
 @pytest.mark.parametrize("sweeps", [1, 120])

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from bandcast import spectrum
 from bandcast.advise.evidence import Evidence, beyond_false_alarms
-from bandcast.detect.floor import per_bin_db
+from bandcast.detect.own_lines import fixed_db
 from bandcast.errors import BandcastError
 from bandcast.forecast.model import Model
 
@@ -31,10 +31,11 @@ def from_bins(
     """
     if horizon > model.horizon:
         raise BandcastError(f"The model forecasts {model.horizon} slots, and the horizon is {horizon}.")
+    model.check(log)
     limit_db = model.threshold_db
     if threshold_db is not None:
         pfa = channel_pfa = 0.0
-        limit_db = per_bin_db("threshold_db", threshold_db, len(limit_db))
+        limit_db = fixed_db(log, threshold_db)
     p_clear = _p_under(model, log, horizon, limit_db)
     found, n_sweeps = evidence.channels, log.sizes["time"]
     hazard = (-np.log(p_clear.clip(1e-9)) - horizon * pfa).clip(0)

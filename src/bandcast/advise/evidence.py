@@ -12,8 +12,9 @@ from scipy import ndimage
 from bandcast import spectrum
 from bandcast.advise.intermod import nearest_hz
 from bandcast.channels import Channels
-from bandcast.detect.activity import excess_db, per_bin_db
-from bandcast.detect.floor import NoiseFloor
+from bandcast.detect.activity import excess_db
+from bandcast.detect.floor import NoiseFloor, per_bin_db
+from bandcast.detect.own_lines import fixed_db
 from bandcast.errors import BandcastError
 
 _STRONG_DB = 10.0
@@ -46,7 +47,9 @@ class Evidence:
         found = found[heard_enough(n_seen, found)]
         if not len(found):
             raise BandcastError(UNHEARD)
-        over = excess_db(log, pfa, threshold_db=mid_hop_db(threshold_db, noise), channels=found, noise=noise)
+        over = excess_db(
+            log, pfa, threshold_db=limit_db(log, threshold_db, noise), channels=found, noise=noise
+        )
         over_db = over.to_numpy()
 
         # Mean linear power, so that a rare strong burst counts against a channel.
@@ -91,6 +94,14 @@ def mid_hop_db(threshold_db: ArrayLike | None, noise: NoiseFloor) -> np.ndarray 
         return None
     levels_db = per_bin_db("threshold_db", threshold_db, len(noise.sag_db))
     return levels_db if np.ndim(threshold_db) else levels_db - np.nan_to_num(noise.sag_db)
+
+
+def limit_db(log: xr.DataArray, threshold_db: ArrayLike | None, noise: NoiseFloor) -> np.ndarray | None:
+    """`mid_hop_db`, but over the lines that a baseline showed."""
+    if threshold_db is None:
+        return None
+    stepped_db = fixed_db(log, threshold_db)
+    return np.where(stepped_db > threshold_db, stepped_db, mid_hop_db(threshold_db, noise))  # type: ignore[arg-type]
 
 
 def beyond_false_alarms(hits: ArrayLike, sweeps: ArrayLike, pfa: float) -> np.ndarray:

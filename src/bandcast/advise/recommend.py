@@ -46,7 +46,7 @@ def recommend(
     `p_clear` is the chance that a channel is free in every slot of `horizon` (slots, or a time such as "2h"),
     or NaN if the log is too short. The default is 12 slots, or a fitted model's own. Given several logs,
     it must be free in all. `sure`, such as 0.9 or "90%", keeps only channels with at least that chance.
-    `backups` adds channels that fail separately. `model` is a name, a model fitted on the log's bins, or
+    `backups` adds channels that fail separately. `model` is a name, a model fitted on such a log, or
     the file of one. Show `attrs["cautions"]` and `attrs["notice"]` with the result.
     """
     _check_counts(count, backups)
@@ -55,10 +55,15 @@ def recommend(
     plan_table.check_alone(plan, bandwidth_hz)
     least = None if sure is None else units.parse_share(sure)
     plan = None if plan is None else plan_table.plan(plan)
-    model = model if isinstance(model, Model) else named_or_saved(str(model))
+    model = model if isinstance(model, Model) else named_or_saved(str(model), of_plan=True)
+    if isinstance(model, Model) and model.view:
+        model.view.check(plan, guard_hz, bandwidth_hz, threshold_db, floor_db)
+        plan, guard_hz = model.view.plan, model.view.found.guard_hz
     if horizon is None:
         horizon = model.horizon if isinstance(model, Model) else 12
     heard = logs.listed(log)
+    if least is not None and threshold_db is not None:  # under a spur, no level can be promised
+        heard = [one.drop_vars("spur_db", errors="ignore") for one in heard]
     if noise is not None and len(heard) > 1:
         raise BandcastError("A noise floor belongs to one log, and there are several.")
     found, unknown = candidates.in_all(heard, plan, bandwidth_hz, guard_hz, band_hz, ignore_hz)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bandcast import spectrum
 from bandcast.advise import chances, ranking
-from bandcast.advise.evidence import Evidence, mid_hop_db
+from bandcast.advise.evidence import Evidence, limit_db
 from bandcast.channels import Channels
 from bandcast.detect import watch
 from bandcast.detect.activity import excess_db
@@ -85,7 +85,11 @@ class Site:
     def chances(self, short: np.ndarray, count: int, seed: int) -> Chances:
         """Of the candidates `short`."""
         series = self.evidence.excess_db.isel(freq=short)
-        if isinstance(self.model, Model):
+        if isinstance(self.model, Model) and self.model.view:
+            steps = self.model.steps_in(self.n_slots)
+            by_channel = self.model.predict(self.log)["p_clear"].to_numpy()[steps - 1]
+            said = Chances(by_channel[self.found.row][short].astype(float), self.model.name)
+        elif isinstance(self.model, Model):
             every = chances.from_bins(
                 self.model, self.log, self.evidence, self.n_slots, self.pfa, self.rate, self.threshold_db
             )
@@ -133,7 +137,7 @@ class Site:
             series = excess_db(
                 self.log,
                 self.rate,
-                threshold_db=mid_hop_db(self.threshold_db, noise),
+                threshold_db=limit_db(past, self.threshold_db, noise),
                 channels=then.channels[ranking.shortlist([then], score, count)],
                 noise=noise,
                 frozen=True,

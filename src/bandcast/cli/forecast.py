@@ -40,16 +40,16 @@ def forecast(
     -o takes CSV, JSON or NetCDF (.nc).
     """
     from bandcast import spectrum
-    from bandcast.advise.by_channel import ByChannel
     from bandcast.forecast import settings as known
     from bandcast.forecast import tables
     from bandcast.forecast.model import named_or_saved
 
-    chosen = named_or_saved(model)
+    chosen = named_or_saved(model, of_plan=not fill)
     values, now = known.typed([chosen], settings), fill and horizon == "0"
     if now and (save or values or not isinstance(chosen, str)):
         raise bandcast.BandcastError("--horizon 0 uses no forecaster; drop --save, --set and saved models.")
-    if (fill and plan) or (units.parse_hz(guard) and not plan):
+    view = None if isinstance(chosen, str) else chosen.view
+    if (fill and plan) or (units.parse_hz(guard) and not (plan or view)):
         raise bandcast.BandcastError("--guard needs --plan, and --fill works on bins and not on a plan.")
     if not isinstance(chosen, str) and (threshold is not None or pfa != 1e-3):
         raise bandcast.BandcastError(
@@ -64,17 +64,15 @@ def forecast(
     log = spectrum.within(whole, band)
     if now:
         result = bandcast.infer(whole, model, 0, threshold, band_hz=band, pfa=pfa, seed=seed)
-    elif plan:
-        channels = ByChannel.of(whole, plan, guard_hz=guard, band_hz=band, pfa=pfa, threshold_db=threshold)
-        chosen = channels.fit(chosen, horizon, seed, **values)
-        result = channels.predict(chosen, horizon)
+    elif not isinstance(chosen, str) and (plan or view):
+        result = bandcast.outlook(whole, plan, horizon, model=chosen, guard_hz=guard, band_hz=band)
     else:
         if isinstance(chosen, str):
-            chosen = bandcast.fit(
-                whole, chosen, horizon or 12, threshold, band_hz=band, pfa=pfa, seed=seed, **values
-            )
+            values |= {"plan": plan, "guard_hz": guard, "band_hz": band, "pfa": pfa, "seed": seed}
+            chosen = bandcast.fit(whole, chosen, horizon or 12, threshold, **values)
         steps = chosen.steps_in(horizon or chosen.horizon)
-        result = (bandcast.infer(log, chosen) if fill else chosen.predict(log)).isel(time=slice(steps))
+        ahead = bandcast.infer(log, chosen) if fill else chosen.predict(whole if plan else log)
+        result = ahead.isel(time=slice(steps))
     if save and not isinstance(chosen, str):
         chosen.save(save)
     if output and output.suffix.lower() == ".nc" and not as_json:
@@ -82,7 +80,7 @@ def forecast(
             result.to_netcdf(scratch, engine="h5netcdf")
         return
     table = tables.by_cell(result) if output or as_json else None
-    if plan and table is not None:
+    if table is not None and "name" in table:
         table.insert(1, "name", table.pop("name"))
     text = _describe_filled(result) if now else _describe(result)
     _output.emit(text, {**result.attrs, "forecast": table}, table=table, as_json=as_json, output=output)

@@ -32,6 +32,8 @@ def infer(
     if isinstance(model, Model):
         if threshold_db is not None:
             raise BandcastError("A fitted model keeps its threshold; drop threshold_db.")
+        if model.view:
+            raise BandcastError("Unmeasured cells are inferred by bin, and the model is one of a plan.")
         steps = model.horizon if horizon is None else model.steps_in(horizon)
         with one_blas_thread():
             return fill_ahead(model.predict(log).isel(time=slice(steps)), log, model.seed)

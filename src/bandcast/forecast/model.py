@@ -1,20 +1,24 @@
 """Fit a forecaster to a spectrum, forecast with it, save it and load it."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import files, progress, registry, spectrum, units
-from bandcast.detect.floor import noise_floor, per_bin_db
+from bandcast.detect.floor import noise_floor
+from bandcast.detect.own_lines import fixed_db
 from bandcast.errors import BandcastError, check_count, check_pfa
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.horizon import TooShort as TooShort
 from bandcast.forecast.interface import Forecast, Forecaster, Past, Training
 from bandcast.forecast.joint import Joint
+from bandcast.forecast.plan_view import PlanView, check_bins
 from bandcast.forecast.settings import shared_out
 from bandcast.forecast.slots import CONTEXT, Slots, find_step_s, intervals_s
+from bandcast.io.plan_table import PlanLike
 from bandcast.learn import saving
 from bandcast.learn.scores import DECILES
 from bandcast.learn.threads import one_blas_thread
@@ -35,19 +39,20 @@ class Model:
     threshold_db: np.ndarray = field(repr=False)
     forecaster: Forecaster = field(repr=False)
     joint: Joint = field(repr=False)
+    view: PlanView | None = field(default=None, repr=False)  # if it forecasts channels, and not bins
 
     def predict(self, log: xr.DataArray, paths: int | None = None) -> xr.Dataset:
         """The slots after the end of `log`.
 
         Holds `power_db` (the mean), `quantiles_db`, `p_busy`, `threshold_db`, and `p_clear`: the chance
         that a bin is free in every slot up to and including each. `paths` adds so many joint samples,
-        as `paths_db`. A bin that the model never saw is NaN.
+        as `paths_db`. A bin that the model never saw is NaN. A model of a plan gives channels for bins.
         """
         if paths is not None:
             check_count("paths", paths)
             if paths > (most := _MOST_PATH_CELLS // (self.horizon * len(self.freq_hz))):
                 raise BandcastError(f"{paths:,} paths are too many to hold; this model can give {most:,}.")
-        log = _latest(log)
+        log = self.view.levels(_latest(log)) if self.view else _latest(log)
         forecast = self._forecast(log)
         assert forecast.p_clear is not None
         cells = ("time", "freq")
@@ -69,7 +74,8 @@ class Model:
         }
         kept = {key: log.attrs[key] for key in ("timezone", "nominal_time") if key in log.attrs}
         attrs = {"model": self.name, "step_s": self.step_s, "unit": spectrum.unit(log), **kept}
-        return xr.Dataset(variables, coords, attrs)
+        result = xr.Dataset(variables, coords, attrs)
+        return self.view.named(result) if self.view else result
 
     def p_clear(self, log: xr.DataArray) -> xr.DataArray:
         """Each bin's chance of staying free for the whole horizon. It is computed, not sampled."""
@@ -84,13 +90,7 @@ class Model:
 
     def check(self, log: xr.DataArray) -> None:
         """Refuse a log of other frequencies or another time step."""
-        freq_hz = log["freq"].to_numpy()
-        slack_hz = np.maximum(0.01 * spectrum.bin_width_hz(self.freq_hz), 1.0)
-        if freq_hz.shape != self.freq_hz.shape or (np.abs(freq_hz - self.freq_hz) > slack_hz).any():
-            raise BandcastError(
-                f"The model was fitted on other frequencies ({_span(self.freq_hz)}) "
-                f"than the log has ({_span(freq_hz)})."
-            )
+        check_bins(self.freq_hz, log)
         time = log["time"].to_numpy()[-CONTEXT:]
         steps = intervals_s(time) / self.step_s
         # Lost sweeps lengthen some intervals; another pace leaves hardly any of the right length.
@@ -104,8 +104,8 @@ class Model:
 
     def save(self, path: files.PathLike) -> None:
         arrays = {"freq_hz": self.freq_hz, "threshold_db": self.threshold_db}
-        for group, part in [("forecaster", self.forecaster), ("joint", self.joint)]:
-            arrays |= saving.arrays_of(self.name, group, part)
+        for group, part in [("forecaster", self.forecaster), ("joint", self.joint), ("view", self.view)]:
+            arrays |= {} if part is None else saving.arrays_of(self.name, group, part)
         saving.save(path, "forecast", {key: getattr(self, key) for key in _HEADER}, arrays)
 
     def _forecast(self, log: xr.DataArray) -> Forecast:
@@ -127,6 +127,8 @@ def fit(
     horizon: int | str = 12,
     threshold_db: ArrayLike | None = None,
     *,
+    plan: "PlanLike | None" = None,
+    guard_hz: str | float = 0,
     band_hz: units.Range | None = None,
     pfa: float = 1e-3,
     seed: int = 0,
@@ -137,8 +139,16 @@ def fit(
     Busy means above `threshold_db`, one level or one for each bin. Without it, the threshold is set from
     this log's noise for the false-alarm rate `pfa`, and stays fixed. `settings` are the model's own,
     such as `order=2`. `band_hz` keeps only the bins in a range; the noise is still judged from them all.
+    With a `plan`, the model forecasts its channels, each with `guard_hz` on either side.
     """
     whole, model = spectrum.check(log), registry.check(model)
+    if plan is not None:
+        view = PlanView.of(
+            whole, plan, guard_hz=guard_hz, band_hz=band_hz, pfa=pfa, threshold_db=threshold_db
+        )
+        return fit_view(whole, view, model, horizon, seed, **settings)
+    if units.parse_hz(guard_hz):
+        raise BandcastError("A guard band lies around a channel, so it needs a plan.")
     log = spectrum.within(whole, band_hz)
     values = shared_out([model], settings)[model]
     step_s, n_slots = pace(log, horizon)
@@ -156,6 +166,12 @@ def fit(
     return Model(name, n_slots, step_s, int(seed), until_s, freq_hz, training.threshold_db, forecaster, joint)
 
 
+def fit_view(
+    log: xr.DataArray, view: PlanView, model: str, horizon: int | str, seed: int, **settings: Any
+) -> Model:
+    return replace(fit(view.levels(log), model, horizon, view.threshold_db, seed=seed, **settings), view=view)
+
+
 def load(path: files.PathLike) -> Model:
     """A model that `Model.save` wrote."""
     header, arrays = saving.load(path, "forecast")
@@ -167,6 +183,7 @@ def load(path: files.PathLike) -> Model:
             threshold_db=arrays["threshold_db"],
             forecaster=registry.get(header["name"])(**saving.fields_of(arrays, "forecaster")),
             joint=Joint(**saving.fields_of(arrays, "joint")),
+            view=saving.rebuilt(PlanView, arrays, "view") if "view.bin_hz" in arrays else None,
         )
     except BandcastError as error:
         raise BandcastError(f"{path}: its model '{header['name']}' is not registered here.") from error
@@ -174,9 +191,16 @@ def load(path: files.PathLike) -> Model:
         raise BandcastError(f"{path}: this saved model is incomplete.") from error
 
 
-def named_or_saved(model: str) -> str | Model:
-    """What a user typed for a model: a registered name, or else the file of a saved one."""
-    return load(model) if registry.is_saved(model) else registry.check(model)
+def named_or_saved(model: str, *, of_plan: bool = False) -> str | Model:
+    """What a user typed for a model: a registered name, or else the file of a saved one.
+
+    Only a caller that says `of_plan` gets one that forecasts channels.
+    """
+    if not registry.is_saved(model):
+        return registry.check(model)
+    if (saved := load(model)).view and not of_plan:
+        raise BandcastError(f"{model}: it forecasts the channels of a plan; fit one without a plan for this.")
+    return saved
 
 
 def fit_family(name: str, training: Training, recent: float = 1, **values: float) -> tuple[str, Forecaster]:
@@ -213,7 +237,7 @@ def threshold_for(
         raise BandcastError("The log holds no observed level to learn from.")
     if threshold_db is None:
         return noise_floor(log).threshold_db(pfa)[bins].astype(np.float32)
-    return per_bin_db("threshold_db", threshold_db, bins.stop - bins.start).astype(np.float32)
+    return fixed_db(log.isel(freq=bins), threshold_db).astype(np.float32)
 
 
 def checked(seed: int) -> int:
@@ -226,7 +250,3 @@ def _latest(log: xr.DataArray) -> xr.DataArray:
     if isinstance(log, xr.DataArray | xr.Dataset) and "time" in log.dims:
         log = log.isel(time=slice(-CONTEXT, None))
     return spectrum.check(log)
-
-
-def _span(freq_hz: np.ndarray) -> str:
-    return f"{len(freq_hz):,} bins from {units.format_hz(freq_hz[0])} to {units.format_hz(freq_hz[-1])}"
