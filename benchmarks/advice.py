@@ -15,36 +15,43 @@ from bandcast.advise import intermod
 HORIZON = 12
 
 
-def crowded(seed: int, sweeps: int = 2400):
-    """Sixteen 802.15.4 channels under four wide users, each channel also with a rare user of its own."""
+def step(on: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rng.random(on.shape) < np.where(on, 0.85, start)
+
+
+def heard(on: np.ndarray) -> np.ndarray:
+    return on[..., :4].repeat(4, -1) | on[..., 4:]
+
+
+def crowded(seed: int, sweeps: int = 1200):
+    """Sixteen 802.15.4 channels under four wide users, each channel also with a rare user of its own.
+
+    Also which channels are hit within the horizon, in many futures that follow the last sweep.
+    """
     rng = np.random.default_rng(seed)
     start = np.r_[rng.uniform(0.005, 0.04, 4), rng.uniform(0, 0.004, 16)]
     on = np.zeros((sweeps, 20), bool)
     for t in range(1, sweeps):
-        on[t] = rng.random(20) < np.where(on[t - 1], 0.85, start)
-    busy = on[:, :4].repeat(4, 1) | on[:, 4:]
-    power = 1 + 100 * np.pad(busy.repeat(5, 1), [(0, 0), (10, 10)])
+        on[t] = step(on[t - 1], start, rng)
+    power = 1 + 100 * np.pad(heard(on).repeat(5, 1), [(0, 0), (10, 10)])
     power_db = 10 * np.log10(power * rng.gamma(30, 1 / 30, power.shape))
     time = np.datetime64("2025-01-01") + np.arange(sweeps) * np.timedelta64(1, "s")
-    return spectrum.build(power_db, time=time, freq_hz=2393e6 + 1e6 * np.arange(100)), busy
+    now, hit = np.tile(on[-1], (20_000, 1)), np.zeros((20_000, 16), bool)
+    for _ in range(HORIZON):
+        hit |= heard(now := step(now, start, rng))
+    return spectrum.build(power_db, time=time, freq_hz=2393e6 + 1e6 * np.arange(100)), hit
 
 
 def backups() -> None:
-    """Three channels from the first half, tried from each later sweep in which all were free."""
-    print("| three channels | stated: one stays clear | observed |\n|---|---|---|")
-    for name, counts in [("the three best", (3, 0)), ("the best and two backups", (1, 2))]:
-        stated, observed = [], []
-        for seed in range(100, 120):
-            log, busy = crowded(seed)
-            picks = bandcast.recommend(
-                log[:1200], count=counts[0], backups=counts[1], plan="802.15.4", model="markov"
-            )
-            later = busy[1200:, picks["name"].astype(int) - 11]
-            ahead = np.lib.stride_tricks.sliding_window_view(later[1:], HORIZON, axis=0)
-            free_now = ~later[: len(ahead)].any(1)
-            stated.append(picks["p_any"].iloc[-1])
-            observed.append((~ahead[free_now].any(2)).any(1).mean())
-        print(f"| {name} | {np.mean(stated):.1%} | {np.mean(observed):.1%} |")
+    print("| three channels | first: stated | true | any: stated | true |\n|---|---|---|---|---|")
+    scenes = [crowded(seed) for seed in range(100, 120)]
+    for name, count, spare in [("the three best", 3, 0), ("the best and two backups", 1, 2)]:
+        chances = []
+        for log, hit in scenes:
+            picks = bandcast.recommend(log, count=count, backups=spare, plan="802.15.4", model="markov")
+            clear = ~hit[:, picks["name"].astype(int) - 11]
+            chances.append([picks.p_clear[0], clear[:, 0].mean(), picks.p_any[2], clear.any(1).mean()])
+        print(f"| {name} |", *(f"{share:.1%} |" for share in np.mean(chances, axis=0)))
 
 
 def packing() -> None:
