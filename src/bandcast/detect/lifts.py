@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandcast import spectrum
+
 LEAST_BINS = 16  # fewer cannot tell the floor from a signal
 _MOST_BINS = 512
 _PARTS = 8
@@ -13,6 +15,7 @@ _LEAST_LIFT_DB = 3.0
 _STRONG_DB = 30.0  # over the floor; nothing weaker overloads a receiver
 _GROWN_DB = 6.0
 _BRIEF_SWEEPS = 6
+_FALSE_GAPS = 1e-3
 
 
 class Event(NamedTuple):
@@ -72,6 +75,20 @@ def gain_steps(over_db: np.ndarray, skipped: np.ndarray) -> list[Event]:
         if not stepped or stop - start > _BRIEF_SWEEPS:
             before_db = leave_db
     return events
+
+
+def leaves_a_gap(over_db: np.ndarray, event: Event) -> bool:
+    """Whether some neighbouring bins stay behind as the rest jump, as those beside a wide signal do."""
+    near = min(event.sweeps, 5)
+    beside = slice(max(event.first - 5, 0), event.first) if event.first else slice(near, near + 5)
+    own_db, beside_db = over_db[event.first : event.first + near], over_db[beside]
+    upper_db, lower_db = (own_db, beside_db) if event.size_db > 0 else (beside_db, own_db)
+    half_db = abs(event.size_db) / 2
+    behind = spectrum.median_db(upper_db) < np.nanmedian(lower_db) + half_db
+    # Noise alone leaves bins that far behind, so the run must be longer than it would make.
+    chance = np.clip(np.mean(lower_db < np.nanmedian(lower_db) - half_db), 0.01, 0.5)
+    least = np.log(_FALSE_GAPS / len(behind)) / np.log(chance)
+    return any(stop - first >= least for first, stop in runs(behind))
 
 
 def overloads(over_db: np.ndarray, peak_db: np.ndarray) -> list[Event]:
