@@ -17,7 +17,7 @@ from bandcast.maps.scene import Scene, Usual
 from bandcast.maps.switched import Switched
 
 MEMBERS = "kriging", "idw", "switched", "companions", "pathloss", "rays"
-_EARLIER = 0.75
+_EARLIER, _LEAST_SLOTS = 0.75, 8
 _PRIOR = np.array([1, 0, 1, 1, 1, 1.0])  # the weights where validation says little
 # As how many cells the prior counts. In a survey the dozen readings of a hidden square err as one.
 _PRIOR_CELLS, _PRIOR_CELLS_MOVING = 10, 120
@@ -41,13 +41,15 @@ class Auto:
     @classmethod
     def fit(cls, training: Training) -> Self:
         whole = early = cls._unweighted(training)
-        readings = training.readings
-        slots = np.unique(readings.slot)
+        slots = np.unique(training.readings.slot)
         start = slots[0]
-        # These two remember, so they must not have seen what they are tried on.
-        if (whole.switched or whole.companions) and len(slots) > 1:
+        if whole.kriging.passing and len(slots) >= _LEAST_SLOTS:
+            # Members that remember must not have seen what they are tried on.
             start = slots[int(_EARLIER * len(slots))]
-            early = cls._unweighted(replace(training, readings=readings.between(slots[0], start)))
+            earlier = replace(training, readings=training.readings.between(slots[0], start))
+            early = replace(cls._unweighted(earlier), switched=Switched.fit(earlier))
+        else:
+            whole = early = replace(whole, companions=None)
         members = early._members()
         tried = trials.run(
             [member.estimate for member in members.values()], training, early.kriging.usual, start
@@ -60,7 +62,8 @@ class Auto:
                 tried.mean_db[:, cells] - tried.truth_db[cells], _PRIOR[list(members)], prior_cells
             )
         mean_db, sd_db, _ = _blended(weight[tried.situation][:, list(members)].T, tried.mean_db, tried.sd_db)
-        return replace(whole, weight=weight, stretch=tried.stretch(mean_db, sd_db))
+        switched = Switched.fit(training) if weight[:, MEMBERS.index("switched")].any() else None
+        return replace(whole, weight=weight, stretch=tried.stretch(mean_db, sd_db), switched=switched)
 
     @classmethod
     def _unweighted(cls, training: Training) -> Self:
@@ -72,7 +75,7 @@ class Auto:
             np.ones(len(trials.SITUATIONS)),
             kriging,
             Idw(scene.usual),
-            Switched.fit(training),
+            None,  # slow, so it is fitted only where it counts
             Companions.fit(scene, training.step_s, seed),
             *([] if kriging.passing else PathLoss.fit(scene, seed)),
         )

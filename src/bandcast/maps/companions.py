@@ -13,7 +13,7 @@ from bandcast.maps.scene import LEAST_SD_DB, Scene
 
 _WINDOWS_SLOTS = np.array([0.5, 1.5, 10])  # on each side; means over the longer ones average out fading
 _WINDOW_WEIGHTS = np.array([1, 1.4, 1])
-_LEAST_MOMENTS, _MOST_MOMENTS, _LANDMARKS = 50, 4000, 384
+_LEAST_MOMENTS, _MOST_MOMENTS, _LANDMARKS = 50, 4000, 320
 _MOST_STATIONS = 64
 _RIDGE, _RANGE = 0.5, 2.0
 

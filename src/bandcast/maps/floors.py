@@ -47,10 +47,13 @@ def floor_of(level_db: np.ndarray, channel: np.ndarray) -> Floor:
     if spread_db > 9:  # wider than any noise
         return Floor(mode_db, spread_db, 0)
     over = level_db > mode_db + max(_margin_db(spread_db, 1e-3), 3)
-    by_channel = pd.DataFrame({"over": over, "under": level_db <= mode_db}).groupby(channel).mean()
-    if (by_channel["under"] > 0.1).sum() >= 3 and np.ptp(by_channel["over"]) > 0.1:
+    count = np.bincount(channel)
+    busy, under = (
+        np.bincount(channel, part)[count > 0] / count[count > 0] for part in (over, level_db <= mode_db)
+    )
+    if (under > 0.1).sum() >= 3 and np.ptp(busy) > 0.1:
         return Floor(mode_db, spread_db, 2)
-    likely = (by_channel["under"] > 0.1).all() and (over.mean() > 0.01 or len(by_channel) >= 4)
+    likely = (under > 0.1).all() and (over.mean() > 0.01 or len(under) >= 4)
     return Floor(mode_db, spread_db, int(likely))
 
 

@@ -15,9 +15,11 @@ from bandcast.maps.scene import Scene, Usual
 # A position without a sensor, a sensor that is silent, and one that reports: each now and ahead.
 SITUATIONS = [f"{where}{when}" for where in ("elsewhere", "silent", "reporting") for when in ("", " ahead")]
 Z80 = 1.2816
-_REPORTING_SLOTS = 3
-_FOLDS, _ROUNDS = 4, 12
-_ASKED_MOVING, _ASKED_FIXED = 1000, 200  # in each fold or round, of each kind
+_REPORTING_SLOTS, _NEAR_SLOTS = 3, 4
+_FOLDS, _ROUNDS = 4, 6
+_ASKED_MOVING, _ASKED_FIXED = 1000, 300  # in each fold or round, of each kind
+_RUN_SLOTS = 32
+_DOUBTED = 60  # independent errors that count as much as a model's own standard deviation
 _HISTORY = 400_000  # readings that a round may see
 
 Estimator = Callable[[Scene, Cells], Estimate]
@@ -25,6 +27,7 @@ Estimator = Callable[[Scene, Cells], Estimate]
 
 class Tried(NamedTuple):
     situation: np.ndarray  # (cell,)
+    apart: np.ndarray  # (cell,): true for one of each run of a series, whose errors are much alike
     truth_db: np.ndarray  # (cell,)
     mean_db: np.ndarray  # (estimator, cell); NaN where one had no answer
     sd_db: np.ndarray  # (estimator, cell)
@@ -33,8 +36,9 @@ class Tried(NamedTuple):
         """(situation,): the factor on `sd_db` at which 80% intervals hold. Few cells leave it near 1."""
         miss, stretch = abs(mean_db - self.truth_db) / sd_db, np.ones(len(SITUATIONS))
         for situation in np.unique(self.situation):
-            own = miss[self.situation == situation]
-            stretch[situation] = max(np.quantile(own, 0.8) / Z80, 0.1) ** (len(own) / (len(own) + 10))
+            cells = self.situation == situation
+            n = np.count_nonzero(self.apart[cells])
+            stretch[situation] = max(np.quantile(miss[cells], 0.8) / Z80, 0.1) ** (n / (n + _DOUBTED))
         return stretch
 
 
@@ -50,12 +54,14 @@ def situation(scene: Scene, at: Cells) -> np.ndarray:
 
 def run(estimators: Sequence[Estimator], training: Training, usual: Usual, start: int) -> Tried:
     """Every estimator on hidden readings. Those of fixed sensors are taken from slot `start` on."""
-    parts = [(np.zeros(0, int), np.zeros(0), *np.zeros((2, len(estimators), 0)))]
+    parts = [(np.zeros(0, int), np.zeros(0, bool), np.zeros(0), *np.zeros((2, len(estimators), 0)))]
     for known, hidden in _splits(training, start):
         if len(known) and len(hidden):
             scene = Scene.of(known, usual)
             answers = np.array([estimate(scene, hidden)[:2] for estimate in estimators])
-            parts.append((situation(scene, hidden), hidden.level_db, answers[:, 0], answers[:, 1]))
+            kind, apart = situation(scene, hidden), np.zeros(len(hidden), bool)
+            apart[distinct(kind, hidden.place, hidden.channel, hidden.slot // _RUN_SLOTS)[1]] = True
+            parts.append((kind, apart, hidden.level_db, answers[:, 0], answers[:, 1]))
     return Tried(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
 
@@ -82,28 +88,26 @@ def _splits(training: Training, start: int) -> Iterator[tuple[Readings, Readings
         for hidden in (fold == one for one in range(_FOLDS)):
             yield readings.only(~hidden), readings.only(_some(hidden & moving, _ASKED_MOVING, rng))
     if not moving.all():
-        yield from _rounds(readings, start, training.horizon or 4, rng)
+        yield from _rounds(readings, start, training.horizon, rng)
 
 
 def _rounds(
     readings: Readings, start: int, horizon: int, rng: np.random.Generator
 ) -> Iterator[tuple[Readings, Readings]]:
     """Each round stops at a slot and hides some fixed sensors, together with any that stand beside them."""
+    # Forecasts from one origin err alike, so a model that is meant for them gets more origins.
+    n_rounds, horizon = (2 * _ROUNDS, horizon) if horizon else (_ROUNDS, _NEAR_SLOTS)
     fixed = np.flatnonzero(readings.place_fixed)
     tree = KDTree(readings.place_m[fixed])
     beside = tree.query_ball_point(tree.data, span_m(tree.data) / len(fixed) ** 0.5 / 20)
     mast = distinct(np.array([min(near) for near in beside]))[0]
     fold = np.full(len(readings.place_m), -1)
-    n_folds = min(_ROUNDS // 2, mast.max() + 1)
+    n_folds = min(_ROUNDS, mast.max() + 1)
     fold[fixed] = rng.permutation(mast.max() + 1)[mast] % n_folds
     slots, n_places = np.unique(readings.slot[readings.slot >= start]), len(fold)
-    for turn, origin in enumerate(
-        slots[
-            np.linspace(0.3 * len(slots), max(len(slots) - 1 - horizon, 0.3 * len(slots)), _ROUNDS).astype(
-                int
-            )
-        ]
-    ):
+    first = 0.3 * len(slots)
+    origins = slots[np.linspace(first, max(len(slots) - 1 - horizon, first), n_rounds).astype(int)]
+    for turn, origin in enumerate(origins):
         stop = np.searchsorted(readings.slot, origin + horizon, "right")
         near = readings.only(slice(max(stop - _HISTORY, 0), stop))
         ahead, hidden = near.slot > origin, fold[near.place] == turn % n_folds
