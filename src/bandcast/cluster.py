@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from bandcast.errors import BandcastError, noted, warn
 
@@ -17,7 +18,7 @@ _client: ContextVar[Any] = ContextVar("client", default=None)
 
 @contextmanager
 def on(scheduler: Any) -> Iterator[None]:
-    """Spread the work in this block over a scheduler's address or a `distributed.Client`. None does nothing."""
+    """Spread the work in this block over a scheduler's address or a `distributed.Client`, if given."""
     if scheduler is None:
         yield
         return
@@ -46,7 +47,7 @@ def spread(
     ahead = _AHEAD * max(sum(client.nthreads().values()), 1)
     waiting: deque = deque()
     for task in tasks:
-        waiting.append(client.submit(_Task(work, task), key=f"bandcast-{_unique()}"))
+        waiting.append(client.submit(_Task(work, task), key=f"bandcast-{uuid4().hex}"))
         if len(waiting) > ahead:
             yield _result(waiting.popleft())
     while waiting:
@@ -63,12 +64,6 @@ class _Task:
         warnings: list[str] = []
         with noted(warnings.append):
             return self.work(*self.arguments), warnings
-
-
-def _unique() -> str:
-    from uuid import uuid4
-
-    return uuid4().hex
 
 
 def _result(future: Any) -> Any:

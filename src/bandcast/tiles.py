@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
-from bandcast import progress
+from bandcast import cluster, progress
 
 MEMORY_CELLS = 2**25
 TILE_CELLS = 2**22
@@ -126,6 +126,11 @@ def each(
             advance()
 
 
+def sampled(log: xr.DataArray, most_cells: int) -> np.ndarray:
+    """The levels of evenly spaced sweeps; of all, if the log fits in memory."""
+    return levels(log, slice(None, None, -(-log.size // most_cells) if is_large(log) else 1))
+
+
 def portable(part: xr.DataArray) -> xr.DataArray:
     """A part of a log to hand to a worker: with its levels, unless the worker can fetch them itself."""
-    return part if part.encoding.get(SHARED) else part.load()
+    return part.compute() if cluster.in_use() and not part.encoding.get(SHARED) else part

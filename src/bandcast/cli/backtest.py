@@ -42,6 +42,7 @@ def backtest(
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
     seed: _options.Seed = 0,
+    scheduler: _options.Scheduler = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:
@@ -62,11 +63,22 @@ def backtest(
         files.check_output(output, [*logs, *saved])
     log = bandcast.read(logs, **reading)
     table = bandcast.backtest(
-        log, chosen or None, horizon, threshold, band_hz=band, pfa=pfa, seed=seed, **values
+        log,
+        chosen or None,
+        horizon,
+        threshold,
+        band_hz=band,
+        pfa=pfa,
+        seed=seed,
+        scheduler=scheduler,
+        **values,
     )
     test = table.attrs
+    columns = _COLUMNS
+    if test["unit"] == "busy":  # a table of 0 and 1 has no dB
+        columns = {name: (heading.removesuffix(" dB"), show) for name, (heading, show) in columns.items()}
     lines = [
-        _output.aligned(table, _COLUMNS),
+        _output.aligned(table, columns),
         "",
         *(f"{row.model} failed: {row.failure}" for row in table[table["failure"].notna()].itertuples()),
         f"Forecasts of {test['horizon']:,} slots ({units.format_s(test['horizon'] * test['step_s'])}) "

@@ -23,6 +23,7 @@ def bursts(
         str | None, Option(metavar="frequency|time|both", help="Where it looks for the noise.")
     ] = None,
     pfa: Annotated[float | None, Option(help="False-alarm rate of each cell.")] = None,
+    scheduler: _options.Scheduler = None,
     output: _options.Output = None,
     as_json: _options.Json = False,
 ) -> None:
@@ -40,7 +41,7 @@ def bursts(
         check_new(annotated)
     elif output:
         files.check_output(output, opened.paths)
-    asked: dict[str, Any] = {"method": method, "along": along, "pfa": pfa}
+    asked: dict[str, Any] = {"method": method, "along": along, "pfa": pfa, "scheduler": scheduler}
     found = bandcast.bursts(opened, **{name: value for name, value in asked.items() if value is not None})
     hoppers = bandcast.hops.find(found)
     found, sequences = bandcast.hops.labelled(found, hoppers), bandcast.hops.table(hoppers)

@@ -20,7 +20,7 @@ def convert(
             "--output",
             "-o",
             metavar="FILE",
-            help="A wide table (.csv, .csv.gz, .parquet), NetCDF (.nc), or a Zarr store (.zarr) to make or add to.",
+            help="A table (.csv, .csv.gz, .parquet), NetCDF (.nc), or a store (.zarr) to make or add to.",
         ),
     ],
     band: _options.Band = None,
@@ -30,7 +30,7 @@ def convert(
     correction: _options.Correction = None,
     scheduler: _options.Scheduler = None,
 ) -> None:
-    """Save one or more logs as one wide table, NetCDF file or Zarr store, or as a scan for Wireless Workbench."""
+    """Save logs as one wide table, NetCDF file or Zarr store, or as a scan for Wireless Workbench."""
     log = bandcast.convert(
         logs, output, band_hz=band, format=format, correction=correction, scheduler=scheduler, **reading
     )

@@ -35,31 +35,37 @@ def occupancy(
     floor: opt.Floor = None,
     correction: opt.Correction = None,
     baseline: opt.Baseline = None,
+    scheduler: opt.Scheduler = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
     """Show how busy the channels are, list the signals, and flag what the receiver may have made."""
-    from bandcast import spectrum
+    from bandcast import cluster, spectrum
+    from bandcast.detect.activity import Detector
+    from bandcast.detect.occupancy import Counts
 
     if by not in (None, "band", "channel", "hour", "signal", "flag"):
         raise BandcastError(f"--by is channel, band, hour, signal or flag, not '{by}'.")
     if output:
         files.check_output(output, [*logs, plan, correction, baseline])
     chosen = None if plan is None else bandcast.plan(plan)
-    log = bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline)
-    options: dict[str, Any] = {"band_hz": band, "pfa": pfa, "threshold_db": threshold}
-    options |= {"floor_db": floor, "noise": bandcast.noise_floor(log, floor_db=floor)}
-
-    def table_of(kind: str) -> "pd.DataFrame":
-        if kind == "flag":
-            return bandcast.flags(log, band_hz=band, noise=options["noise"])
-        if kind == "signal":
-            return bandcast.signals(log, **options)
-        return bandcast.occupancy(log, kind, bandwidth_hz=bandwidth, plan=chosen, guard_hz=guard, **options)
-
-    tables = {
-        kind: table_of(kind) for kind in ([by] if by else ["band", "signal", "channel", "hour", "flag"])
-    }
+    kinds, tables = [by] if by else ["band", "signal", "channel", "hour", "flag"], {}
+    with cluster.on(scheduler):
+        log = spectrum.check_observed(
+            bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline)
+        )
+        noise, counts = bandcast.noise_floor(log, floor_db=floor), None
+        for kind in kinds:
+            if kind == "flag":
+                tables[kind] = bandcast.flags(log, band_hz=band, noise=noise)
+            elif kind == "signal":
+                tables[kind] = bandcast.signals(
+                    log, band_hz=band, pfa=pfa, threshold_db=threshold, floor_db=floor, noise=noise
+                )
+            else:
+                detector = Detector.of(log, pfa, threshold, floor, noise)
+                counts = counts or Counts.of(log, detector, chosen, bandwidth, guard, band)
+                tables[kind] = counts.table(kind)
     revisit_s = spectrum.revisit_s(log)
     parts = [
         "This is a single sweep: it shows one moment and no more."
@@ -108,6 +114,8 @@ def _section(kind: str, table: "pd.DataFrame", unit: str, *, whole: bool) -> str
         "first_seen": ("first seen", "{:%Y-%m-%d %H:%M:%S}".format),
         "last_seen": ("last seen", "{:%Y-%m-%d %H:%M:%S}".format),
     }
+    if unit == "busy":  # a table of 0 and 1 has no levels
+        del columns["peak_db"], columns["snr_db"]
     if kind == "channel":
         table = table.fillna({"occupancy": -1})
     return f"{title}\n" + _output.aligned(table, {name: columns[name] for name in columns if name in table})

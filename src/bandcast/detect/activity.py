@@ -1,10 +1,13 @@
 """Busy or free, for each bin or channel in each sweep, at a known false-alarm rate."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import spectrum
+from bandcast import spectrum, tiles
 from bandcast.channels import Channels, tile
 from bandcast.detect.floor import NoiseFloor, noise_floor, per_bin_db
 from bandcast.errors import BandcastError, check_pfa
@@ -18,6 +21,52 @@ def per_bin_pfa(pfa: float, n_bins: ArrayLike) -> np.ndarray:
 def check_overrides(threshold_db: ArrayLike | None, floor_db: ArrayLike | None) -> None:
     if threshold_db is not None and floor_db is not None:
         raise BandcastError("Give a threshold or a noise floor, not both.")
+
+
+@dataclass(frozen=True)
+class Detector:
+    """What tells busy from free in one log, in a form that can be cut to any tile of it."""
+
+    pfa: float
+    threshold_db: np.ndarray | None  # for each bin
+    noise: NoiseFloor | None
+
+    @classmethod
+    def of(
+        cls,
+        log: xr.DataArray,
+        pfa: float,
+        threshold_db: ArrayLike | None,
+        floor_db: ArrayLike | None,
+        noise: NoiseFloor | None,
+    ) -> "Detector":
+        check_pfa(pfa)
+        check_overrides(threshold_db, floor_db)
+        if threshold_db is not None:
+            return cls(pfa, per_bin_db("threshold_db", threshold_db, log.shape[1]), noise)
+        noise = noise or noise_floor(log, floor_db=floor_db)
+        if (len(noise.drift_db), len(noise.level_db)) != log.shape:
+            raise BandcastError("This noise floor was found in another log.")
+        return cls(pfa, None, noise)
+
+    def on(self, sweeps: slice | np.ndarray, bins: slice) -> "Detector":
+        threshold_db = None if self.threshold_db is None else self.threshold_db[bins]
+        return Detector(self.pfa, threshold_db, self.noise and self.noise.part(bins).during(sweeps))
+
+    def excess_db(self, tile: xr.DataArray, channels: Channels | None = None) -> np.ndarray:
+        if self.threshold_db is not None and np.isnan(self.threshold_db).all():
+            return np.full((len(tile), len(channels or self.threshold_db)), np.nan, np.float32)
+        options: dict[str, Any] = {"threshold_db": self.threshold_db, "noise": self.noise}
+        return excess_db(tile, self.pfa, channels=channels, **options).to_numpy()
+
+    def excess_of(self, log: xr.DataArray) -> xr.DataArray:
+        """Like `excess_db`. That of a large log is worked out tile by tile, as it is asked for."""
+
+        def fetch(sweeps: np.ndarray, bins: np.ndarray) -> np.ndarray:
+            rows, span = tiles.run(sweeps), slice(int(bins[0]), int(bins[-1]) + 1)
+            return self.on(rows, span).excess_db(log[rows, span])[:, tiles.run(bins - bins[0])]
+
+        return tiles.derived(log, fetch)
 
 
 def busy(

@@ -2,25 +2,27 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import chain
 from typing import Any, Unpack
 
 import numba
 import numpy as np
 import pandas as pd
 
-from bandcast import progress, stft
+from bandcast import cluster, progress, stft
 from bandcast.detect import ghosts, packets
 from bandcast.detect.boxes import CENTER, ENERGY, START, STOP, WIDTH
 from bandcast.detect.cells import CellTest
 from bandcast.detect.resolution import fitting_size
 from bandcast.detect.search import Search
+from bandcast.detect.steady import Floor
 from bandcast.errors import BandcastError, check_count
 from bandcast.io.recordings import Reading, open_recording
 from bandcast.recording import Segment
 
 COLUMNS = "start_s", "stop_s", "freq_hz", "bandwidth_hz", "snr_db"
 _BATCH = 4096  # boxes
+_RUN = 8  # blocks in a task for a cluster, since one takes only milliseconds
 _MOST_THREADS = 12  # each holds up to 64 MB
 
 
@@ -33,6 +35,7 @@ def bursts(
     fft_size: int | None = None,
     threads: int | None = None,
     chunk_samples: int = stft.CHUNK_SAMPLES,
+    scheduler: Any = None,
     **reading: Unpack[Reading],
 ) -> pd.DataFrame:
     """Every burst in a recording, file or complex array: start_s, stop_s, freq_hz, bandwidth_hz and snr_db.
@@ -40,7 +43,8 @@ def bursts(
     `freq_hz` is an offset if no centre is known. `method` ("go", "ca", "so" or "os") is the CFAR that runs
     `along` "frequency", "time" or "both", and `pfa` its rate for one cell; far fewer alarms become bursts.
     `fft_size` is chosen from the recording unless given, and is kept in the table's `attrs`. `threads` and
-    `chunk_samples`, the samples read at once, never change the result. The rest goes to `open_recording`.
+    `chunk_samples`, the samples read at once, never change the result, and nor does `scheduler`, the address
+    of a Dask cluster whose workers can open the same file. The rest goes to `open_recording`.
     """
     test = CellTest(str(method).lower(), str(along).lower(), pfa)
     if threads is None:
@@ -57,9 +61,14 @@ def bursts(
             (segment, blocks) for segment in recording.segments if (blocks := search.blocks(segment, size))
         ]
         tables = [np.empty((0, len(COLUMNS)))]
-        with progress.task("Finding bursts", sum(len(blocks) for _, blocks in plan)) as advance:
+        with (
+            cluster.on(scheduler),
+            progress.task("Finding bursts", sum(len(blocks) for _, blocks in plan)) as advance,
+        ):
             for segment, blocks in plan:
-                found = workers.map(partial(search.block, segment, search.floor(segment, size)), blocks)
+                floor, run = search.floor(segment, size), _RUN if cluster.in_use() else 1
+                tasks = ((search, segment, floor, blocks[at : at + run]) for at in range(0, len(blocks), run))
+                found = chain.from_iterable(cluster.spread(_searched, tasks, workers.map))
                 for joined in _joined(found, size / 2 / recording.rate_hz, advance):
                     # Once more, since a weak harmonic may span several pulses of a packet.
                     sent = ghosts.without_harmonics(joined, recording, segment, size)
@@ -71,6 +80,10 @@ def bursts(
     )
     table.attrs["fft_size"] = size
     return table
+
+
+def _searched(search: Search, segment: Segment, floor: Floor, blocks: range) -> list[np.ndarray]:
+    return [search.block(segment, floor, begin) for begin in blocks]
 
 
 def _joined(blocks: Iterable[np.ndarray], frame_s: float, advance: progress.Advance) -> Iterator[np.ndarray]:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bandcast import spectrum, units
-from bandcast.detect import lifts, spurs
+from bandcast import cluster, progress, spectrum, tiles, units
+from bandcast.detect import lifts, products, spurs
 from bandcast.detect.floor import NoiseFloor, noise_floor
 
 _COLUMNS = {
@@ -22,6 +22,7 @@ _PROFILE_SWEEPS = 256
 _HOP_BINS = 32  # a narrower tuning cannot show its own floor
 _HOP_LIFT_DB = 6.0
 _NAMED = 5
+_SHARED_SWEEPS = 16  # of neighbouring stretches, so that a step between them shows
 Flag = dict[str, Any]
 
 
@@ -37,12 +38,15 @@ def flags(
     rows: list[Flag] = []
     for bins, _ in noise.ranges:
         part, own = log.isel(freq=bins), noise.part(bins)
-        power_db = spectrum.levels_db(part)
-        middle_db = spectrum.median_db(power_db[:: 1 + len(log) // _PROFILE_SWEEPS])
+        middle_db = spectrum.median_db(tiles.levels(part, slice(None, None, 1 + len(log) // _PROFILE_SWEEPS)))
         rows += [{"kind": "spur", **flag} for flag in _spurs(part, middle_db, own)]
-        overloads = list(_overloads(part, power_db, middle_db, own))
-        rows += [{"kind": "overload", **flag} for flag in overloads]
-        rows += [{"kind": "gain step", **flag} for flag in _gain_steps(power_db, own, overloads)]
+        rows += [{"kind": "overload", **flag} for flag in _products(part, middle_db, own)]
+        rows += _events(
+            part,
+            own,
+            tiles.stretches(*part.shape) if tiles.is_large(log) else [slice(0, len(log))],
+            middle_db,
+        )
     whole = {"sweep": 0, "sweeps": len(log)}
     table = pd.DataFrame([whole | row for row in rows], columns=list(_COLUMNS)).astype(_COLUMNS)
     if band_hz is not None:  # overload from outside the band harms it too
@@ -52,6 +56,43 @@ def flags(
     table["time"] = log["time"].to_numpy()[table["sweep"]]
     table.attrs["summary"] = list(_summary(table))
     return table
+
+
+def _events(
+    log: xr.DataArray, noise: NoiseFloor, stretches: list[slice], middle_db: np.ndarray
+) -> list[Flag]:
+    """Overloads and gain steps. One that lasts to the end of a stretch goes on into the next."""
+    spans = [slice(max(own.start - _SHARED_SWEEPS, 0), own.stop + _SHARED_SWEEPS) for own in stretches]
+    tasks = ((tiles.portable(log[own]), noise.during(own), middle_db) for own in spans)
+    found: list[Flag] = []
+    with progress.task("Looking for receiver faults", len(spans)) as advance:
+        for own, span, flags in zip(stretches, spans, cluster.spread(_events_in, tasks), strict=True):
+            going_on = [one for one in found if one["sweep"] + one["sweeps"] > own.start]
+            for flag in flags:
+                flag["sweep"] += span.start
+                if own.start <= flag["sweep"] < own.stop:
+                    found.append(flag)
+                for one in going_on if flag["sweep"] < own.start and flag["kind"] == "overload" else []:
+                    if (one["kind"], one["evidence"], one.get("freq_hz")) == (
+                        "overload",
+                        flag["evidence"],
+                        flag["freq_hz"],
+                    ):
+                        one["sweeps"] = flag["sweep"] + flag["sweeps"] - one["sweep"]
+            steps = [
+                flag["sweep"] for flag in flags if flag["kind"] == "gain step" and flag["sweep"] >= own.start
+            ]
+            for one in going_on:
+                if one["kind"] == "gain step" and one["sweep"] + one["sweeps"] >= own.start + _SHARED_SWEEPS:
+                    one["sweeps"] = min([*steps, span.stop, len(log)]) - one["sweep"]
+            advance()
+    return found
+
+
+def _events_in(log: xr.DataArray, noise: NoiseFloor, middle_db: np.ndarray) -> list[Flag]:
+    power_db = tiles.levels(log)
+    overloads = [{"kind": "overload", **flag} for flag in _overloads(log, power_db, middle_db, noise)]
+    return overloads + [{"kind": "gain step", **flag} for flag in _gain_steps(power_db, noise, overloads)]
 
 
 def _spurs(log: xr.DataArray, middle_db: np.ndarray, noise: NoiseFloor) -> Iterator[Flag]:
@@ -69,6 +110,12 @@ def _spurs(log: xr.DataArray, middle_db: np.ndarray, noise: NoiseFloor) -> Itera
     if "rtl_power" in log.attrs.get("format", ""):
         for line in np.flatnonzero(spurs.on_rtl_clock(line_hz, bin_hz)):
             yield {"evidence": "clock", "freq_hz": line_hz[line], "size_db": height_db[line]}
+
+
+def _products(log: xr.DataArray, middle_db: np.ndarray, noise: NoiseFloor) -> Iterator[Flag]:
+    freq_hz, height_db = log["freq"].to_numpy(), middle_db - noise.level_db
+    for place in products.third_order(freq_hz, height_db, noise.steady):
+        yield {"evidence": "products", "freq_hz": freq_hz[place], "size_db": height_db[place]}
 
 
 def _free(noise: NoiseFloor) -> np.ndarray:
@@ -124,7 +171,13 @@ def _gain_steps(power_db: np.ndarray, noise: NoiseFloor, overloads: list[Flag]) 
             explained[flag["sweep"] : flag["sweep"] + flag["sweeps"]] = True
     over_db = power_db[:, watched] - noise.level_db[watched].astype(np.float32)
     for event in lifts.gain_steps(over_db, explained):
-        yield {"evidence": "floor", "sweep": event.first, "sweeps": event.sweeps, "size_db": event.size_db}
+        if not lifts.leaves_a_gap(over_db, event):
+            yield {
+                "evidence": "floor",
+                "sweep": event.first,
+                "sweeps": event.sweeps,
+                "size_db": event.size_db,
+            }
 
 
 def _summary(table: pd.DataFrame) -> Iterator[str]:
@@ -152,6 +205,11 @@ def _summary(table: pd.DataFrame) -> Iterator[str]:
             yield f"Receiver spurs, shown by the baseline and not counted as signals: {at(rows)}."
         elif evidence == "clock":
             yield f"Suspected receiver spurs, on harmonics of an RTL-SDR's clock: {at(rows)}."
+        elif evidence == "products":
+            yield (
+                f"Suspected overload: the signals at {at(rows)} lie where two strong ones mix (2a - b). "
+                "Lower the gain: if the receiver makes them, they fall faster than the others."
+            )
         elif kind == "gain step":
             steps = some([f"{sweeps(row)} ({row.size_db:+.0f} dB)" for row in rows.itertuples()])
             yield (

@@ -1,15 +1,15 @@
 """The noise floor of a log, and thresholds above it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import pairwise, starmap
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from bandcast import progress, spectrum
+from bandcast import cluster, progress, spectrum, tiles
 from bandcast.detect import smooth
 from bandcast.detect.survey import Survey, of_occupancy, survey
 from bandcast.errors import BandcastError, check_pfa
@@ -77,6 +77,13 @@ class NoiseFloor:
                 ranges.append((slice(first - bins.start, stop - bins.start), cut))
         return NoiseFloor(tuple(ranges), self.correction_db[bins], self.masked_db[bins])
 
+    def during(self, sweeps: slice | np.ndarray) -> "NoiseFloor":
+        """The floor in some of the sweeps."""
+        return replace(
+            self,
+            ranges=tuple((bins, replace(part, drift_db=part.drift_db[sweeps])) for bins, part in self.ranges),
+        )
+
     def margin_db(self, pfa: ArrayLike) -> np.ndarray:
         """How far above `level_db` noise rises with chance `pfa`, which may differ by bin."""
         rates = np.broadcast_to(pfa, self.level_db.shape)
@@ -120,23 +127,33 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
     `floor_db` is the mean noise power, if known; then only the spread is taken from the log.
     """
     log = spectrum.check(log)
-    power_db, freq_hz = spectrum.levels_db(log), log["freq"].to_numpy()
+    freq_hz = log["freq"].to_numpy()
     if spectrum.unit(log) == spectrum.BUSY:
         none_db = np.zeros(len(freq_hz))
-        return NoiseFloor(((slice(0, len(freq_hz)), of_occupancy(power_db)),), none_db, none_db)
+        return NoiseFloor(((slice(0, len(freq_hz)), of_occupancy(log)),), none_db, none_db)
     # A bump in a correction table would pass for a signal, so the survey sees the levels without it.
     correction_db = spectrum.per_bin(log, "correction_db")
     if correction_db.any():
-        power_db = (power_db - correction_db).round(3)  # rounded or clipped levels must be equal again
+        log = tiles.derived(log, partial(_uncorrected, log, correction_db))
     given_db = None if floor_db is None else per_bin_db("floor_db", floor_db, len(freq_hz)) - correction_db
     width_hz = spectrum.bin_width_hz(freq_hz)
-    ranges = []
+    ranges, cuts = [], _ranges(freq_hz, width_hz)
+    if tiles.is_large(log):
+        cuts = [
+            slice(own.start + strip.start, own.start + strip.stop)
+            for own in cuts
+            for strip in tiles.cut(own.stop - own.start, tiles.STRIP_BINS)
+        ]
+    hop = log["hop"].to_numpy() if "hop" in log.coords and log["hop"].dims == ("freq",) else None
+    whole = log if tiles.is_large(log) else log.load()
+    tasks = (
+        (whole[:, bins], float(np.median(width_hz[bins])), hop if hop is None else hop[bins]) for bins in cuts
+    )
+    apart = len(cuts) > 1 and tiles.is_large(log) and log.encoding.get(tiles.SHARED)
     with progress.task("Finding the noise floor"):
-        for bins in _ranges(freq_hz, width_hz):
-            hop = (
-                log["hop"].to_numpy()[bins] if "hop" in log.coords and log["hop"].dims == ("freq",) else None
-            )
-            part = survey(power_db[:, bins], float(np.median(width_hz[bins])), hop)
+        for bins, part in zip(
+            cuts, cluster.spread(survey, tasks) if apart else starmap(survey, tasks), strict=True
+        ):
             if given_db is not None:
                 steady = part.steady | (part.level_db > given_db[bins] + part.margin_db(np.array(1e-3)))
                 still_db = np.zeros_like(part.drift_db)
@@ -146,6 +163,13 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
     over_db = spectrum.per_bin(log, "spur_db", np.nan) - own_db
     masked_db = np.nan_to_num(10 * np.log10(1 + 10 ** (over_db / 10)) + _SPUR_WANDER_DB)
     return NoiseFloor(tuple(ranges), correction_db, masked_db)
+
+
+def _uncorrected(
+    log: xr.DataArray, correction_db: np.ndarray, sweeps: np.ndarray, bins: np.ndarray
+) -> np.ndarray:
+    """Rounded or clipped levels must be equal again."""
+    return (tiles.levels(log, tiles.run(sweeps), tiles.run(bins)) - correction_db[bins]).round(3)
 
 
 def _ranges(freq_hz: np.ndarray, width_hz: np.ndarray) -> list[slice]:

@@ -20,11 +20,11 @@ class Cells:
 
 @dataclass
 class Group:
-    """Bins `first` up to `stop`. In the `hidden` sweeps a wider signal covers them."""
+    """Bins `first` up to `stop`. While its `lead` bins are on, it hides the signals `under` it."""
 
     first: int
     stop: int
-    hidden: np.ndarray | None = None
+    lead: np.ndarray | None = None
     under: list["Group"] = field(default_factory=list)  # narrower signals, whose bins say nothing of this one
 
     @property
@@ -191,7 +191,6 @@ def _join_underneath(groups: list[Group], cells: Cells) -> list[Group]:
                 above.append(groups[later])
                 continue
             taken.add(later)
+            group.lead = core(group, cells.on) if group.lead is None else group.lead
             group.stop, group.under = groups[later].stop, above.copy()
-            for inner in above:
-                inner.hidden = schedule
     return [group for index, group in enumerate(groups) if index not in taken]

@@ -25,6 +25,9 @@ class Search:
         self.floor = lru_cache(maxsize=4)(partial(steady_floor, recording))
         self._own = threading.local()
 
+    def __reduce__(self) -> tuple:
+        return Search, (self.recording, self.test, self.chunk_samples)
+
     def blocks(self, segment: Segment, size: int) -> range:
         """The first frame that each block answers for."""
         total = stft.n_frames(segment.count, size)

@@ -4,11 +4,13 @@ Neither axis shows the floor alone. Time gives each bin's quiet level, frequency
 levels are signals that never stop, and the other bins give the drift. The three are refined in turn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import xarray as xr
 from scipy import ndimage, special
 
+from bandcast import cluster, progress, tiles
 from bandcast.detect import noise, quiet, raised, sag, smooth
 from bandcast.detect.noise import Law
 
@@ -48,35 +50,67 @@ class Survey:
         return np.maximum(margin_db, step_db) + step_db / 2 if step_db else margin_db
 
 
-def of_occupancy(busy: np.ndarray) -> Survey:
+def of_occupancy(busy: xr.DataArray) -> Survey:
     """A table of 0 and 1 has no noise to find. Its threshold lies halfway, however often a channel is 1."""
     n_sweeps, n_bins = busy.shape
-    level_db = np.where(np.isnan(busy).all(axis=0), np.nan, 0)
-    steady = np.fmin.reduce(busy, axis=0) == 1
+    least = np.full(n_bins, np.nan)
+    for _, bins, tile in tiles.each(busy):
+        least[bins] = np.fmin(least[bins], np.fmin.reduce(tile))
+    level_db, steady = 0 * least, least == 1
     return Survey(
         level_db, np.zeros(n_sweeps), steady, np.ones(n_bins), Law.averaged(0, 0), busy.size + 30, 0, 0.499
     )
 
 
-def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) -> Survey:
-    n_sweeps, n_bins = power_db.shape
+def survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> Survey:
+    """If even a few bins of all sweeps are too many for memory, the drift is followed stretch by stretch."""
+    n_sweeps, n_bins = log.shape
+    if not tiles.is_large(log) or n_sweeps * _CELLS_PER_DRIFT <= 2 * tiles.TILE_CELLS:
+        return _survey(log, bin_width_hz, hop)[0]
+    rng = np.random.default_rng(0)
+    found, watched = _survey(
+        log[_sample(n_sweeps, max(_MOST_CELLS // n_bins, 256), rng)].compute(), bin_width_hz, hop
+    )
+    if not watched.size:
+        return replace(found, drift_db=np.zeros(n_sweeps, np.float32))
+    watched = watched[_sample(len(watched), _CELLS_PER_DRIFT, rng)]
+    quiet_db = (found.level_db - found.scale * found.law.mean_power_db)[watched].astype(np.float32)
+    stretches, parts = tiles.stretches(n_sweeps, len(watched)), []
+    tasks = ((tiles.portable(log[own, watched]), quiet_db, found.law, found.rounding_db) for own in stretches)
+    with progress.task("Following the floor", len(stretches)) as advance:
+        for part in cluster.spread(_drift_in, tasks):
+            parts.append(part)
+            advance()
+    drift_db = np.concatenate(parts)
+    usual_db = np.median(drift_db)
+    return replace(found, level_db=found.level_db + usual_db, drift_db=drift_db - usual_db)
+
+
+def _drift_in(watched: xr.DataArray, quiet_db: np.ndarray, law: Law, rounding_db: float) -> np.ndarray:
+    residual_db = _dithered(tiles.levels(watched), rounding_db, np.random.default_rng(0)) - quiet_db
+    return np.zeros(len(watched), np.float32) if np.isnan(residual_db).all() else _drift(residual_db, law)[0]
+
+
+def _dithered(levels_db: np.ndarray, rounding_db: float, rng: np.random.Generator) -> np.ndarray:
+    """So that medians move smoothly, and a spread under one step is not taken for none."""
+    return levels_db + rounding_db * (rng.random(levels_db.shape, np.float32) - np.float32(0.5))
+
+
+def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> tuple[Survey, np.ndarray]:
+    """The survey, and the bins that showed the drift."""
+    n_sweeps, n_bins = log.shape
     rng = np.random.default_rng(0)
     sweeps = _sample(n_sweeps, max(_MOST_CELLS // n_bins, 256), rng)
-    cells_db = power_db[sweeps]
+    cells_db = tiles.levels(log, sweeps)
     written_db = _sample_of(cells_db, rng)
     if not written_db.size:
         nothing_db = np.full(n_bins, np.nan)
         return Survey(
             nothing_db, np.zeros(n_sweeps), nothing_db > 0, np.ones(n_bins), Law.averaged(0, 0), 1, 0, -np.inf
-        )
+        ), sweeps[:0]
     rounding_db, clipping_db = quiet.rounding_db(written_db), quiet.clipping_db(written_db)
     clipped = cells_db == clipping_db
-
-    def unrounded(levels_db: np.ndarray) -> np.ndarray:
-        # Dither, so that medians move smoothly and a spread under one step is not taken for none.
-        return levels_db + rounding_db * (rng.random(levels_db.shape, np.float32) - np.float32(0.5))
-
-    cells_db = unrounded(cells_db)
+    cells_db = _dithered(cells_db, rounding_db, rng)
     place = None if hop is None else sag.places(hop)
     varying_db = cells_db if rounding_db > _FINE_ROUNDING_DB else np.where(clipped, np.nan, cells_db)
     law = quiet.rough_law(varying_db[:: 1 + cells_db.size // _MOST_FITTED])
@@ -95,7 +129,8 @@ def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) ->
             scale = _scale(own, free)
         watched = free[own.count[free] >= np.quantile(own.count[free], 0.75) / 2]  # those most often quiet
         watched = watched[_sample(len(watched), max(_MOST_CELLS // n_sweeps, _CELLS_PER_DRIFT), rng)]
-        drift_db, burst = _drift(unrounded(power_db[:, watched]) - level_db[watched].astype(np.float32), law)
+        watched_db = _dithered(tiles.levels(log, slice(None), watched), rounding_db, rng)
+        drift_db, burst = _drift(watched_db - level_db[watched].astype(np.float32), law)
 
         calm = np.ix_(~burst[sweeps], free)
         residual_db = (cells_db - drift_db[sweeps, None] - level_db.astype(np.float32))[calm]
@@ -117,7 +152,8 @@ def survey(power_db: np.ndarray, bin_width_hz: float, hop: np.ndarray | None) ->
     level_db = np.where(own.count > 0, level_db + usual_db + scale * law.mean_power_db, np.nan)
     drift_db -= usual_db
     scale = np.maximum(scale, _LEAST_SPREAD_DB / law.sd_db)
-    return Survey(level_db, drift_db, steady, scale, law, max(informative / 3, 8), rounding_db, clipping_db)
+    freedom = max(informative / 3, 8)
+    return Survey(level_db, drift_db, steady, scale, law, freedom, rounding_db, clipping_db), watched
 
 
 def _sample(size: int, most: int, rng: np.random.Generator) -> np.ndarray:

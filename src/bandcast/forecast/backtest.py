@@ -1,7 +1,7 @@
 """Rolling-origin backtest: fit on the first 70% of a log, then forecast from origins all over the rest."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import progress, registry, spectrum, units
+from bandcast import cluster, progress, registry, spectrum, units
 from bandcast.errors import BandcastError
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.evaluate import Outcome, blocks
@@ -55,6 +55,7 @@ def backtest(
     band_hz: units.Range | None = None,
     pfa: float = 1e-3,
     seed: int = 0,
+    scheduler: Any = None,
     **settings: float | str,
 ) -> pd.DataFrame:
     """Score models, by name or already fitted, on sweeps that they have not seen.
@@ -63,9 +64,10 @@ def backtest(
 
     Returns a row for each; docs/forecasting.md explains the columns. `attrs` holds `verdict`, `best_naive`,
     `calibration` and the size of the test. A model that fails has its reason in `failure` and no scores.
+    `scheduler` is the address of a Dask cluster, whose workers then share the models.
     """
     whole, entries = spectrum.check(log), _entries(models)
-    log = spectrum.within(whole, band_hz)
+    log = spectrum.within(whole.load(), band_hz)
     values = shared_out([model for model in entries.values() if isinstance(model, str)], settings)
     fitted = [model for model in entries.values() if isinstance(model, Model)]
     n_sweeps = log.sizes["time"]
@@ -84,34 +86,20 @@ def backtest(
     training = sample.first(n_train)
     examples = sample.examples(_MOST_EXAMPLES, start=n_train - 1, stop=n_sweeps - n_slots)
 
-    def forecast(model: str | Model) -> tuple[str, Forecast]:
+    def task(model: str | Model) -> tuple:
         if isinstance(model, str):
-            name, forecaster = fit_family(model, training, **values.get(model, {}))
-            return name, joint_for(model, name, training).forecast(forecaster, examples.past)
-        _check_fair(model, log, everything, n_train)
-        channel = sample.slots.bins[examples.past.channel]
-        past = Examples.at(replace(everything, horizon=model.horizon), examples.origin, channel).past
-        parts: Any = model.joint.forecast(model.forecaster, past)
-        return model.name, Forecast(*(part[:, :n_slots] for part in parts))
+            return _by_name, model, training, examples, values.get(model, {})
+        return _by_fitted, model, everything, examples, log, n_train
 
     rows: dict[str, dict[str, Any]] = {}
     outcomes: dict[str, Outcome] = {}
     chosen = {}
     to_run = {name: name for name in NAIVE} | entries
-    with progress.task("Backtesting", len(to_run)) as advance, one_blas_thread():
-        for label, entry in to_run.items():
-            start_s = training.ledger.now_s()
-            try:
-                chosen[label], ahead = forecast(entry)
-            except Exception as error:  # any model, a user's too, may fail without ending the others
-                reason = (
-                    str(error) if isinstance(error, BandcastError) else f"{type(error).__name__}: {error}"
-                )
-                rows[label] = {"failure": reason}
-            else:
-                rows[label] = {"seconds": training.ledger.now_s() - start_s}
-                outcomes[label] = Outcome.of(ahead, examples)
-                rows[label] |= _scores(ahead, examples, outcomes[label])
+    with cluster.on(scheduler), progress.task("Backtesting", len(to_run)) as advance:
+        results = cluster.spread(_tested, map(task, to_run.values()))
+        for label, (rows[label], chosen[label], outcome) in zip(to_run, results, strict=True):
+            if outcome is not None:
+                outcomes[label] = outcome
             advance()
 
     scored = [name for name in NAIVE if np.isfinite(rows[name].get("crps_db", np.nan))]
@@ -137,12 +125,43 @@ def backtest(
         "auto_chose": chosen.get("auto"),
         "horizon": n_slots,
         "step_s": step_s,
+        "unit": spectrum.unit(log),
         "training_sweeps": n_train,
         "origins": len(np.unique(examples.origin)),
         "channels": len(sample.threshold_db),
         "cells": int((~np.isnan(examples.future_db)).sum()),
     }
     return table
+
+
+def _tested(
+    forecast: Callable, model: str | Model, training: Training, examples: Examples, *rest: Any
+) -> tuple[dict[str, Any], str | None, Outcome | None]:
+    """A model's row, the family that it came to, and its forecasts set against what followed."""
+    start_s = training.ledger.now_s()
+    with one_blas_thread():
+        try:
+            family, ahead = forecast(model, training, examples, *rest)
+        except Exception as error:  # any model, a user's too, may fail without ending the others
+            reason = str(error) if isinstance(error, BandcastError) else f"{type(error).__name__}: {error}"
+            return {"failure": reason}, None, None
+        seconds, outcome = training.ledger.now_s() - start_s, Outcome.of(ahead, examples)
+        return {"seconds": seconds} | _scores(ahead, examples, outcome), family, outcome
+
+
+def _by_name(model: str, training: Training, examples: Examples, settings: dict) -> tuple[str, Forecast]:
+    name, forecaster = fit_family(model, training, **settings)
+    return name, joint_for(model, name, training).forecast(forecaster, examples.past)
+
+
+def _by_fitted(
+    model: Model, everything: Training, examples: Examples, log: xr.DataArray, n_train: int
+) -> tuple[str, Forecast]:
+    _check_fair(model, log, everything, n_train)
+    channel = everything.sample.slots.bins[examples.past.channel]
+    past = Examples.at(replace(everything, horizon=model.horizon), examples.origin, channel).past
+    parts: Any = model.joint.forecast(model.forecaster, past)
+    return model.name, Forecast(*(part[:, : everything.horizon] for part in parts))
 
 
 def sweeps_to_test(horizon: int) -> int:

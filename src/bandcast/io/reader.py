@@ -70,7 +70,7 @@ def read(
 def opened(
     paths: Paths | Recording, band_hz: units.Range | None, reading: Reading, shared: Path | None = None
 ) -> xr.DataArray:
-    """Given a folder that is `shared` with a cluster, its workers read the files and leave the levels there."""
+    """Given a folder `shared` with a cluster, its workers read the files and leave the levels there."""
     if unknown := reading.keys() - Reading.__optional_keys__:
         raise TypeError(f"unexpected keyword argument '{unknown.pop()}'")
     clock.zone(reading.get("timezone"))

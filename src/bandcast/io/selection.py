@@ -21,7 +21,7 @@ _HOUR_NS = 3600 * 10**9
 
 @dataclass(frozen=True)
 class Selection:
-    """From `start` to before `stop`. Each is a time, or a duration from the beginning or, if negative, the end."""
+    """From `start` to before `stop`: times, or durations from the beginning (from the end if negative)."""
 
     start: Any = None
     stop: Any = None

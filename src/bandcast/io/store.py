@@ -1,6 +1,6 @@
 """Zarr: a spectrum in chunks, which opens lazily and can be added to.
 
-Readers take the number of sweeps from the store's consolidated metadata. That one file is replaced last and in
+Readers take the number of sweeps from the store's consolidated metadata. That file is replaced last and in
 one step, so whenever a writer is stopped, the store still holds what it held before.
 """
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bandcast import spectrum, units
+from bandcast import spectrum, tiles, units
 from bandcast.report import cells
 from bandcast.report.cells import Cells
 
@@ -62,15 +62,19 @@ class Axes:
 
 
 def of(log: xr.DataArray) -> Axes:
-    seen = np.isfinite(log.to_numpy())
+    swept, heard = (np.zeros(size, bool) for size in log.shape)
+    for sweeps, bins, tile in tiles.each(log):
+        seen = np.isfinite(tile)
+        swept[sweeps] |= seen.any(axis=1)
+        heard[bins] |= seen.any(axis=0)
     start = pd.Timestamp(log["time"].to_numpy()[0])
     elapsed_s = spectrum.elapsed_s(log)
     # Times that count from the very epoch are no dates, and a date axis stops at a millisecond.
-    from_epoch = start.value == 0 and np.median(elapsed_s) < _YEAR_S
+    from_epoch = spectrum.is_undated(log) and np.median(elapsed_s) < _YEAR_S
     dated = not (log.attrs.get("nominal_time") or from_epoch or spectrum.revisit_s(log) < 1e-3)
     return Axes(
-        cells.around(elapsed_s, seen.any(axis=1), lead=0, lone=1),
-        cells.around(log["freq"].to_numpy().astype(float), seen.any(axis=0), lead=0.5, lone=_LONE_BIN_HZ),
+        cells.around(elapsed_s, swept, lead=0, lone=1),
+        cells.around(log["freq"].to_numpy().astype(float), heard, lead=0.5, lone=_LONE_BIN_HZ),
         start,
         dated,
     )

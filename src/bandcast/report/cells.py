@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import xarray as xr
 from scipy import ndimage
+
+from bandcast import tiles
 
 # Stamps cut to whole seconds make some steps twice the usual one; those are no gap.
 _GAP_STEPS = 2.5
@@ -53,6 +56,31 @@ class Cells:
         cuts = np.flatnonzero(gaps[widest] > 2 * rest).max(initial=-1) + 1
         edges = [0, *np.sort(widest[:cuts]) + 1, len(self)]
         return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def pooled(log: xr.DataArray, rows: Cells, columns: Cells) -> np.ndarray:
+    """The greatest level in each cell, however large the log is."""
+    peak_db = np.full((len(rows), len(columns)), np.nan, np.float32)
+    for sweeps, bins, tile in tiles.each(log, "Drawing the log"):
+        reached = []
+        for axis, (cells, own) in enumerate([(rows, sweeps), (columns, bins)]):
+            first, stop = (
+                max(cells.first.searchsorted(own.start, "right") - 1, 0),
+                cells.first.searchsorted(own.stop),
+            )
+            starts = (cells.first[first:stop] - own.start).clip(0)
+            reached.append(slice(first, stop))
+            tile = _peaks(tile, starts, axis)
+        peak_db[*reached] = np.fmax(peak_db[*reached], tile)
+    return peak_db
+
+
+def _peaks(tile: np.ndarray, starts: np.ndarray, axis: int) -> np.ndarray:
+    if len(starts) in (0, tile.shape[axis]):
+        return tile if len(starts) else tile.take(starts, axis)
+    if axis == 0 and tile.size > 1000 * len(starts):  # `reduceat` is slow across rows
+        return np.array([np.fmax.reduce(part) for part in np.split(tile, starts)[1:]])
+    return np.fmax.reduceat(tile, starts, axis=axis)
 
 
 def around(position: np.ndarray, seen: np.ndarray, *, lead: float, lone: float) -> Cells:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bandcast import spectrum
+from bandcast import spectrum, tiles
 from bandcast.report.analysis import Findings
 from bandcast.report.axes import Axes, main_range
 from bandcast.report.cells import Cells
@@ -17,30 +17,38 @@ _STEPS_BELOW = 400  # fewer cells than this are wide enough to draw as steps
 
 
 def spectra(found: Findings, axes: Axes) -> Figure:
-    level_db, bins = spectrum.levels_db(found.log), axes.bins.merge(_MOST_POINTS)
-    lines = [("Maximum", np.fmax.reduce(level_db), ORANGE), ("Median", spectrum.median_db(level_db), BLUE)]
-    if len(level_db) == 1:
-        lines = [("Level", level_db[0], BLUE)]
-    unit = escape(spectrum.unit(found.log))
+    log, bins = found.log, axes.bins.merge(_MOST_POINTS)
+    lines = [("Level", peak_db := spectrum.peak_db(log), BLUE)]
+    if len(log) > 1:
+        parts = [log[:, strip] for strip in tiles.strips(log)]
+        median_db = np.hstack([spectrum.median_db(tiles.sampled(part, tiles.TILE_CELLS)) for part in parts])
+        lines = [("Maximum", peak_db, ORANGE), ("Median", median_db, BLUE)]
+    unit, title = _level_unit(found)
     data = [
-        _line(bins, axes.x, bins.pool(values), name, colour, f" {unit}")
+        _line(bins, axes.x, bins.pool(values), name, colour, unit)
         for name, values, colour in [*lines, ("Threshold", found.threshold_db, INK)]
     ]
     data[-1]["line"] |= {"dash": "3px,3px"}
-    return {"data": data, "layout": _over_frequency(found, axes, {"title": {"text": f"Level ({unit})"}})}
+    return {"data": data, "layout": _over_frequency(found, axes, {"title": {"text": title}})}
+
+
+def _level_unit(found: Findings) -> tuple[str, str]:
+    """What follows a level, and the title of its axis."""
+    unit = escape(spectrum.unit(found.log))
+    return ("", "Busy (1) or clear (0)") if unit == spectrum.BUSY else (f" {unit}", f"Level ({unit})")
 
 
 def trace(found: Findings, axes: Axes) -> Figure:
     """What stands in for the spectra when the log has one bin: its level over time."""
     level_db, sweeps = spectrum.levels_db(found.log)[:, 0], axes.sweeps.merge(_MOST_POINTS // 8)
-    unit = escape(spectrum.unit(found.log))
+    unit, title = _level_unit(found)
 
     def place(elapsed_s: Any) -> Any:
         moment = axes.start + pd.to_timedelta(elapsed_s, "s")
         return moment.strftime("%Y-%m-%d %H:%M:%S.%f") if axes.dated else elapsed_s
 
     data = [
-        _line(sweeps, place, values, name, colour, f" {unit}")
+        _line(sweeps, place, values, name, colour, unit)
         for name, values, colour in [
             ("Maximum", sweeps.pool(level_db), ORANGE),
             ("Minimum", sweeps.pool(level_db, combine=np.fmin), BLUE),
@@ -48,7 +56,7 @@ def trace(found: Findings, axes: Axes) -> Figure:
         ]
     ]
     xaxis = {"range": [place(s) for s in main_range(sweeps)], "ticksuffix": "" if axes.dated else " s"}
-    yaxis = {"title": {"text": f"Level ({unit})"}, "fixedrange": True}
+    yaxis = {"title": {"text": title}, "fixedrange": True}
     return {"data": data, "layout": {"xaxis": xaxis, "yaxis": yaxis, "hovermode": "x unified"}}
 
 

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from bandcast import files, progress, spectrum
+from bandcast import files, progress, spectrum, tiles
 from bandcast.detect.receiver import Baseline, correct
 from bandcast.errors import BandcastError, BandcastWarning
 from bandcast.files import PathLike
@@ -19,6 +19,7 @@ from bandcast.io import plan_table
 from bandcast.io.corrections import Correction
 from bandcast.io.reader import Paths, listed, read
 from bandcast.io.recordings import Reading, is_recording, open_recording
+from bandcast.io.selection import Selection
 from bandcast.recording import Recording
 from bandcast.report import axes, figures, page, recording, tables, waterfall, wording
 from bandcast.report.analysis import Findings, analyse
@@ -66,12 +67,14 @@ def write(
             files.check_output(output, opened.paths)
             heard, paths = recording.listen(opened, band_hz), paths or [Path(opened.name)]
             log, inputs = heard.log, [*inputs, *paths]
+        if heard is None and not paths:
+            log = Selection(reading.get("start"), reading.get("stop")).of(spectrum.check(log))  # type: ignore[arg-type]
         whole = spectrum.check(log if isinstance(log, xr.DataArray | xr.Dataset) else read(paths, **reading))
         whole = correct(whole, correction, baseline=baseline).assign_attrs(
             source=""
         )  # or messages would quote the path
         part = spectrum.within(whole, band_hz)
-        if not np.isfinite(part.to_numpy()).any():
+        if not any(np.isfinite(tile).any() for *_, tile in tiles.each(part)):
             raise BandcastError("The log holds no observed level, so there is nothing to report.")
         brief = heard if heard and heard.brief and horizon is None else None
         model = named_or_saved(os.fspath(model)) if isinstance(model, str | os.PathLike) else model

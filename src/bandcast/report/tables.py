@@ -59,6 +59,8 @@ def signals(found: Findings, axes: Axes) -> list[Row]:
             "Over noise": or_dash(signal.snr_db, "{:.0f} dB".format),
             "Peak": or_dash(signal.peak_db, f"{{:.1f}} {unit}".format),
         }
+        if unit == spectrum.BUSY:  # a table of 0 and 1 has no levels
+            del row["Over noise"], row["Peak"]
         if found.log.sizes["time"] > 1:
             row |= {
                 "Duty": percent(signal.duty),
@@ -79,12 +81,13 @@ def signals(found: Findings, axes: Axes) -> list[Row]:
 
 def scores(table: pd.DataFrame) -> list[Row]:
     """The models that ran. `failures` has the others."""
+    unit = " dB" * (table.attrs["unit"] != spectrum.BUSY)
     return [
         {
             "Model": f"auto ({table.attrs['auto_chose']})" if score.model == "auto" else score.model,
             "Skill": or_dash(score.skill, lambda skill: f"{skill:+.1%}" if skill else "0%"),
-            "RMSE": or_dash(score.rmse_db, "{:.2f} dB".format),
-            "CRPS": or_dash(score.crps_db, "{:.3f} dB".format),
+            "RMSE": or_dash(score.rmse_db, f"{{:.2f}}{unit}".format),
+            "CRPS": or_dash(score.crps_db, f"{{:.3f}}{unit}".format),
             "Brier": or_dash(score.brier, "{:.4f}".format),
             "False alarms": or_dash(score.false_alarms, percent),
             "Missed": or_dash(score.missed, percent),

@@ -10,7 +10,7 @@ from plotly.colors import sequential
 from bandcast import spectrum, units
 from bandcast.report import page
 from bandcast.report.axes import Axes, main_range
-from bandcast.report.cells import Cells
+from bandcast.report.cells import Cells, pooled
 from bandcast.report.wording import counted
 
 MOST_CELLS = 3_000_000
@@ -27,7 +27,7 @@ def build(
 ) -> dict[str, Any]:
     """Two views of the past and of the forecast: the level, and how far it passes the threshold."""
     rows, columns = _fit(axes)
-    level_db, over_db = (columns.pool(rows.pool(spectrum.levels_db(x)), axis=1) for x in (log, excess_db))
+    level_db, over_db = (pooled(x, rows, columns) for x in (log, excess_db))
     sample_db = level_db[np.isfinite(level_db)]
     least_db, dark_db, bright_db = map(float, np.quantile(sample_db, [0.001, 0.1, 0.999]))
     least_db = max(least_db, float(np.median(sample_db)) - _WIDEST_DB / 2)
@@ -38,6 +38,9 @@ def build(
     unit = spectrum.unit(log)
     level = {"colours": _LEVEL_COLOURS, "shown": [dark_db, bright_db], "unit": f" {unit}"}
     over = {"colours": _BUSY_COLOURS, "shown": [0, min(20, np.ceil(most_over_db))], "unit": " dB"}
+    if unit == spectrum.BUSY:  # 0 and 1, with the threshold halfway
+        level |= {"shown": [0, 1], "unit": ""}
+        over |= {"unit": ""}
     views = {
         "level": {"past": _layer(level_db, least_db, most_db, label="level", **level)},
         "busy": {"past": _layer(over_db, 0, most_over_db, label="above the threshold", **over)},

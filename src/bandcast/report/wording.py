@@ -82,6 +82,8 @@ def revisit(found: Findings) -> str:
 
 
 def detection(found: Findings) -> str:
+    if spectrum.unit(found.log) == spectrum.BUSY:
+        return "This table holds no levels: 1 is busy and 0 is clear."
     if found.pfa is None:
         return "Busy means above the threshold that you set."
     return (

@@ -76,6 +76,10 @@ class Stored:
     metadata: dict[str, Any] = field(default_factory=dict)
     scratch: Any = None  # the folder that `data` was unpacked into, which goes when this does
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process has another working folder, and must not remove the scratch folder."""
+        return self.__dict__ | {"data": self.data.absolute(), "scratch": None}
+
     @property
     def n_samples(self) -> int:
         last = self.captures[-1]
