@@ -28,7 +28,9 @@ Bandwidth = Annotated[str | None, Option(metavar="HZ", help="Channel width, such
 Plan = Annotated[
     str | None, Option(metavar="NAME|FILE", help="A channel plan, built in (see `bandcast plan`) or as CSV.")
 ]
-Guard = Annotated[str, Option(metavar="HZ", help="A guard band on each side of a channel, such as 25k.")]
+Guard = Annotated[
+    str, Option("--guard", metavar="HZ", help="A guard band on each side of a channel, such as 25k.")
+]
 Correction = Annotated[
     Path | None, Option(metavar="FILE", help="A table of frequencies, and the dB to add to the levels there.")
 ]
@@ -98,21 +100,38 @@ _READING = {
         int | None, Option(metavar="N", help="Which of several IQ channels or traces, from 0.")
     ],
 }
+Judging = dict[str, Any]
+_JUDGING = {
+    "guard_hz": (Guard, "0"),
+    "pfa": (Pfa, 1e-3),
+    "threshold_db": (Threshold, None),
+    "floor_db": (Floor, None),
+    "seed": (Seed, 0),
+}
 
 
 def reads(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `bandcast.read`. Its parameter `reading` gets those that were typed."""
+    return _bundled(command, "reading", {name: (hint, None) for name, hint in _READING.items()})
 
+
+def judges(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options by which channels are judged, as keywords in its parameter `judging`."""
+    return _bundled(command, "judging", _JUDGING)
+
+
+def _bundled(command: Callable[..., None], bundle: str, options: dict[str, Any]) -> Callable[..., None]:
     @wraps(command)
     def run(**given: Any) -> None:
-        reading = {name: value for name in _READING if (value := given.pop(name)) is not None}
-        command(**given, reading=reading)
+        typed = {name: value for name in options if (value := given.pop(name)) is not None}
+        command(**given, **{bundle: typed})
 
     kind = inspect.Parameter.KEYWORD_ONLY
-    shared = [inspect.Parameter(name, kind, default=None, annotation=hint) for name, hint in _READING.items()]
-    own = [
-        p.replace(kind=kind) for p in inspect.signature(command).parameters.values() if p.name != "reading"
+    shared = [
+        inspect.Parameter(name, kind, default=default, annotation=hint)
+        for name, (hint, default) in options.items()
     ]
+    own = [p.replace(kind=kind) for p in inspect.signature(command).parameters.values() if p.name != bundle]
     run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
     return run

@@ -9,23 +9,20 @@ from bandcast.cli import _options as opt
 
 
 @opt.reads
+@opt.judges
 def blocklist(
     logs: opt.Logs,
     reading: opt.Reading,
+    judging: opt.Judging,
     plan: opt.Plan = None,
     bandwidth: opt.Bandwidth = None,
-    guard: opt.Guard = "0",
     max_busy: Annotated[str, Option(metavar="SHARE", help="Block channels forecast to be busier.")] = "10%",
     keep: Annotated[int, Option(help="Leave at least so many channels in use.")] = 2,
     horizon: opt.OwnHorizon = None,
     band: opt.Band = None,
     model: opt.Model = "auto",
-    pfa: opt.Pfa = 1e-3,
-    threshold: opt.Threshold = None,
-    floor: opt.Floor = None,
     correction: opt.Correction = None,
     baseline: opt.Baseline = None,
-    seed: opt.Seed = 0,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
@@ -41,13 +38,9 @@ def blocklist(
         max_busy=max_busy,
         keep=keep,
         model=model,
-        seed=seed,
         bandwidth_hz=bandwidth,
-        guard_hz=guard,
         band_hz=band,
-        pfa=pfa,
-        threshold_db=threshold,
-        floor_db=floor,
+        **judging,
     )
     about = table.attrs
     columns: dict = {

@@ -10,11 +10,13 @@ from bandcast.cli import _options as opt
 
 
 @opt.reads
+@opt.judges
 def mics(
     logs: Annotated[
         list[Path], Argument(metavar="SCAN...", help="Traces or logs, in all of which to be clear.")
     ],
     reading: opt.Reading,
+    judging: opt.Judging,
     count: Annotated[int, Option("--count", "-n", help="How many microphones.")] = 4,
     spares: Annotated[int, Option(help="More frequencies, which go with all the others.")] = 0,
     band: Annotated[
@@ -31,15 +33,10 @@ def mics(
         str, Option(metavar="HZ", help="From the products 2a - b of two transmitters.")
     ] = "100k",
     margin3: Annotated[str, Option(metavar="HZ", help="From the products a + b - c of three.")] = "50k",
-    guard: opt.Guard = "0",
     join: _advice.Join = None,
     ignore: opt.Ignore = None,
-    pfa: opt.Pfa = 1e-3,
-    threshold: opt.Threshold = None,
-    floor: opt.Floor = None,
     correction: opt.Correction = None,
     baseline: opt.Baseline = None,
-    seed: opt.Seed = 0,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
@@ -59,12 +56,8 @@ def mics(
         spares=spares,
         margin2_hz=margin2,
         margin3_hz=margin3,
-        guard_hz=guard,
         ignore_hz=ignore,
-        pfa=pfa,
-        threshold_db=threshold,
-        floor_db=floor,
-        seed=seed,
+        **judging,
     )
     columns: dict = {
         "role": ("role", str),

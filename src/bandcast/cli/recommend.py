@@ -10,14 +10,15 @@ from bandcast.cli import _options as opt
 
 
 @opt.reads
+@opt.judges
 def recommend(
     logs: Annotated[
         list[Path], Argument(metavar="LOG...", help="Logs in all of which a channel must be clear.")
     ],
     reading: opt.Reading,
+    judging: opt.Judging,
     bandwidth: opt.Bandwidth = None,
     plan: opt.Plan = None,
-    guard: opt.Guard = "0",
     count: opt.Count = 4,
     backups: Annotated[int, Option(help="Add so many channels that fail separately from those.")] = 0,
     sure: Annotated[
@@ -31,12 +32,8 @@ def recommend(
     band: opt.Band = None,
     ignore: opt.Ignore = None,
     model: opt.Model = "auto",
-    pfa: opt.Pfa = 1e-3,
-    threshold: opt.Threshold = None,
-    floor: opt.Floor = None,
     correction: opt.Correction = None,
     baseline: opt.Baseline = None,
-    seed: opt.Seed = 0,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
@@ -52,16 +49,12 @@ def recommend(
         count,
         horizon,
         plan=plan,
-        guard_hz=guard,
         backups=backups,
         sure=sure,
         model=model,
         band_hz=band,
         ignore_hz=ignore,
-        pfa=pfa,
-        threshold_db=threshold,
-        floor_db=floor,
-        seed=seed,
+        **judging,
     )
     about = picks.attrs
     columns: dict = {
