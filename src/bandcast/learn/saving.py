@@ -42,7 +42,7 @@ def arrays_of(name: str, group: str, part: object) -> dict[str, np.ndarray]:
     """The fields of one part of the model `name`, under keys that start with `group`."""
     if not is_dataclass(part):
         raise BandcastError(f"The model '{name}' cannot be saved: it is not a dataclass of arrays.")
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for item in fields(part):
         key, value = f"{group}.{item.name}", getattr(part, item.name)
         if value is not None:
