@@ -80,6 +80,7 @@ def recommend_at(
     if chosen_plan is not None:
         picks.insert(0, "name", chosen_plan.names[found.row])
     picks = picks.iloc[best].reset_index(drop=True)
+    picks["p_clear"] = picks["p_clear"].cummin()  # a later pick with a higher chance is a tie
     nearest_m = np.hypot(*(known.xy_m - model.fusion.plane.metres(*np.array([[lat], [lon]], float))).T).min()
     cautions = [
         f"Nothing was measured here: the nearest reading is from {nearest_m:,.0f} m away, "
