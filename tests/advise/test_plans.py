@@ -148,6 +148,17 @@ def test_a_model_of_a_plan_keeps_the_scale_that_it_learnt(eu868):
     assert np.isnan(after.sel(name="7"))
 
 
+def test_a_backtest_of_a_plan_takes_its_thresholds_from_the_past(eu868, cli):
+    bandcast.write(eu868, "scan.nc")
+    assert json.loads(cli("backtest", "scan.nc", "--plan=eu868", *QUICK, "--json").out)["channels"] == 6
+    louder = eu868.copy()
+    louder[84:] += 15
+    earlier = bandcast.fit(eu868[:84], "markov", plan="eu868")
+    named = bandcast.backtest(louder, "markov", plan="eu868")
+    assert named.clear_observed[0] == 0
+    assert bandcast.backtest(louder, earlier).brier[0] == pytest.approx(named.brier[0])
+
+
 def test_a_saved_model_of_a_plan_still_opens(scene):
     model = bandcast.load(Path(__file__).with_name("pmr446.model"))
     ahead = model.predict(scene((30, 40), (ALWAYS, 3, 20), low_hz=446e6, bin_hz=5e3))

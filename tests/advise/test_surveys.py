@@ -65,6 +65,23 @@ def test_gain_steps_brief_and_lasting(scene, averages):
     assert found.size_db.tolist() == pytest.approx([12, -8, 6], abs=1.5)
 
 
+def test_a_flat_burst_that_spares_a_few_bins_is_no_gain_step(scene):
+    assert bandcast.flags(scene((200, 400), (80, slice(8, None), 15))).empty
+    assert flagged(scene((200, 400), (80, ALWAYS, 15)), "gain step").sweep.tolist() == [80]
+
+
+def test_products_of_two_strong_signals_are_overload_unless_a_raster_explains_them(scene):
+    def lines(*levels):
+        return scene((20, 1000), *((ALWAYS, slice(at - 2, at + 3), snr_db) for at, snr_db in levels))
+
+    strong = (400, 55), (470, 51), (800, 20)
+    found = flagged(lines(*strong, (330, 16), (540, 12)), "overload")
+    assert found.freq_hz.tolist() == pytest.approx([103.3e6, 105.4e6], abs=3e4)
+    raster = [(at, 14) for at in range(50, 1000, 70) if at not in (400, 470)]
+    for others in [[(330, 16)], [(330, 16), (555, 12)], [(330, 10), (540, 25)], raster]:
+        assert flagged(lines(*strong[:2], *others), "overload").empty
+
+
 @pytest.mark.parametrize(("moved", "by_db"), [(ALWAYS, 8), (ALWAYS, -6), (slice(100, 200), 8)])
 def test_overload_moves_the_floor_with_a_strong_signal(scene, moved, by_db):
     log = scene((200, 400), (slice(50, 60), slice(150, 155), 55), hop=np.arange(400) // 100)
@@ -102,6 +119,20 @@ def test_a_baselines_lines_are_no_signals_unless_the_log_rises_above_them(scene,
     assert bandcast.fit(log, "markov").p_clear(log)[170] > 0.9
     pick = bandcast.recommend(log, "10k", band_hz="101.7M:101.71M", model="markov")
     assert "deafer" in pick.reason[0]
+
+
+def test_a_fixed_threshold_steps_over_a_baselines_lines_but_promises_nothing_under_them(scene):
+    spur = ALWAYS, 30, 20
+    log = scene((100, 200), spur, (ALWAYS, 60, 20), (slice(25), 30, 35))
+    log = bandcast.correct(log, {"100M": 10}, baseline=scene((20, 200), spur, seed=1))
+    assert bandcast.fit(log, "climatology", threshold_db=-80).threshold_db[[30, 60]] == pytest.approx(
+        [-64, -80], abs=1
+    )
+    assert bandcast.occupancy(log, threshold_db=-80).occupancy[[30, 60]].tolist() == [0.25, 1]
+    assert bandcast.signals(log, threshold_db=-80).duty.tolist() == [0.25, 1]
+    rule = {"band_hz": "100.3M:100.31M", "threshold_db": -80, "model": "markov"}
+    assert bandcast.recommend(log[25:], "10k", **rule).p_clear[0] > 0.9
+    assert bandcast.recommend(log[25:], "10k", sure=0.5, **rule).empty
 
 
 def test_a_baseline_that_would_hide_signals_is_refused(scene):

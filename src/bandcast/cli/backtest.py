@@ -38,9 +38,13 @@ def backtest(
     ] = None,
     settings: _options.Settings = None,
     horizon: _options.Horizon = "12",
+    plan: _options.Plan = None,
+    guard: _options.Guard = "0",
     band: _options.Band = None,
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
+    correction: _options.Correction = None,
+    baseline: _options.Baseline = None,
     seed: _options.Seed = 0,
     scheduler: _options.Scheduler = None,
     output: _options.Output = None,
@@ -56,17 +60,19 @@ def backtest(
         for item in models or []
         for part in ([item] if Path(item).is_file() else item.split(","))
     ]
-    chosen = [named_or_saved(item) for item in typed]
+    chosen = [named_or_saved(item, of_plan=True) for item in typed]
     values = known.typed(chosen or registry.usual(), settings)
     if output:
         saved = [item for item, model in zip(typed, chosen, strict=True) if not isinstance(model, str)]
-        files.check_output(output, [*logs, *saved])
-    log = bandcast.read(logs, **reading)
+        files.check_output(output, [*logs, *saved, plan, correction, baseline])
+    log = bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline)
     table = bandcast.backtest(
         log,
         chosen or None,
         horizon,
         threshold,
+        plan=plan,
+        guard_hz=guard,
         band_hz=band,
         pfa=pfa,
         seed=seed,

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from bandcast import spectrum, tiles
 from bandcast.channels import Channels, tile
-from bandcast.detect.floor import NoiseFloor, noise_floor, per_bin_db
+from bandcast.detect.floor import NoiseFloor, noise_floor
+from bandcast.detect.own_lines import fixed_db
 from bandcast.errors import BandcastError, check_pfa
 
 
@@ -43,7 +44,7 @@ class Detector:
         check_pfa(pfa)
         check_overrides(threshold_db, floor_db)
         if threshold_db is not None:
-            return cls(pfa, per_bin_db("threshold_db", threshold_db, log.shape[1]), noise)
+            return cls(pfa, fixed_db(log, threshold_db), noise)
         noise = noise or noise_floor(log, floor_db=floor_db)
         if (len(noise.drift_db), len(noise.level_db)) != log.shape:
             raise BandcastError("This noise floor was found in another log.")
@@ -128,7 +129,7 @@ def excess_db(
 
     def over_db(rate: ArrayLike) -> np.ndarray:
         if threshold_db is not None:
-            return power_db - per_bin_db("threshold_db", threshold_db, power_db.shape[1]).astype(np.float32)
+            return power_db - fixed_db(log, threshold_db).astype(np.float32)
         assert noise is not None
         if frozen:
             return power_db - noise.threshold_db(rate).astype(np.float32)

@@ -24,8 +24,10 @@ from bandcast.forecast.model import (
     pace,
     threshold_for,
 )
+from bandcast.forecast.plan_view import NEEDS_PLAN, PlanView
 from bandcast.forecast.settings import shared_out
 from bandcast.forecast.slots import Slots, seconds
+from bandcast.io.plan_table import PlanLike
 from bandcast.learn import scores
 
 NAIVE = "climatology", "persistence"
@@ -52,6 +54,8 @@ def backtest(
     horizon: int | str = 12,
     threshold_db: ArrayLike | None = None,
     *,
+    plan: "PlanLike | None" = None,
+    guard_hz: str | float = 0,
     band_hz: units.Range | None = None,
     pfa: float = 1e-3,
     seed: int = 0,
@@ -64,9 +68,24 @@ def backtest(
 
     Returns a row for each; docs/forecasting.md explains the columns. `attrs` holds `verdict`, `best_naive`,
     `calibration` and the size of the test. A model that fails has its reason in `failure` and no scores.
+    With a `plan`, or a model fitted on one, its channels are forecast and scored in place of the bins.
     `scheduler` is the address of a Dask cluster, whose workers then share the models.
     """
     whole, entries = spectrum.check(log), _entries(models)
+    view = next((model.view for model in entries.values() if isinstance(model, Model) and model.view), None)
+    if view:
+        view.check(plan, guard_hz, band_hz, threshold_db)
+        entries = {
+            label: replace(model, view=None) if isinstance(model, Model) else model
+            for label, model in entries.items()
+        }
+    elif plan is not None:
+        past = whole[: max(int(TRAINING_SHARE * len(whole)), 1)]
+        view = PlanView.of(past, plan, guard_hz=guard_hz, band_hz=band_hz, pfa=pfa, threshold_db=threshold_db)
+    elif units.parse_hz(guard_hz):
+        raise BandcastError(NEEDS_PLAN)
+    if view:
+        whole, threshold_db, band_hz = view.levels(whole), view.threshold_db, None
     log = spectrum.within(whole.load(), band_hz)
     values = shared_out([model for model in entries.values() if isinstance(model, str)], settings)
     fitted = [model for model in entries.values() if isinstance(model, Model)]

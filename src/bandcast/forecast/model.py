@@ -15,7 +15,7 @@ from bandcast.forecast import horizon as horizons
 from bandcast.forecast.horizon import TooShort as TooShort
 from bandcast.forecast.interface import Forecast, Forecaster, Past, Training
 from bandcast.forecast.joint import Joint
-from bandcast.forecast.plan_view import PlanView, check_bins
+from bandcast.forecast.plan_view import NEEDS_PLAN, PlanView, check_bins
 from bandcast.forecast.settings import shared_out
 from bandcast.forecast.slots import CONTEXT, Slots, find_step_s, intervals_s
 from bandcast.io.plan_table import PlanLike
@@ -148,7 +148,7 @@ def fit(
         )
         return fit_view(whole, view, model, horizon, seed, **settings)
     if units.parse_hz(guard_hz):
-        raise BandcastError("A guard band lies around a channel, so it needs a plan.")
+        raise BandcastError(NEEDS_PLAN)
     log = spectrum.within(whole, band_hz)
     values = shared_out([model], settings)[model]
     step_s, n_slots = pace(log, horizon)

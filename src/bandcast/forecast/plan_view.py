@@ -18,6 +18,8 @@ from bandcast.io import plan_table
 from bandcast.io.plan_table import PlanLike
 from bandcast.plans import Plan
 
+NEEDS_PLAN = "A guard band lies around a channel, so it needs a plan."
+
 
 @dataclass(frozen=True, eq=False)
 class PlanView:
