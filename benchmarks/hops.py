@@ -41,6 +41,7 @@ def cases() -> dict[str, np.ndarray]:
         "congruential": (orbit(lambda x: (1103515245 * x + 12345) % 2**31, 1) >> 16) % CHANNELS,
         **{name: (orbit(step, 0.3) * CHANNELS).astype(int) for name, step in MAPS.items()},
         "random": rng.integers(CHANNELS, size=COUNT),
+        "shuffled rounds": np.concatenate([rng.permutation(CHANNELS) for _ in range(100)])[:COUNT],
     }
 
 

@@ -107,3 +107,9 @@ def test_a_model_that_fails_gets_a_row_that_says_why():
     table = hops.backtest(np.arange(6000) * 7 % 5501, ["markov", "recurrence"]).set_index("model")
     assert "too many" in table.loc["markov", "failure"]
     assert table.loc["recurrence", "hits"] == 1
+
+
+def test_a_few_guesses_without_a_miss_leave_some_doubt():
+    row = hops.backtest(np.arange(100) % 5, "periodic").iloc[0]
+    most_misses = 1 - stats.binomtest(20, 20).proportion_ci().low
+    assert (row["skill"], row["skill_low"]) == pytest.approx((1, 1 - most_misses / 0.8))

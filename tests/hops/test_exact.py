@@ -139,6 +139,8 @@ def test_markov_steps_approach_the_powers_of_the_true_chain():
         ("recurrence", lagged({1: 5, 3: 17, 4: 3}, 79) + 1),
         ("truncated", (congruential(1103515245, 12345, 2**31) >> 16) % 64),
         ("truncated", congruential(48271, 0, 2**31 - 1) * 79 // (2**31 - 1)),
+        ("truncated", congruential(16807, 0, 2**31 - 1, 3000) * 64 // (2**31 - 1)),
+        ("truncated", congruential(1664525, 1013904223, 2**32, 3000) >> 27),
         ("truncated", congruential(75, 74, 65537) % 64),
     ],
 )

@@ -71,6 +71,8 @@ def backtest(
                 naive = miss if naive is None else naive
                 by_step[name] = (1 - scores.mean(miss, 0) if labels else scores.mean(miss, 0) ** 0.5).tolist()
                 skill = dict(zip(_SKILL, scores.skill(miss, naive, block), strict=True))
+                if labels:
+                    skill["skill_low"] = np.minimum(skill["skill_low"], _surest_skill(naive))
                 row = {"model": name, "family": fitted.name, **_scores(result, labels), **skill}
                 rows.append(row | {"seconds": perf_counter() - start_s, "failure": None})
             advance()
@@ -85,6 +87,12 @@ def backtest(
         "by_step": by_step,
     }
     return table
+
+
+def _surest_skill(naive: np.ndarray) -> float:
+    """What a run without a miss can vouch for. Its spread, which is zero, would claim certainty."""
+    guesses = (~np.isnan(naive)).any(axis=1).sum()
+    return 1 - (1 - 0.025 ** (1 / guesses)) / (float(scores.mean(naive)) or np.nan)
 
 
 def _scores(result: scoring.Outcome, labels: bool) -> dict[str, float]:

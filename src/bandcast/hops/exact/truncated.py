@@ -19,7 +19,7 @@ from bandcast.hops.exact.recurrence import trusted
 from bandcast.hops.interface import CONTEXT, Hops, Past, Training
 
 _SIZES = (8, 16), (14, 26), (20, 36)  # steps in a relation, and stretches that it must fit
-_TRIES = 6  # in the hope that some stretches hold no wrong hop
+_TRIES, _TWISTED_TRIES = 8, 3  # in the hope that some stretches hold no wrong hop
 _LEAST_CHANNELS, _MOST_TWISTS = 8, 64
 _MOST_HOPS = 5000
 _STARTS = 8
@@ -48,7 +48,7 @@ class Truncated:
             return blank
         examples = training.spread(100, start=len(hops) // 2)
         truth = hops.index(examples.truth()[:, 0])
-        for cell, cells, relations, steps in _relations(hops, training.seed):
+        for cell, cells, relations, steps in _relations(hops):
             if generator := _generator(relations, steps, cells):
                 model = cls(shares, cell, cells, relations, *generator)
                 guess = model._channels(examples)[:, 0]
@@ -96,7 +96,7 @@ class Truncated:
         return -1
 
 
-def _relations(hops: Hops, seed: int) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
+def _relations(hops: Hops) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
     """Each channel's cell, the number of cells, weights whose sums nearly vanish, and some steps."""
     from bandcast.hops.exact import lattice  # numba is slow to load
 
@@ -104,24 +104,38 @@ def _relations(hops: Hops, seed: int) -> Iterator[tuple[np.ndarray, int, np.ndar
     place = np.rint((hops.channels - hops.channels[0]) / np.diff(hops.channels).min())
     if (cells := int(place[-1]) + 1) > 2 * len(place):
         return
-    rng, twists = (
-        np.random.default_rng(seed),
-        [k for k in range(2, cells // 2 + 1) if math.gcd(k, cells) == 1],
-    )
     index = hops.index(hops.at(hops.slots[:, None] + np.arange(_SIZES[-1][0] + 2)))
-    plan = [(1, size) for _ in range(_TRIES) for size in _SIZES]
-    for twist, (size, count) in plan + [(twist, _SIZES[1]) for twist in twists[:_MOST_TWISTS]]:
-        whole = np.flatnonzero((index[:, : size + 2] >= 0).all(axis=1))
-        if len(whole) < count:
+    tries = {size: _stretches(index[:, : size + 2], count) for size, count in _SIZES}
+    twists = [k for k in range(2, cells // 2 + 1) if math.gcd(k, cells) == 1][:_MOST_TWISTS]
+    plan = [(1, size, turn) for turn in range(_TRIES) for size in tries]
+    # Twists are many, so they get further tries only where missed hops show that the log is damaged.
+    turns = _TWISTED_TRIES if np.ptp(hops.slots) >= len(hops) else 1
+    plan += [(twist, _SIZES[1][0], turn) for turn in range(turns) for twist in twists]
+    for twist, size, turn in plan:
+        if turn >= len(tries[size]):
             continue
-        cell, start = place.astype(int) * twist % cells, rng.integers(len(whole) - count + 1)
-        steps = np.diff(cell[index[whole[start : start + count], : size + 2]]) % cells
+        cell = place.astype(int) * twist % cells
+        steps = np.diff(cell[tries[size][turn]]) % cells
+        count = len(steps)
         basis = np.block(
             [[2 * np.eye(size), steps[:, :size].T], [np.zeros((count, size)), cells * np.eye(count)]]
         )
         relations = (lattice.reduced(basis)[:size, :size] / 2).astype(np.int64)
         if np.abs(relations).max() < cells / 2:
             yield cell, cells, relations, steps[0]
+
+
+def _stretches(index: np.ndarray, count: int) -> list[np.ndarray]:
+    """Groups of `count` unbroken rows. Those that cover fewest hops are likeliest to hold no wrong one."""
+    whole, size = np.flatnonzero((index >= 0).all(axis=1)), index.shape[1]
+    covered = np.cumsum(np.minimum(np.diff(whole, prepend=0), size))
+    hops = (covered[count - 1 :] - covered[: max(len(whole) - count + 1, 0)]).astype(float)
+    groups: list[np.ndarray] = []
+    while len(groups) < _TRIES and np.isfinite(hops).any():
+        start = int(hops.argmin())
+        groups.append(index[whole[start : start + count]])
+        hops[max(start - count, 0) : start + count] = np.inf
+    return groups
 
 
 def _generator(relations: np.ndarray, steps: np.ndarray, cells: int) -> tuple[int, int, np.ndarray] | None:
