@@ -130,8 +130,8 @@ def _answer(
     least, most = (percent(round(float(share), 3)) for share in (busy.min(), busy.max()))
     shares = f"About {least} of the area is busy."
     if len(busy) > 1:
-        quietest = format_hz(freq_hz[busy.argmin()], 9)
-        shares = f"About {least} of the area on {quietest}, the quietest, and {most} on the busiest."
+        quietest = f"the quietest channel shown, {format_hz(freq_hz[busy.argmin()], 9)}"
+        shares = f"About {least} of the area on {quietest}, and {most} on the busiest."
     return {
         "headline": f"{model.fusion.band}, from {' and '.join(counted(n, kind) for n, kind in kinds if n)}",
         "lead": f"The area at {when}.",
