@@ -135,8 +135,8 @@ def _answer(
     return {
         "headline": f"{model.fusion.band}, from {' and '.join(counted(n, kind) for n, kind in kinds if n)}",
         "lead": f"The area at {when}.",
-        "strongest": f"{format_hz(freq_hz[loudest], 9)} ranges from {low_db} to {high_db} {model.unit}, and is "
-        f"strongest near {float(peak['lat']):.4f}, {float(peak['lon']):.4f}.",
+        "strongest": f"{format_hz(freq_hz[loudest], 9)} ranges from {low_db} to {high_db} {model.unit}, "
+        f"and is strongest near {float(peak['lat']):.4f}, {float(peak['lon']):.4f}.",
         "busy": shares,
         "trust": trust,
     }
