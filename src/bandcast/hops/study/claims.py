@@ -75,15 +75,15 @@ class Horizon(NamedTuple):
 
     def words(self) -> str:
         seen = (
-            f"It does at step {self.lost_at}, so later steps are unpredictable, and they dominate the RMSE "
-            f"of T = {self.block}."
+            f"The RMSE, which the worst cases lead, does at step {self.lost_at}. Later steps are "
+            f"unpredictable, and they dominate the RMSE of T = {self.block}."
             if self.lost_at
             else f"Blocks of {self.block} end before that."
         )
         return (
             f"On the logistic map an error grows {math.exp(self.lyapunov):.2f} times a step. From ntcn-gru's "
-            f"first-step RMSE of {self.first_rmse:.2g}, it should pass {LOST} of the sequence's spread near "
-            f"step {self.expected_steps:.0f}. {seen} A model ten times as precise sees only "
+            f"first-step RMSE of {self.first_rmse:.2g}, a typical error should pass {LOST} of the sequence's "
+            f"spread near step {self.expected_steps:.0f}. {seen} A model ten times as precise sees only "
             f"{math.log(10) / self.lyapunov:.1f} steps further."
         )
 
