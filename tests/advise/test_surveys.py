@@ -65,6 +65,16 @@ def test_gain_steps_brief_and_lasting(scene, averages):
     assert found.size_db.tolist() == pytest.approx([12, -8, 6], abs=1.5)
 
 
+@pytest.mark.parametrize("seed", [56, 71])
+def test_a_gain_step_makes_no_overload_of_the_strong_signals_in_a_noisy_log(seed):
+    log = bandcast.simulate.band(seed, sweeps=400, averages=1, carriers=8, snr_db=(10, 50), bursts=0)[
+        "power_db"
+    ].copy()
+    log[100] += 10
+    log[250:] -= 7
+    assert bandcast.flags(log)[["kind", "sweep"]].values.tolist() == [["gain step", 100], ["gain step", 250]]
+
+
 def test_a_flat_burst_that_spares_a_few_bins_is_no_gain_step(scene):
     assert bandcast.flags(scene((200, 400), (80, slice(8, None), 15))).empty
     assert flagged(scene((200, 400), (80, ALWAYS, 15)), "gain step").sweep.tolist() == [80]
@@ -90,6 +100,14 @@ def test_overload_moves_the_floor_with_a_strong_signal(scene, moved, by_db):
     found = bandcast.flags(log)
     assert found[["kind", "sweep", "sweeps"]].values.tolist() == [["overload", 50, 10]]
     assert 101.5e6 < found.freq_hz[0] < 101.55e6
+
+
+def test_overload_that_builds_slowly(scene):
+    swell = np.exp(-(((np.arange(600) - 300) / 40) ** 2))
+    log = scene((600, 200)) + (6 * swell[:, None]).astype(np.float32)
+    log[:, 100:104] += 55 * swell[:, None] ** 0.3
+    (found,) = bandcast.flags(log).itertuples()
+    assert (found.kind, found.sweep + found.sweeps / 2) == ("overload", pytest.approx(300, abs=10))
 
 
 def test_overload_at_a_ceiling_or_in_one_trace(scene, cli):

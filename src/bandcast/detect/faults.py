@@ -138,13 +138,16 @@ def _overloads(
         when = {"sweep": event.first, "sweeps": event.sweeps, "size_db": event.size_db}
         return {"evidence": evidence, "freq_hz": freq_hz[bins][np.nanargmax(peak_db)], **when}
 
-    told = np.zeros(len(log), bool)
+    told, common_db = np.zeros(len(log), bool), np.zeros((len(log), 1), np.float32)
     for number, bins in enumerate([slice(None), *tunings]):
         watched = lifts.sample(free[bins], 96 if number else 512)
         if len(watched) >= lifts.LEAST_BINS:
-            for event in lifts.overloads(
-                over_db[:, bins][:, watched], np.fmax.reduce(over_db[:, bins], axis=1)
-            ):
+            free_db = over_db[:, bins][:, watched] - common_db
+            peak_db = np.fmax.reduce(over_db[:, bins], axis=1) - common_db[:, 0]
+            if not number:  # what moves the whole band is no fault of one tuning
+                (floor_db,) = lifts.quantiles_db(free_db, 0.15)
+                common_db = np.nan_to_num(floor_db - spectrum.median_db(floor_db[:, None]))[:, None]
+            for event in lifts.overloads(free_db, peak_db):
                 if not told[event.first : event.first + event.sweeps].all():
                     told[event.first : event.first + event.sweeps] |= not number
                     yield flag("floor", event, bins)
@@ -214,7 +217,7 @@ def _summary(table: pd.DataFrame) -> Iterator[str]:
             steps = some([f"{sweeps(row)} ({row.size_db:+.0f} dB)" for row in rows.itertuples()])
             yield (
                 f"Suspected gain steps: every bin moves alike in sweeps {steps}, counted from 0. "
-                "Such sweeps can pass for a busy band; record at a fixed gain."
+                "A burst as wide as the band looks the same. If there was none, record at a fixed gain."
             )
         else:
             sign = (

@@ -99,14 +99,18 @@ def overloads(over_db: np.ndarray, peak_db: np.ndarray) -> list[Event]:
     contrast_db = peak_db - floor_db
     calm = rows[peak_db[rows] <= np.quantile(peak_db[rows], 0.25)]
     lift_db = floor_db - np.median(floor_db[calm])
-    moved = abs(lift_db) >= max(_LEAST_LIFT_DB, 6 * np.median(abs(np.diff(floor_db[rows]))))
+    least_db = max(_LEAST_LIFT_DB, 6 * np.median(abs(np.diff(floor_db[rows]))))
     strong = (contrast_db >= _STRONG_DB - 5) & (np.fmax(peak_db, contrast_db) >= _STRONG_DB)
     strong &= contrast_db >= np.median(contrast_db[calm]) + _GROWN_DB
-    return [
-        Event(start, stop - start, float(np.median(lift_db[start:stop])))
-        for start, stop in runs(moved)
-        if strong[start:stop].mean() >= 0.9
-    ]
+    events, usual = [], np.flatnonzero(np.isfinite(lift_db) & ~strong)
+    for start, stop in runs(abs(lift_db) >= least_db):
+        if strong[start:stop].mean() >= 0.9:
+            # Against the sweeps around it, or a lasting change of gain would make every strong signal one.
+            place = np.searchsorted(usual, start)
+            around_db = np.median(lift_db[usual[max(place - 8, 0) : place + 8]]) if usual.size else 0
+            size_db = float(np.median(lift_db[start:stop]) - around_db)
+            events += [Event(start, stop - start, size_db)] if abs(size_db) >= 0.8 * least_db else []
+    return events
 
 
 def at_ceiling(power_db: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
