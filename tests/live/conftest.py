@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bandcast import spectrum
-from bandcast.live import lines
+from bandcast.live import lines, loop, rtl_tcp
 
 
 class Air:
@@ -35,12 +35,19 @@ def air():
     return Air()
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """No source is given up because the machine is slow. Tests of silence set limits of their own."""
+    for module, limit in [(loop, "_LEAST_STALL_S"), (loop, "_FIRST_STALL_S"), (rtl_tcp, "_TIMEOUT_S")]:
+        monkeypatch.setattr(module, limit, 600)
+
+
 @pytest.fixture(scope="session")
 def until():
     """Wait for something to hold. It counts tries, not seconds, so that a slow machine passes too."""
 
     def wait(holds):
-        for _ in range(6000):
+        for _ in range(30_000):
             if found := holds():
                 return found
             time.sleep(0.02)

@@ -115,8 +115,24 @@ def test_the_score_counts_what_came_after_each_forecast(air):
         "cells": 320,
         "brier": np.mean(squares),
         "brier_persistence": 2 / 320,
+        "brier_average": (1 + (1 / 104) ** 2) / 320,
     }, abs=1e-4)  # fmt: skip
     assert np.array(view.forecast(engine)["power_db"])[0, [9, 40]] == pytest.approx([-40, -60], abs=1.5)
+
+
+def test_a_pause_of_the_source_is_not_counted_as_free_time(air):
+    engine = started(air.log(100), threshold_db=-50)
+    air.n_sweeps += 3600
+    engine.take(air.log(10))
+    assert engine.facts()["recommended"][0]["free_s"] == pytest.approx(110, abs=3)
+
+
+def test_bins_that_the_first_sweep_missed_are_watched_all_the_same(air):
+    engine = Engine(Options())
+    engine.take(air.log(1)[:, 1:])
+    with pytest.warns(bandcast.BandcastWarning, match="scan changed to 64 bins"):
+        one_by_one(engine, air.log(4))
+    assert engine.facts()["bins"] == 64
 
 
 def test_a_fit_catches_up_with_the_sweeps_that_came_meanwhile(air):

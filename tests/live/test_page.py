@@ -47,10 +47,11 @@ def test_the_page_follows_the_log_and_says_what_goes_wrong(browser, air, tmp_pat
         page.mouse.down()
         page.mouse.move(x + 200, y, steps=2)
         page.mouse.up()
+        page.wait_for_function(f"() => {RANGE}[0] !== {whole[0]}")
         zoomed = page.evaluate(RANGE)
         shown(air.text(1), 62)
         assert page.evaluate(RANGE) == zoomed != whole
-        page.mouse.dblclick(x, y, delay=30)
+        page.dispatch_event("#waterfall [data-title^=Reset]", "click")  # a double click would race the clock
         page.wait_for_function(f"() => {RANGE}[0] === {whole[0]}")
 
         monkeypatch.setattr(loop, "_STALL_SWEEPS", 0)

@@ -10,7 +10,7 @@ import pytest
 
 import bandcast
 from bandcast import BandcastError
-from bandcast.live import rtl_tcp
+from bandcast.live import lines, rtl_tcp
 
 RATE_HZ, SWEEP = 256_000, 25_600
 GREETING = b"RTL0" + struct.pack(">II", 5, 29)
@@ -40,7 +40,9 @@ def dongle(sessions, greeting=GREETING):
                 )
                 if hangs_up:
                     connection.shutdown(socket.SHUT_WR)
-                told.append(list(struct.iter_unpack(">BI", commands + stream.read(1000))))
+                with suppress(ConnectionError):  # a client that leaves bytes unread resets the connection
+                    commands += stream.read(1000)
+                told.append(list(struct.iter_unpack(">BI", commands)))
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(300)
@@ -54,21 +56,29 @@ def dongle(sessions, greeting=GREETING):
 def test_it_tunes_finds_the_tone_and_outlasts_a_dropped_or_silent_connection(
     until, tmp_path, monkeypatch, hangs_up
 ):
-    kept = tmp_path / "kept.csv"
+    kept, as_rows, made = tmp_path / "kept.csv", lines.as_rows, []
+
+    def last_before_the_silence(*sweep):
+        made.append(as_rows(*sweep))
+        monkeypatch.setattr(rtl_tcp, "_TIMEOUT_S", 0 if len(made) == 2 and not hangs_up else 600)
+        return made[-1]
+
+    def connect(address, _, connect=socket.create_connection):
+        monkeypatch.setattr(rtl_tcp, "_TIMEOUT_S", 600)
+        return connect(address, 600)
+
+    # Both run in the receiver's own thread, so no slow machine can put the limit in the wrong place.
+    monkeypatch.setattr(lines, "as_rows", last_before_the_silence)
+    monkeypatch.setattr(socket, "create_connection", connect)
     with (
         dongle([(2, hangs_up), (1, False)]) as (address, told),
         bandcast.watch(
             f"rtl_tcp://{address}", gain_db=40.2, ppm=-3, output=kept, port=None, **TUNING
         ) as watch,
     ):
-        until(lambda: watch.state()["sweeps"] >= 2)
-        with monkeypatch.context() as patch:
-            if not hangs_up:
-                patch.setattr(rtl_tcp, "_TIMEOUT_S", 0.5)
-            until(lambda: watch.state()["notes"])
         until(lambda: watch.state()["sweeps"] == 3)
         notes = " ".join(note["message"] for note in watch.state()["notes"])
-    assert "connection was lost" in notes
+    assert f"connection was lost ({'the server closed' if hangs_up else 'nothing came'}" in notes
     assert "came again" in notes
     assert [sorted(commands) for commands in told] == 2 * [
         [(1, 433_920_000), (2, RATE_HZ), (3, 1), (4, 402), (5, 2**32 - 3)]

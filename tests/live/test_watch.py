@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import bandcast
 from bandcast import BandcastError
-from bandcast.live import feeds, loop, server
+from bandcast.live import feeds, loop, refits, server
 from bandcast.live.outlook import Outlook
 
 QUICK = {"model": "markov", "port": None}
@@ -73,6 +73,63 @@ def test_it_survives_half_lines_rotation_truncation_and_removal(air, until, tmp_
         np.testing.assert_array_equal(watch.log(), bandcast.read(kept))
 
 
+def test_a_log_that_is_replaced_by_a_longer_copy_is_not_heard_twice(air, until, tmp_path):
+    path, kept, first, more = tmp_path / "scan.csv", tmp_path / "kept.csv", air.text(3), air.text(2)
+    path.write_bytes(first + more[:100])
+    with bandcast.watch(path, output=kept, **QUICK) as watch:
+        until(lambda: watch.state()["sweeps"])
+        (tmp_path / "copy").write_bytes(first + more)
+        (tmp_path / "copy").replace(path)
+        assert until(lambda: watch.state()["sweeps"] - 3) == 2
+        assert (kept.read_bytes(), said(watch)) == (first + more, "")
+
+
+def test_the_first_sweep_is_kept_before_the_second_shows_where_it_ends(air, until, tmp_path):
+    (path := tmp_path / "scan.csv").write_bytes(text := air.text(1))
+    with bandcast.watch(path, output=tmp_path / "kept.csv", **QUICK):
+        assert until((tmp_path / "kept.csv").read_bytes) == text
+
+
+def test_a_new_watch_does_not_keep_a_table_with_two_headers_twice(air, until, tmp_path):
+    path, kept, text = tmp_path / "scan.csv", tmp_path / "kept.csv", b""
+    for width in (64, 60, 60):
+        bandcast.write(air.log(2)[:, :width], tmp_path / "part.csv")
+        path.write_bytes(text := text + (tmp_path / "part.csv").read_bytes())
+        with bandcast.watch(path, output=kept, **QUICK) as watch:
+            until(lambda watch=watch: watch.state()["sweeps"])
+    assert kept.read_bytes() == text
+
+
+def test_a_stream_that_ends_at_once_is_fitted_and_corrected_and_kept_as_heard(air, tmp_path):
+    spur, signal = (slice(10, 11), 25), (slice(40, 44), 25)
+    options = {"correction": {"100M": -30}, "baseline": air.log(20, spur), "threshold_db": -80, **QUICK}
+    text = air.text(3, (slice(None), np.nan)) + air.text(60, spur, signal)
+    with bandcast.watch(io.BytesIO(text), output=tmp_path / "kept.csv", **options) as watch:
+        assert list(watch) == []
+        state = watch.state()
+    assert (state["status"], state["model"], len(state["recommended"])) == ("ended", "markov", 4)
+    assert (state["floor_db"], state["occupancy"]) == (pytest.approx(-90, abs=0.3), 4 / 64)
+    assert (tmp_path / "kept.csv").read_bytes() == text
+
+
+def test_neither_a_failed_refit_nor_a_scan_out_of_band_ends_the_recording(air, until, tmp_path, monkeypatch):
+    path, kept = tmp_path / "scan.csv", tmp_path / "kept.csv"
+    path.write_bytes(air.text(60))
+    monkeypatch.setattr(refits, "_REST", 0)
+    with bandcast.watch(path, output=kept, band_hz="100M:101M", **QUICK) as watch:
+        until(lambda: watch.state()["model"])
+        monkeypatch.setattr(Outlook, "fitted", lambda *_: 1 / 0)
+        append(path, air.text(40))
+        until(lambda: "Could not fit again: ZeroDivisionError" in said(watch))
+        air.freq_hz = air.freq_hz + 1e8
+        append(path, air.text(4))
+        until(lambda: "these sweeps are not watched" in said(watch))
+        air.freq_hz = air.freq_hz - 1e8
+        append(path, air.text(4))
+        until(lambda: watch.state()["sweeps"] > 100)
+    assert kept.read_bytes() == path.read_bytes()
+
+
 def test_a_long_wide_table_is_followed_from_near_its_end(air, until, tmp_path, monkeypatch):
     monkeypatch.setattr(feeds, "_BACKLOG_BYTES", 8000)
     log = air.log(100)
@@ -101,7 +158,7 @@ def test_no_sweep_or_event_waits_for_a_refit(air, until, monkeypatch):
         assert watch.state()["status"] == "ended"
 
 
-def test_a_kill_loses_at_most_the_last_sweep_and_a_new_watch_goes_on(air, until, tmp_path):
+def test_a_kill_loses_at_most_the_last_row_and_a_new_watch_goes_on(air, until, tmp_path):
     kept, first, more = tmp_path / "kept.csv", air.text(35) + air.text(5, (slice(30, 33), 20)), air.text(3)
     command = [sys.executable, "-m", "bandcast", "watch", "-", "--port", "0", "--model", "markov", "-o", kept]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
@@ -110,11 +167,11 @@ def test_a_kill_loses_at_most_the_last_sweep_and_a_new_watch_goes_on(air, until,
         try:
             process.stdin.write(first + more[:400])
             assert json.loads(process.stdout.readline())["freq_hz"] == 100.31e6
-            until(lambda: kept.stat().st_size >= len(first))
+            until(lambda: kept.stat().st_size > len(first))
         finally:
             process.kill()
             backstop.cancel()
-    assert kept.read_bytes() == first
+    assert kept.read_bytes() == first + more.splitlines(keepends=True)[0]
     (tmp_path / "scan.csv").write_bytes(first + more)
     with bandcast.watch(tmp_path / "scan.csv", output=kept, **QUICK) as watch:
         until(lambda: watch.state()["sweeps"])
@@ -178,7 +235,8 @@ def test_the_demo_runs_from_the_command_line(cli):
     ran = cli(
         "watch", "--demo", "--host", "localhost", "--port", 0, "--duration", "300ms", "--model", "markov"
     )
-    assert (ran.code, ran.out) == (0, "")
+    assert ran.code == 0
+    assert all("event" in json.loads(line) for line in ran.out.splitlines())
     assert "http://localhost:" in ran.err
 
 
@@ -194,6 +252,9 @@ def test_the_demo_runs_from_the_command_line(cli):
         ("scan.csv -o kept.nc", "kept as text"),
         ("scan.csv --horizon soon", "not a duration"),
         ("scan.csv --model best", "no model"),
+        ("scan.csv --model mine.model", "fits its own"),
+        ("--demo -o scan.csv", "added to no log"),
+        ("scan.csv --correction notes.txt -o notes.txt", "also an input"),
         ("scan.csv --band 1M:2M", "No bin lies"),
         ("scan.csv --plan pmr446", "no whole channel"),
         ("scan.csv.gz", "not plain text"),

@@ -64,6 +64,8 @@ def watch(
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
+    correction: opt.Correction = None,
+    baseline: opt.Baseline = None,
     timezone: opt.Timezone = None,
     seed: opt.Seed = 0,
     as_json: Annotated[bool, Option("--json", hidden=True)] = False,  # events are always JSON
@@ -81,6 +83,8 @@ def watch(
         allow_hosts=allow_host,
         output=output,
         history=history,
+        correction=correction,
+        baseline=baseline,
         timezone=timezone,
         on_note=lambda message: print(f"warning: {message}", file=sys.stderr),
         center_hz=center,

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bandcast import spectrum, units
+from bandcast.detect.receiver import correct
 from bandcast.errors import BandcastError, warn
 from bandcast.live.events import Event, Sentry
 from bandcast.live.history import History
@@ -30,8 +31,13 @@ class Refit(NamedTuple):
 
 
 class Engine:
-    def __init__(self, options: Options, capacity: int | None = None) -> None:
-        self.options, self._capacity = options, capacity
+    def __init__(
+        self,
+        options: Options,
+        capacity: int | None = None,
+        correct: Callable[[xr.DataArray], xr.DataArray] = correct,
+    ) -> None:
+        self.options, self._capacity, self._correct = options, capacity, correct
         self.n_sweeps, self.n_fits, self.score = 0, 0, Score()
         self._start(None)
 
@@ -45,10 +51,14 @@ class Engine:
     def take(self, log: xr.DataArray, *, one_stamp: bool = False, backlog: bool = False) -> list[Event]:
         power_db = self.history.on_axis(log) if self.history is not None else None
         if power_db is None or self.history is None:
+            spectrum.bins_within(log, self.options.band_hz)
+            if not (heard := np.isfinite(log.to_numpy()).any(1)).any():  # as while a receiver warms up
+                warn("Sweeps came that hold no level.")
+                return []
             if self.history is not None:
                 low, high = map(units.format_hz, log["freq"].to_numpy()[[0, -1]])
                 warn(f"The scan changed to {log.shape[1]:,} bins from {low} to {high}; learning it afresh.")
-            spectrum.bins_within(log, self.options.band_hz)
+            log = self._correct(log[heard.argmax() :])
             self._start(History(log, self._capacity))
             power_db = spectrum.levels_db(log)
         assert self.history is not None

@@ -1,7 +1,7 @@
 """Where the text of sweeps comes from: a growing file or a pipe. Each feed runs in a thread of its own."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import takewhile
 from pathlib import Path
 from threading import Event
@@ -14,7 +14,7 @@ from bandcast.live import lines
 _POLL_S = 0.01
 _CHUNK_BYTES = 2**20
 _BACKLOG_BYTES = 48 * 2**20
-_MARK_BYTES = 256
+_MARK_BYTES = 4096
 
 
 class Break(NamedTuple):
@@ -45,15 +45,17 @@ class GrowingFile:
             path.stat()
 
     def chunks(self, stop: Event) -> Iterator[bytes | Break]:
-        first = True
-        while not stop.is_set():
-            with reading(self.name), self._path.open("rb", buffering=0) as file:
-                if first:
-                    yield _backlog(file)
-                yield from self._follow(file, stop)
-            first = False
+        with reading(self.name):
+            file: BinaryIO | None = self._path.open("rb", buffering=0)
+            first = True
+            while file:
+                with file:
+                    if first:
+                        yield _backlog(file)
+                    first, file = False, (yield from self._follow(file, stop))
 
-    def _follow(self, file: BinaryIO, stop: Event) -> Iterator[bytes | Break]:
+    def _follow(self, file: BinaryIO, stop: Event) -> Generator[bytes | Break, None, BinaryIO | None]:
+        """Returns the file that took this one's name, open where its news begin."""
         gone, mark = False, _mark(file)
         while not stop.is_set():
             if _mark(file) != mark:
@@ -68,14 +70,20 @@ class GrowingFile:
                 named = self._path.stat()
                 # A writer keeps to the renamed file until it is told otherwise, so an empty one can wait.
                 if named.st_size and not os.path.samestat(named, os.fstat(file.fileno())):
+                    successor = self._path.open("rb", buffering=0)
                     yield file.read()
-                    yield Break("The log was rotated; following the new file.")
-                    return
+                    successor.seek(file.tell())
+                    if _mark(successor) != _mark(file):  # or else it is a longer copy, as rsync makes
+                        yield Break("The log was rotated; following the new file.")
+                        successor.seek(0)
+                    return successor
+                gone = False
             except OSError:
                 if not gone:
                     yield Break("The log was moved or removed; waiting for it to come back.", lost=True)
                 gone = True
             stop.wait(_POLL_S)
+        return None
 
 
 def _mark(file: BinaryIO) -> bytes:

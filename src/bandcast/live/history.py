@@ -10,7 +10,7 @@ MOST_BINS = 250_000
 _CELLS = 8_000_000
 _LEAST_SWEEPS, _MOST_SWEEPS = 128, 2048
 _MOST_CELLS = 500_000_000
-_STRAY_BINS = 0.02  # more than this share off the axis is another scan
+_STRAY_BINS, _STRAY_RUN = 0.02, 3  # a larger share off the axis, or any so often running, is another scan
 _SECOND = np.timedelta64(10**9, "ns")
 
 
@@ -19,7 +19,8 @@ class History:
 
     def __init__(self, first: xr.DataArray, capacity: int | None = None) -> None:
         self.freq_hz, self.attrs = first["freq"].to_numpy(), {**first.attrs, "source": ""}
-        self.hop = first["hop"].to_numpy() if "hop" in first.coords else None
+        self._coords = {name: coord.variable for name, coord in first.coords.items() if name != "time"}
+        self._correction_db = spectrum.per_bin(first, "correction_db").astype(np.float32)
         n_bins = len(self.freq_hz)
         self.capacity = capacity or int(np.clip(_CELLS // n_bins, _LEAST_SWEEPS, _MOST_SWEEPS))
         if n_bins > MOST_BINS or self.capacity * n_bins > _MOST_CELLS:
@@ -27,7 +28,7 @@ class History:
                 f"{self.capacity:,} sweeps of {n_bins:,} bins are too many to watch; the most is "
                 f"{MOST_BINS:,} bins and {_MOST_CELLS:,} levels. Scan with wider bins, or keep fewer sweeps."
             )
-        self.count = 0
+        self.count = self._n_strayed = 0
         self._power_db = np.zeros((self.capacity, n_bins), np.float32)
         self._time = np.zeros(self.capacity, "M8[ns]")
         self._floor_db = np.full(self.capacity, np.nan)
@@ -46,17 +47,18 @@ class History:
         return float(steps_s[steps_s <= 3 * np.quantile(steps_s, 0.9, method="lower")].mean())
 
     def on_axis(self, log: xr.DataArray) -> np.ndarray | None:
-        """The levels in this history's bins, NaN where hops were lost; None if they are of another scan."""
+        """The corrected levels in this history's bins, NaN where hops were lost; None for another scan."""
         freq_hz, power_db = log["freq"].to_numpy(), spectrum.levels_db(log)
         column = np.searchsorted(self.freq_hz + self._reach_hz, freq_hz).clip(max=len(self.freq_hz) - 1)
         fits = abs(self.freq_hz[column] - freq_hz) <= self._reach_hz[column]
-        if 1 - fits.mean() > _STRAY_BINS:
+        self._n_strayed = 0 if fits.all() else self._n_strayed + 1
+        if 1 - fits.mean() > _STRAY_BINS or self._n_strayed >= _STRAY_RUN:
             return None
         if fits.all() and len(freq_hz) == len(self.freq_hz):
-            return power_db
+            return power_db + self._correction_db
         placed_db = np.full((len(log), len(self.freq_hz)), np.nan, np.float32)
         placed_db[:, column[fits]] = power_db[:, fits]
-        return placed_db
+        return placed_db + self._correction_db
 
     def in_order(self, time: np.ndarray, *, one_stamp: bool) -> np.ndarray:
         """Times that come after those held. No sweep is dropped for its stamp."""
@@ -81,9 +83,8 @@ class History:
     def latest(self, n_sweeps: int | None = None) -> xr.DataArray:
         """A copy of the last so many sweeps."""
         rows = self._rows(n_sweeps or self.capacity)
-        return spectrum.build(
-            self._power_db[rows], time=self._time[rows], freq_hz=self.freq_hz, hop=self.hop, **self.attrs
-        )
+        coords = {"time": self._time[rows], **self._coords}
+        return xr.DataArray(self._power_db[rows], coords, ("time", "freq"), "power_db", self.attrs)
 
     def floor_db(self, n_sweeps: int) -> np.ndarray:
         """The level of the noise across the band in the last so many sweeps, as `note_floor` was told."""

@@ -1,4 +1,4 @@
-"""The reading side of a watch: a feed's text becomes whole sweeps, which are kept and then queued."""
+"""The reading side of a watch: a feed's text is kept, and then queued as whole sweeps."""
 
 import queue
 import threading
@@ -29,8 +29,8 @@ class Intake:
     def __init__(
         self, feed: Feed, keeper: Keeper | None, stop: threading.Event, note: Callable[[str], None]
     ) -> None:
-        self.assembler = Assembler(feed.name)
-        self._feed, self._keeper, self._stop, self._note = feed, keeper, stop, note
+        self.assembler = Assembler(feed.name, keeper.add) if keeper else Assembler(feed.name)
+        self._feed, self._stop, self._note = feed, stop, note
         self._queue: queue.Queue[Arrival | Break | End] = queue.Queue(_QUEUED)
         self._held: Break | End | None = None
 
@@ -67,10 +67,6 @@ class Intake:
         return first
 
     def _pass_on(self, parts: list[Sweeps], *, backlog: bool = False) -> None:
-        """Sweeps are kept first, so that nothing slow stands between them and the disk."""
-        for part in parts:
-            if self._keeper:
-                self._keeper.add(part)
         if parts:
             self._put(Arrival(parts, backlog))
 

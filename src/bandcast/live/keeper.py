@@ -15,7 +15,7 @@ _LOOK_BYTES = 8 * 2**20
 
 
 class Keeper:
-    """Each sweep is one unbuffered write, so a kill cannot take more than the one under way."""
+    """Rows are written unbuffered as they come, so a kill cannot take more than the one under way."""
 
     def __init__(self, path: files.PathLike, inputs: Iterable[files.PathLike]) -> None:
         self.path = Path(path)
@@ -44,16 +44,20 @@ class Keeper:
         self._of_hops = any(map(lines.is_hop, opening))
         self._last_line = b"".join(tail[: tail.rfind(b"\n") + 1].splitlines(keepends=True)[-1:])
 
-    def add(self, sweeps: Sweeps) -> None:
-        if self._of_hops == bool(sweeps.header):
-            raise BandcastError(f"{self.path}: it holds a log of another format; name another file.")
-        # The backlog of a followed file may have been kept already.
-        text = sweeps.rows.rpartition(self._last_line)[2] if self._last_line else sweeps.rows
-        self._last_line = b""
+    def add(self, parts: list[Sweeps]) -> None:
+        if parts and self._last_line:
+            parts, self._last_line = _after(self._last_line, parts), b""
+        for part in parts:
+            if self._of_hops == bool(part.header):
+                raise BandcastError(f"{self.path}: it holds a log of another format; name another file.")
+            if part.rows:
+                self._write(part.header, part.rows)
+
+    def _write(self, header: bytes, text: bytes) -> None:
         try:
             with self.path.open("a+b", buffering=0) as file:  # anew each time, so that it can be rotated
-                if sweeps.header != self._header or not file.tell():
-                    text = sweeps.header + text
+                if header != self._header or not file.tell():
+                    text = header + text
                 if file.tell():
                     file.seek(-1, os.SEEK_END)
                     text = text if file.read(1) == b"\n" else b"\n" + text
@@ -62,8 +66,17 @@ class Keeper:
                 if time.monotonic() - self._synced_s > _SYNC_S:
                     os.fsync(file.fileno())
                     self._synced_s = time.monotonic()
-            self._header, self._failing = sweeps.header, False
+            self._header, self._failing = header, False
         except OSError as error:  # a full disk is no reason to stop watching
             if not self._failing:
                 warn(f"{self.path}: cannot write it ({error.strerror}); sweeps are not kept until that ends.")
             self._failing = True
+
+
+def _after(line: bytes, parts: list[Sweeps]) -> list[Sweeps]:
+    """The backlog of a followed file may have been kept already, up to this line."""
+    for at, part in enumerate(parts):
+        _, found, rest = part.rows.partition(line)
+        if found:
+            return [part._replace(rows=rest), *parts[at + 1 :]]
+    return parts

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from io import BytesIO
 from itertools import groupby
 from typing import NamedTuple
@@ -48,10 +49,10 @@ class _Hop(NamedTuple):
 
 
 class Assembler:
-    """Holds back a half-written line and a half-written sweep, and no more."""
+    """Holds back a half-written line and a half-written sweep. `keep` gets each row once it is whole."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.partial, self.started = name, b"", False
+    def __init__(self, name: str, keep: Callable[[list[Sweeps]], None] = lambda _: None) -> None:
+        self.name, self.partial, self.started, self._keep = name, b"", False, keep
         self.hint = f"bandcast follows {_FORMATS}"  # why there may be no sweep yet
         self._header = b""
         self._other: list[bytes] = []
@@ -68,16 +69,20 @@ class Assembler:
         *lines, self.partial = (self.partial + chunk.replace(b"\0", b"")).split(b"\n")
         limits.check(self.name, "bytes in one line", len(self.partial), _MOST_LINE_BYTES)
         done: list[Sweeps] = []
+        rows: list[Sweeps] = []
         for line in lines:
             line = line.removeprefix(codecs.BOM_UTF8) + b"\n"
             if hop := is_hop(line):
                 self.started = True
+                rows.append(Sweeps(b"", line))
                 done += self._add_hop(_Hop(int(hop[2][:15]), hop[1], b"." not in hop[0], line))
             elif is_row(line) and self._has_header(line):
                 self.started = True
-                done.append(Sweeps(self._header, line))
+                rows.append(Sweeps(self._header, line))
+                done.append(rows[-1])
             elif line.strip():
                 self._add_other(line)
+        self._keep(joined(rows))
         return joined(done)
 
     def flush(self) -> list[Sweeps]:

@@ -5,25 +5,23 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from datetime import datetime
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from bandcast import errors, units
 from bandcast.errors import BandcastError
-from bandcast.live import lines, process
-from bandcast.live.engine import Engine, Refit
+from bandcast.live import lines
+from bandcast.live.engine import Engine
 from bandcast.live.events import Event
 from bandcast.live.feeds import Break, Feed
 from bandcast.live.intake import Arrival, End, Intake
 from bandcast.live.keeper import Keeper
 from bandcast.live.lines import Sweeps
-from bandcast.live.outlook import Outlook
+from bandcast.live.refits import Refits
 
 _TICK_S = 0.1
 _LEAST_STALL_S, _FIRST_STALL_S, _STALL_SWEEPS = 3.0, 30.0, 3
-_REST = 3  # times as long as a fit took, before the next
 _SHOWN, _UNREAD = 50, 10_000  # events
 
 
@@ -43,8 +41,7 @@ class Loop:
         self.version, self.status = 0, "waiting"
         self.failure: Exception | None = None
         self._intake = Intake(feed, keeper, self.stop, self._note)
-        self._heard_s, self._rested_s = time.monotonic(), 0.0
-        self._fitting: tuple[Refit, Future[Outlook], float] | None = None
+        self._refits, self._heard_s = Refits(engine, self._note), time.monotonic()
         self._events: deque[Event] = deque(maxlen=_SHOWN)
         self._unread: deque[Event] = deque(maxlen=_UNREAD)
         self._notes: deque[dict[str, Any]] = deque(maxlen=_SHOWN)
@@ -68,7 +65,7 @@ class Loop:
                 "status": self.status,
                 "silent_s": round(time.monotonic() - self._heard_s, 3),
                 "half_written": bool(self._intake.assembler.partial),
-                "fitting": self._fitting is not None,
+                "fitting": self._refits.running,
                 **self.engine.facts(),
                 "events": list(self._events),
                 "event_counts": dict(self._counts),
@@ -93,6 +90,7 @@ class Loop:
             with errors.noted(self._note):
                 while not self.stop.is_set() and self._step():
                     self._refit()
+                self._fit_last()
             if not (self.engine.n_sweeps or self.stop.is_set()):
                 raise BandcastError(
                     f"{self.feed.name}: it ended without a sweep; {self._intake.assembler.hint}."
@@ -124,7 +122,13 @@ class Loop:
                 self._note(f"{str(error).removesuffix('.')}; skipped it.")
                 continue
             with self.changed:
-                events = self.engine.take(log, one_stamp=part.stamp is not None, backlog=backlog)
+                try:
+                    events = self.engine.take(log, one_stamp=part.stamp is not None, backlog=backlog)
+                except BandcastError as error:
+                    if not self.engine.n_sweeps:  # the options do not suit this scan
+                        raise
+                    self._note(f"{str(error).removesuffix('.')}; these sweeps are not watched.")
+                    continue
                 self.engine.forecast()
                 self._events += events
                 self._unread += events
@@ -145,35 +149,21 @@ class Loop:
             self._note(f"The source has sent no sweep for {units.format_s(limit_s)}{cut}{unknown}.")
             self._become("stalled")
 
-    def _refit(self) -> None:
+    def _refit(self, *, another: bool = True) -> None:
         with self.changed:
-            if self._fitting and self._fitting[1].done():
-                (refit, result, started_s), self._fitting = self._fitting, None
-                self._rested_s = time.monotonic() + _REST * (time.monotonic() - started_s)
-                try:
-                    self.engine.adopt(refit, result.result())
-                except BandcastError as error:
-                    if not self.engine.n_fits:  # the options do not suit this scan
-                        raise
-                    self._note(f"Could not fit again: {error}")
+            if self._refits.finish():
                 self._become(self.status)
-            rested = time.monotonic() >= self._rested_s or not (
-                self.engine.outlook and self.engine.outlook.ahead
-            )
-            if not self._fitting and rested and (due := self.engine.refit()):
-                self._fitting = due, Future(), time.monotonic()
-                threading.Thread(
-                    target=self._fit, args=self._fitting[:2], name="bandcast refit", daemon=True
-                ).start()
+            if another:
+                self._refits.start()
 
-    def _fit(self, refit: Refit, result: Future[Outlook]) -> None:
-        try:
-            with errors.noted(self._note):
-                outlook = refit.run()
-            process.give_back_memory()
-            result.set_result(outlook)
-        except Exception as error:
-            result.set_exception(error)
+    def _fit_last(self) -> None:
+        """A source may end before the fit of its sweeps does, or before that has begun."""
+        for another in (True, False):
+            while self._refits.running and not self.stop.wait(_TICK_S):
+                self._refit(another=False)
+            if another and not self.stop.is_set():
+                with self.changed:
+                    self._refits.start(at_once=True)
 
     def _become(self, status: str) -> None:
         with self.changed:

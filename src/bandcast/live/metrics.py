@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from bandcast.live.score import BRIERS
+
 _STATUSES = "waiting", "live", "stalled", "lost", "ended"
 
 
@@ -10,7 +12,7 @@ def text(state: dict[str, Any]) -> str:
     score = state["score"]
     statuses = {f'status="{name}"': name == state["status"] for name in _STATUSES}
     events = {f'event="{name}"': count for name, count in state["event_counts"].items()}
-    briers = {'model="bandcast"': score["brier"], 'model="persistence"': score["brier_persistence"]}
+    briers = {f'model="{model}"': score[name] for model, name in BRIERS.items()}
 
     def by_rank(key: str) -> dict[str, Any]:
         return {f'rank="{rank}"': pick[key] for rank, pick in enumerate(state["recommended"], 1)}

@@ -46,4 +46,8 @@ class Options:
         self.guard_hz = channels.parse_guard_hz(self.guard_hz)
         self.band_hz = None if self.band_hz is None else units.parse_range_hz(self.band_hz)
         self.ignore_hz = [tuple(part) for part in ignored_ranges(self.ignore_hz, np.zeros(1))]
+        if not isinstance(self.model, str) or registry.is_saved(self.model):
+            raise BandcastError(
+                "A watch fits its own models; give the name of a forecaster, not a saved one."
+            )
         self.model = registry.check(self.model)

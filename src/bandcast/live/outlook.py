@@ -12,8 +12,9 @@ from bandcast.advise.chances import most_after_new_spell
 from bandcast.advise.recommend import recommend
 from bandcast.advise.site import Site
 from bandcast.channels import Channels
+from bandcast.detect.watch import spans_s
 from bandcast.forecast.model import Model, TooShort, fit
-from bandcast.forecast.slots import CONTEXT
+from bandcast.forecast.slots import CONTEXT, seconds
 from bandcast.live.events import Event, event
 from bandcast.live.usual import Usual
 from bandcast.report import cells
@@ -132,6 +133,7 @@ class Outlook:
 
     def recommended(self) -> list[dict[str, Any]]:
         recent_db, rows = self.pool.excess_db, []
+        span_s, _ = spans_s(seconds(self.pool.time))  # a pause of the source is not free time
         for place in self.picks:
             own_db, chance = recent_db[:, place], self.p_clear[place]
             seen, last_busy = np.isfinite(own_db), np.flatnonzero(own_db > 0).max(initial=0)
@@ -140,7 +142,7 @@ class Outlook:
                 "p_clear": None if np.isnan(chance) or not seen[-3:].any() else round(float(chance), 4),
                 "busy": bool(own_db[-1] > 0) if seen[-1] else None,
                 "occupancy": round(float((own_db > 0).sum() / max(seen.sum(), 1)), 4),
-                "free_s": float((self.pool.time[-1] - self.pool.time[last_busy]) / np.timedelta64(1, "s")),
+                "free_s": round(float((span_s * seen)[last_busy + 1 :].sum()), 3),
             })  # fmt: skip
         return rows
 

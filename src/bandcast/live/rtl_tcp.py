@@ -2,7 +2,6 @@
 
 import socket
 import struct
-import time
 from collections.abc import Iterator
 from datetime import datetime
 from threading import Event
@@ -106,16 +105,16 @@ class Receiver:
 
 def _received(connection: socket.socket, count: int, stop: Event) -> bytearray:
     data = bytearray(count)
-    rest, heard_s = memoryview(data), time.monotonic()
+    rest, silent_s = memoryview(data), 0.0  # added up, since the clock also runs while this process is paused
     while rest:
         if stop.is_set():
             raise InterruptedError
         try:
             if not (size := connection.recv_into(rest)):
                 raise ConnectionError("the server closed it")
-            rest, heard_s = rest[size:], time.monotonic()
+            rest, silent_s = rest[size:], 0.0
         except TimeoutError:
-            if time.monotonic() - heard_s > _TIMEOUT_S:
+            if (silent_s := silent_s + _POLL_S) > _TIMEOUT_S:
                 raise TimeoutError(f"nothing came for {_TIMEOUT_S:g} s") from None
     return data
 

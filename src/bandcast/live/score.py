@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from bandcast.learn import scores
 from bandcast.live.outlook import Outlook
+
+BRIERS = {"bandcast": "brier", "persistence": "brier_persistence", "average": "brier_average"}
 
 
 @dataclass
@@ -23,9 +26,9 @@ class _Promise:
 class Score:
     def __init__(self) -> None:
         self._promise: _Promise | None = None
-        self._next: tuple[Outlook, np.ndarray, np.ndarray] | None = None
+        self._next: tuple[Outlook, np.ndarray] | None = None
         self._clear = np.zeros(3)  # picks, their chances, and those that stayed clear
-        self._brier = np.zeros(3)  # cells, and the squared errors of the forecast and of persistence
+        self._brier = np.zeros(1 + len(BRIERS))  # cells, and the squared errors
 
     def forget_open(self) -> None:
         """The sweeps that come next are of another scan."""
@@ -33,7 +36,8 @@ class Score:
 
     def expect(self, outlook: Outlook) -> None:
         if outlook.ahead is not None:
-            self._next = outlook, outlook.ahead["p_busy"].to_numpy()[0], outlook.band.excess_db[-1]
+            busy = np.heaviside(outlook.band.excess_db, 0)
+            self._next = outlook, np.stack([outlook.ahead["p_busy"].data[0], busy[-1], scores.mean(busy, 0)])
         if self._promise is None and outlook.pool.model:
             picks = np.sort(outlook.picks)
             none, horizon = np.zeros(len(picks), bool), outlook.pool.model.horizon
@@ -41,15 +45,10 @@ class Score:
 
     def settle(self, log: xr.DataArray, floor_db: np.ndarray) -> None:
         if self._next:
-            (outlook, p_busy, last_db), self._next = self._next, None
+            (outlook, p_busy), self._next = self._next, None
             now_db = outlook.band.measure(log[:1], floor_db[:1])[0]
-            known = np.isfinite(now_db + p_busy + last_db)
-            busy = now_db[known] > 0
-            self._brier += (
-                len(busy),
-                ((p_busy[known] - busy) ** 2).sum(),
-                ((last_db[known] > 0) != busy).sum(),
-            )
+            known = np.isfinite(now_db + p_busy).all(0)
+            self._brier += known.sum(), *((p_busy[:, known] - (now_db[known] > 0)) ** 2).sum(1)
         if promise := self._promise:
             due = slice(promise.sweeps_left)
             over_db = promise.outlook.pool.measure(log[due], floor_db[due])[:, promise.picks]
@@ -68,5 +67,5 @@ class Score:
             "picks": int(self._clear[0]),
             **dict(zip(["clear_predicted", "clear_observed"], means(self._clear), strict=True)),
             "cells": int(self._brier[0]),
-            **dict(zip(["brier", "brier_persistence"], means(self._brier), strict=True)),
+            **dict(zip(BRIERS.values(), means(self._brier), strict=True)),
         }

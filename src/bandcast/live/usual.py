@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import ndimage
 
 from bandcast import spectrum
-from bandcast.advise.evidence import beyond_false_alarms, mid_hop_db
+from bandcast.advise.evidence import beyond_false_alarms, limit_db
 from bandcast.channels import Channels
 from bandcast.detect.activity import excess_db
 from bandcast.detect.floor import NoiseFloor, noise_floor
@@ -41,7 +41,7 @@ class Usual:
         threshold_db = still.threshold_db(options.pfa)
         signal_db = np.maximum(threshold_db, noise.level_db + _LEAST_SNR_DB)
         certain_db = np.maximum(still.threshold_db(RARE), signal_db) + _BEYOND_DB
-        if (fixed_db := mid_hop_db(options.threshold_db, noise)) is not None:
+        if (fixed_db := limit_db(log, options.threshold_db, noise)) is not None:
             threshold_db = signal_db = certain_db = fixed_db
         hits = (power_db > noise.tracking_db(options.pfa)).sum(0)
         heard = np.flatnonzero(np.isfinite(noise.level_db))

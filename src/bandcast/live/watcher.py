@@ -4,14 +4,18 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import xarray as xr
 
+from bandcast.detect.receiver import Baseline, correct
 from bandcast.errors import BandcastError, check_count
 from bandcast.files import PathLike
 from bandcast.io import clock
+from bandcast.io.corrections import Correction
+from bandcast.io.reader import read
 from bandcast.live import feeds, rtl_tcp
 from bandcast.live.demo import Demo
 from bandcast.live.engine import LEARNING_SWEEPS, Engine
@@ -70,6 +74,8 @@ def watch(
     allow_hosts: list[str] | None = None,
     output: PathLike | None = None,
     history: int | None = None,
+    correction: "Correction | None" = None,
+    baseline: "Baseline | None" = None,
     timezone: str | None = None,
     on_note: Callable[[str], None] = lambda _: None,
     **options: Any,
@@ -78,6 +84,7 @@ def watch(
 
     The page is at `.url`, on a free port unless `port` names one; None serves nothing. `output` keeps what
     is heard, `history` is the number of sweeps in memory, and `on_note` hears of trouble with the source.
+    `correction` and `baseline` are those of `bandcast.correct`, and leave what is kept as it was heard.
     rtl_tcp takes `center_hz`, `rate_hz`, `gain_db`, `ppm`, `bins` and `interval_s`. The other options are
     `bandwidth_hz`, `count`, `horizon`, `plan`, `guard_hz`, `band_hz`, `ignore_hz`, `model` (a name), `pfa`,
     `threshold_db`, `floor_db` and `seed`, as in `bandcast.recommend`.
@@ -89,7 +96,12 @@ def watch(
     if history is not None:
         check_count("history", history, least=LEARNING_SWEEPS)
     tuning = {name: value for name in _RECEIVER if (value := options.pop(name, None)) is not None}
-    inputs = [given for given in (source, options.get("plan")) if isinstance(given, str | os.PathLike)]
+    named = source, options.get("plan"), correction, baseline
+    inputs = [given for given in named if isinstance(given, str | os.PathLike)]
+    if demo and output is not None and Path(output).is_file() and Path(output).stat().st_size:
+        raise BandcastError(
+            f"{output}: it exists, and simulated sweeps are added to no log; name a new file."
+        )
     wanted, zone = Options(**options), clock.zone(timezone)
     feed = Demo(wanted.seed) if source is None else _feed(source, tuning)
     if tuning and not isinstance(feed, rtl_tcp.Receiver):
@@ -98,9 +110,9 @@ def watch(
         )
     if output is not None and _reads_from(sys.stdin if source == "-" else source, output):
         inputs.append(output)
-    loop = Loop(
-        feed, Engine(wanted, history), None if output is None else Keeper(output, inputs), zone, on_note
-    )
+    quiet = baseline if baseline is None or isinstance(baseline, xr.DataArray) else read(baseline)
+    engine = Engine(wanted, history, partial(correct, correction=correction, baseline=quiet))
+    loop = Loop(feed, engine, None if output is None else Keeper(output, inputs), zone, on_note)
     server = None if port is None else Server(loop, host, port, allow_hosts or [])
     return Watch(loop.start(), server)
 

@@ -100,7 +100,7 @@ def _skill(state: dict[str, Any]) -> str:
         return "Each forecast is scored by the sweep after it."
     return (
         f"Brier score {score['brier']:.3f} on the next sweep, against {score['brier_persistence']:.3f} "
-        "for “nothing changes”. Lower is better."
+        f"for “nothing changes” and {score['brier_average']:.3f} for “as usual”. Lower is better."
     )
 
 
