@@ -160,7 +160,9 @@ def test_bandcast_learns_cycles_from_a_quarter_of_the_channels():
 
 
 def test_on_one_channel_it_stays_silent_where_the_risk_is_high():
-    row = rows(log_of(cycles(1000, 1)), most_risk=0.1).loc["bandcast"]
+    table = rows(log_of(cycles(1000, 1)), most_risk=0.1)
+    row = table.loc["bandcast"]
+    assert "stayed silent in" in table.attrs["verdict"]
     assert row["collisions"] < 0.01
     assert row["throughput"] > 0.3
 
@@ -184,7 +186,9 @@ def test_sense_asks_for_the_unheard_then_the_doubtful_and_never_for_a_carrier():
 
 
 @pytest.mark.parametrize(
-    ("choice", "cause"), [(Choice(0, [0, 1]), "budget is 1"), (Choice(7, [0]), "outside channels 0 to 2")]
+    ("choice", "cause"),
+    [(Choice(0, [0, 1]), "budget is 1")]
+    + [(bad, "among channels 0 to 2") for bad in [(7, [0]), (-1, [0]), (0, [-1]), (1.5, []), 0, None]],
 )
 def test_a_policy_that_breaks_the_rules_is_stopped(choice, cause):
     with pytest.raises(BandcastError, match=cause):
@@ -226,4 +230,9 @@ def test_a_plan_sets_the_channels(cli):
         json.loads(cli("sense", *given, "--budget", 9).out),
     )
     assert (replayed["channels"], replayed["policies"][0]["collisions"]) == (2, 0)
+    assert replayed["freq_hz"] == [100.15e6, 100.55e6]
+    assert replayed["unknown"] == asked["unknown"] == ["far"]
+    Path("up.csv").write_text("freq_hz,correction_db\n100M,20\n")
+    assert json.loads(cli("replay", *given, "--correction", "up.csv").out)["policies"][0]["collisions"] == 1
+    assert json.loads(cli("sense", *given, "--correction", "up.csv").out)["use_p_free"] < 0.1
     assert {row["name"]: round(row["p_free"]) for row in asked["measure"]} == {"a": 0, "b": 1}

@@ -1,5 +1,6 @@
 """Access policies run over a log, slot by slot."""
 
+import operator
 from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import progress, spectrum, units
-from bandcast.advise.policies import RULES, Maker, Oracle, Policy
+from bandcast.advise.policies import RULES, Choice, Maker, Oracle, Policy
 from bandcast.advise.scheduler import Scheduler
 from bandcast.advise.series import Series, budget_in_channels, channels_of
 from bandcast.advise.wording import percent
@@ -64,7 +65,7 @@ def replay(
         if not 0 <= share <= 1:
             raise BandcastError(f"The {name} must lie from 0 to 1, not {share}.")
     n_known = int(TRAINING_SHARE * len(log))
-    found, _ = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)
+    found, names, unknown = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)
     series = Series.of(log, found, n_known, pfa, threshold_db, floor_db)
     heard = ~np.isnan(series.excess_db[: series.slot[n_known]]).all(0)
     excess_db, tested = series.excess_db[:, heard], series.slot[n_known:]
@@ -81,23 +82,26 @@ def replay(
         raise BandcastError(f"'{taken.pop()}' is a built-in policy; give yours another name.")
     entrants = {"bandcast": (partial(Scheduler, most_risk=most_risk), count), **own, **rules}
     entrants["oracle"] = (lambda *_: Oracle(excess_db), n_channels)
-    rows, collided = [], {}
+    rows, collided, silent = [], {}, {}
     with progress.task("Replaying", len(entrants)) as advance:
         for name, (make, allowed) in entrants.items():
             policy = make(n_channels, allowed, np.random.default_rng(checked(seed)))
             trace = run(policy, excess_db, allowed, name)
             row, collided[name] = _score(trace, excess_db, tested, sense_cost, switch_cost)
+            silent[name] = float((trace.channel[tested] == SILENT).mean())
             rows.append({"policy": name, **row})
             advance()
     table = pd.DataFrame(rows)
     best = table.set_index("policy")["collisions"][list(RULES)].fillna(1).idxmin()
     table.attrs = {
         "channels": n_channels,
+        "freq_hz": found.freq_hz[heard].round(2).tolist(),
+        "unknown": [*unknown, *([] if names is None else names[~heard].tolist())],
         "budget": count,
         "slots": len(tested),
         "step_s": series.step_s,
         "best_rule": best,
-        **_compared(collided["bandcast"], collided[best], best),
+        **_compared(collided["bandcast"], collided[best], best, silent["bandcast"]),
     }
     return table
 
@@ -106,20 +110,22 @@ def run(policy: Policy, excess_db: np.ndarray, budget: int, name: str = "policy"
     """The only door between a policy and the log: it chooses first, then hears the cells that it sensed."""
     n_slots, n_channels = excess_db.shape
     channel, sensed, said_busy = np.full(n_slots, SILENT), np.zeros(excess_db.shape, bool), None
-    numbers = np.arange(n_channels)
     for slot, (truth_db, asked) in enumerate(zip(excess_db, sensed, strict=True)):
-        use, sense, busy = policy.choose()
+        choice = policy.choose()
         try:
+            use, sense, busy = Choice(*choice)
             if use is not None:
-                channel[slot] = numbers[use]
-            if np.size(sense):
-                asked[np.asarray(sense)] = True
+                channel[slot] = range(n_channels).index(operator.index(use))
+            if (sense := np.asarray(sense)).size:
+                asked[sense] = True
+                if sense.min() < 0:
+                    raise IndexError("it senses a negative one")
             if busy is not None:
                 said_busy = np.zeros(excess_db.shape, bool) if said_busy is None else said_busy
                 said_busy[slot] = busy
         except (IndexError, TypeError, ValueError) as error:
             raise BandcastError(
-                f"In slot {slot}, '{name}' chose outside channels 0 to {n_channels - 1} ({error})."
+                f"In slot {slot}, '{name}' gave no Choice among channels 0 to {n_channels - 1} ({error})."
             ) from error
         if (n_asked := np.count_nonzero(asked)) > budget:
             raise BandcastError(
@@ -158,7 +164,7 @@ def _score(
     }, collided
 
 
-def _compared(ours: np.ndarray, theirs: np.ndarray, rule: str) -> dict[str, float | str]:
+def _compared(ours: np.ndarray, theirs: np.ndarray, rule: str, silent: float) -> dict[str, float | str]:
     """bandcast's collisions less the rule's, with a 95% interval."""
     block = np.arange(len(ours)) * _BLOCKS // len(ours)
     # Against a reference of ones, the skill of a loss of 1 + d is the mean of -d.
@@ -170,4 +176,6 @@ def _compared(ours: np.ndarray, theirs: np.ndarray, rule: str) -> dict[str, floa
         verdict = f"bandcast collided {'less' if high < 0 else 'more'} than the best rule, {rule}: {figures}."
     else:
         verdict = f"bandcast and the best rule, {rule}, cannot be told apart here: {figures} collided."
+    if silent:  # which is the easy way not to collide
+        verdict += f" bandcast stayed silent in {percent(silent)} of the slots, and the rule in none."
     return {"extra": float(extra), "extra_low": float(low), "extra_high": float(high), "verdict": verdict}

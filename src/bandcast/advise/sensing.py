@@ -31,7 +31,7 @@ def sense(
     `attrs["use_hz"]` is the heard channel most likely to be free, and `attrs["use_p_free"]` that chance.
     """
     log = spectrum.check_observed(spectrum.check(log)[-_MOST_SWEEPS:])
-    found, names = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)
+    found, names, unknown = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)
     series = Series.of(log, found, len(log), pfa, threshold_db, floor_db)
     count = budget_in_channels(budget, len(found))
     scheduler = Scheduler(len(found), count)
@@ -53,6 +53,7 @@ def sense(
     table = table.iloc[np.lexsort((-worth.value, heard))[:count]].reset_index(drop=True)
     table.attrs = {
         "channels": len(found),
+        "unknown": list(unknown),
         "step_s": series.step_s,
         "use_hz": float(use["freq_hz"]) if heard.any() else np.nan,
         "use_p_free": float(use["p_free"]),

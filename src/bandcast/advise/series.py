@@ -1,7 +1,7 @@
 """A log as a radio meets it: a fixed set of channels, slot after slot."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import xarray as xr
@@ -72,23 +72,29 @@ def budget_in_channels(budget: int | str | None, n_channels: int) -> int:
     return min(int(budget), n_channels)
 
 
+class Offered(NamedTuple):
+    found: Channels
+    names: np.ndarray | None = None
+    unknown: tuple[str, ...] = ()  # the plan's channels that the log does not cover
+
+
 def channels_of(
     log: xr.DataArray,
     plan: "plan_table.PlanLike | None",
     guard_hz: str | float,
     bandwidth_hz: str | float | None,
     band_hz: units.Range | None,
-) -> tuple[Channels, np.ndarray | None]:
-    """The plan's channels that the log covers, and their names; or else channels side by side."""
+) -> Offered:
+    """The plan's channels that the log covers, or else channels side by side."""
     plan_table.check_alone(plan, bandwidth_hz)
     bin_hz = log["freq"].to_numpy().astype(float)
     if plan is not None:
         wanted = plan_table.plan(plan).within(band_hz)
         found = wanted.on(bin_hz, guard_hz)
-        return found, wanted.names[found.row]
+        return Offered(found, wanted.names[found.row], tuple(np.delete(wanted.names, found.row).tolist()))
     inside_hz = bin_hz[spectrum.bins_within(log, band_hz)]
     if bandwidth_hz is None and (bandwidth_hz := candidates.default_bandwidth_hz(bin_hz, band_hz)) == 0:
-        return channels.bins(bin_hz), None
+        return Offered(channels.bins(bin_hz))
     width_hz = candidates.parse_width_hz(bandwidth_hz)
     tiles = channels.tile(inside_hz, width_hz + 2 * channels.parse_guard_hz(guard_hz))
-    return channels.at(bin_hz, tiles.freq_hz, width_hz, guard_hz=guard_hz), None
+    return Offered(channels.at(bin_hz, tiles.freq_hz, width_hz, guard_hz=guard_hz))

@@ -35,16 +35,18 @@ def replay(
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
     seed: opt.Seed = 0,
+    correction: opt.Correction = None,
+    baseline: opt.Baseline = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
     """Run channel access policies over a log, and count their collisions."""
-    from bandcast.advise.wording import percent
+    from bandcast.advise.wording import percent, unknown
 
     if output:
-        files.check_output(output, [*logs, *filter(None, [plan])])
+        files.check_output(output, [*logs, *filter(None, [plan, correction, baseline])])
     table = bandcast.replay(
-        bandcast.read(logs, **reading),
+        bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline),
         budget,
         policies={name: _imported(name) for name in policies or []},
         plan=plan,
@@ -76,6 +78,7 @@ def replay(
         "",
         f"Scored on the last {about['slots']:,} slots, sensing {about['budget']:,} of "
         f"{about['channels']:,} channels in each.",
+        *unknown(about["unknown"]),
         about["verdict"],
     ]
     _output.emit("\n".join(lines), {"policies": table, **about}, table=table, as_json=as_json, output=output)

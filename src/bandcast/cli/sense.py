@@ -20,16 +20,18 @@ def sense(
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
+    correction: opt.Correction = None,
+    baseline: opt.Baseline = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
     """Say which channels are most worth measuring next."""
-    from bandcast.advise.wording import percent
+    from bandcast.advise.wording import percent, unknown
 
     if output:
-        files.check_output(output, [*logs, *filter(None, [plan])])
+        files.check_output(output, [*logs, *filter(None, [plan, correction, baseline])])
     table = bandcast.sense(
-        bandcast.read(logs, **reading),
+        bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline),
         budget or "25%",
         plan=plan,
         guard_hz=guard,
@@ -54,5 +56,5 @@ def sense(
             f" The likeliest to be free in the next slot is {units.format_hz(about['use_hz'])}"
             f" ({percent(about['use_p_free'])})."
         )
-    text = f"{_output.aligned(table, columns)}\n\n{note}"
+    text = "\n".join([_output.aligned(table, columns), "", note, *unknown(about["unknown"])])
     _output.emit(text, {"measure": table, **about}, table=table, as_json=as_json, output=output)
