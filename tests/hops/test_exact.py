@@ -170,15 +170,18 @@ def test_reduction_keeps_the_lattice_and_finds_its_hidden_short_rows(seed):
 )
 def test_auto_runs_a_map_ten_steps_on(source, parameter):
     values = simulate.chaotic(source, 2200, parameter=parameter)
-    model = (
-        hops.fit(values[:2000], horizon=10, networks=0, seed=0)
-        if source != "tent"
-        else hops.fit(values[:2000], "local")
-    )
+    model = hops.fit(values[:2000], horizon=10, networks=0)
     errors = [
         np.abs(model.predict(values[s - 10 : s]) - values[s : s + 10]).max() for s in range(2010, 2190, 10)
     ]
-    assert np.quantile(errors, 0.8 if source == "tent" else 1) < 1e-8  # a few orbits pass the tent's kink
+    assert max(errors) < 1e-8
+
+
+def test_a_map_of_straight_pieces_is_exact_right_up_to_its_kink():
+    values = simulate.chaotic("tent", 500, parameter=1.9)
+    model = hops.fit(values, "local", 1)
+    for x in [*np.linspace(0.495, 0.505, 50), *np.linspace(0.1, 0.45, 100)]:
+        assert model.predict([x])[0] == pytest.approx(1.9 * min(x, 1 - x), abs=1e-9)
 
 
 def test_a_map_bridges_missed_slots_and_gives_up_where_chaos_wins():

@@ -100,4 +100,5 @@ class DelayMap:
         guess = np.where(np.isnan(truth), np.nan, self._orbit(later) - self.mean)
         trust = np.nan_to_num(scores.mean(guess * truth, 0) / (scores.mean(guess**2, 0) + 1e-300)).clip(0, 1)
         spread = np.sqrt(scores.mean((trust * guess - truth) ** 2, 0))
-        return {"trust": np.where(trust > 0.98, 1, trust), "spread": np.nan_to_num(spread, nan=1)}
+        # A slight pull to the mean gains little where a few orbits stray, and would spoil the exact ones.
+        return {"trust": np.where(trust > 0.9, 1, trust), "spread": np.nan_to_num(spread, nan=1)}
