@@ -78,7 +78,6 @@ def main(gigabytes="1", shape="long", folder=None):
         run("convert to Zarr", "convert", log, "-o", store)
         run("info", "info", log, "--json")
         run("info on the last minute of the store", "info", store, "--start", "-1min", "--json")
-        print(f"The store takes {sum(file.stat().st_size for file in store.rglob('*')) / 1e9:.1f} GB.")
 
 
 if __name__ == "__main__":

@@ -150,7 +150,7 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
         (whole[:, bins], float(np.median(width_hz[bins])), hop if hop is None else hop[bins]) for bins in cuts
     )
     apart = len(cuts) > 1 and tiles.is_large(log) and log.encoding.get(tiles.SHARED)
-    with progress.task("Finding the noise floor"):
+    with progress.task("Finding the noise floor", len(cuts) if len(cuts) > 1 else None) as advance:
         for bins, part in zip(
             cuts, cluster.spread(survey, tasks) if apart else starmap(survey, tasks), strict=True
         ):
@@ -159,6 +159,7 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
                 still_db = np.zeros_like(part.drift_db)
                 part = replace(part, level_db=given_db[bins], drift_db=still_db, steady=steady)
             ranges.append((bins, part))
+            advance()
     own_db = np.concatenate([part.level_db for _, part in ranges])
     over_db = spectrum.per_bin(log, "spur_db", np.nan) - own_db
     masked_db = np.nan_to_num(10 * np.log10(1 + 10 ** (over_db / 10)) + _SPUR_WANDER_DB)

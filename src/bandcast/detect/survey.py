@@ -69,7 +69,7 @@ def survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> Su
         return _survey(log, bin_width_hz, hop)[0]
     rng = np.random.default_rng(0)
     found, watched = _survey(
-        log[_sample(n_sweeps, max(_MOST_CELLS // n_bins, 256), rng)].compute(), bin_width_hz, hop
+        log[_sample(n_sweeps, max(tiles.TILE_CELLS // 2 // n_bins, 256), rng)].compute(), bin_width_hz, hop
     )
     if not watched.size:
         return replace(found, drift_db=np.zeros(n_sweeps, np.float32))
@@ -149,7 +149,8 @@ def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> t
         (fitted_db <= law.exceeded_db(0.01)) & (fitted_db > (censored_db or -np.inf))
     )
     usual_db = np.median(drift_db)
-    level_db = np.where(own.count > 0, level_db + usual_db + scale * law.mean_power_db, np.nan)
+    observed = (own.count > 0) | ~np.isnan(cells_db).all(axis=0)  # perhaps only during a burst
+    level_db = np.where(observed, level_db + usual_db + scale * law.mean_power_db, np.nan)
     drift_db -= usual_db
     scale = np.maximum(scale, _LEAST_SPREAD_DB / law.sd_db)
     freedom = max(informative / 3, 8)

@@ -78,6 +78,11 @@ def _with_extra(laid: Mosaic, ns: np.ndarray, extra: list[tuple[np.ndarray, Patc
     return clock.spread(every_ns[order])
 
 
+def named(sources: list[str]) -> str:
+    sources = list(dict.fromkeys(sources))
+    return ", ".join(sources[:3]) + (f" and {len(sources) - 3} more" if len(sources) > 3 else "")
+
+
 def _attrs(parts: list[xr.DataArray]) -> dict:
     zones = {part.attrs.get("timezone", "local"): part.attrs["source"] for part in parts}
     if len(zones) > 1:
@@ -97,7 +102,9 @@ def _attrs(parts: list[xr.DataArray]) -> dict:
             for part in parts
         )
     }
-    sources = list(dict.fromkeys(part.attrs["source"] for part in parts))
-    more = f" and {len(sources) - 3} more" if len(sources) > 3 else ""
     formats = ", ".join(dict.fromkeys(part.attrs["format"] for part in parts))
-    return {"unit": "dB"} | attrs | {"format": formats, "source": ", ".join(sources[:3]) + more}
+    return (
+        {"unit": "dB"}
+        | attrs
+        | {"format": formats, "source": named([part.attrs["source"] for part in parts])}
+    )

@@ -1,8 +1,8 @@
 """The one opener. It tells the format by content."""
 
 import os
-from collections.abc import Iterable
-from itertools import chain, starmap
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Unpack
 
@@ -34,6 +34,7 @@ from bandcast.io.recordings import Reading, Samples, is_recording, open_recordin
 from bandcast.io.scratch import Scratch
 from bandcast.io.selection import Selection
 from bandcast.io.source import Source, sources
+from bandcast.io.trace_runs import Run
 from bandcast.recording import Recording
 
 # A format is a module with read(source, timezone), which gives None for another format's file.
@@ -90,19 +91,12 @@ def opened(
     whole: Reading = reading | {"start": None, "stop": None}
     recordings = [_read_recording(file, whole) for (file, _), is_iq in zip(found, iq, strict=True) if is_iq]
     files = [own for own, is_iq in zip(found, iq, strict=True) if not is_iq]
-    logs, skipped, scratch = [], [], None if shared else Scratch()
+    logs, skipped = [], []
     with progress.task("Reading", len(files)) as advance:
-        tasks = (
-            (
-                file.absolute() if shared else file,
-                reading,
-                selection,
-                scratch or Scratch(shared),
-                file != path,
-            )
-            for file, path in files
-        )
-        for parts, others in cluster.spread(_read_file, tasks) if shared else starmap(_read_file, tasks):
+        tasks = ((file.absolute(), reading, selection, Scratch(shared), file != path) for file, path in files)
+        for parts, others in (
+            cluster.spread(_read_file, tasks) if shared else _read_files(files, reading, selection)
+        ):
             logs += parts
             skipped += others
             advance()
@@ -144,6 +138,25 @@ def _read_recording(source: Samples, reading: Reading) -> xr.DataArray:
     from bandcast.io.iq import spectra  # the STFT is slow to load
 
     return spectra.of(open_recording(source, **reading))
+
+
+def _read_files(
+    files: list[tuple[Path, Path]], reading: Reading, selection: Selection
+) -> Iterator[tuple[list[xr.DataArray], list[str]]]:
+    """`_read_file` for each file, and the path that named it. Traces that are alike come as one log."""
+    scratch, run = Scratch(), None
+    for number, (file, path) in enumerate(files, 1):
+        parts: list[xr.DataArray] = []
+        others: list[str] = []
+        if not (run and run.takes(file)):
+            ended, run = [_put_away(run.log(), scratch)] if run else [], None
+            parts, others = _read_file(file, reading, selection, scratch, file != path)
+            if number < len(files) and [(len(one), one.format[-5:]) for one in parts] == [(1, "trace")]:
+                run = Run(parts.pop().load(), file)
+            parts = ended + parts
+        if run and number == len(files):
+            parts.append(_put_away(run.log(), scratch))
+        yield parts, others
 
 
 def _read_file(

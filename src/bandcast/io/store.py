@@ -130,7 +130,7 @@ def _news(path: Path, log: xr.DataArray) -> tuple[xr.DataArray, int]:
         )
     # The last sweep is written again, since it may have been read while it was being made.
     row = np.r_[0, 1 + np.arange(len(log) - n_old)][int(not n_old or place[-1] < len(held) - 1) :]
-    patches = [Patch(tiles.levels(held, slice(len(held) - 1, None)), range(1), range(held.shape[1]))]
+    patches = [Patch(held[-1:].to_numpy(), range(1), range(held.shape[1]))]
     if row.size:
         patches.append(Patch(log.variable[-row.size :], mosaic.places(row), mosaic.places(column)))
     time = np.r_[held_time[-1], time[n_old:]]

@@ -12,7 +12,7 @@ from bandcast.io import columns, limits, parquet, rows, tables, text, trace_star
 from bandcast.io.long import FREQUENCY, LEVEL, unit_of
 from bandcast.io.source import Source
 
-_BLANK_BELOW_DB = -800  # analysers fill a trace that is off with -1000 or -2147.48
+BLANK_BELOW_DB = -800  # analysers fill a trace that is off with -1000 or -2147.48
 _X_UNIT = re.compile(r"(?:x.axis.units?|freq\w* unit|x-unit|frequency range)\W+([kmg]?hz|s\b)", re.IGNORECASE)
 _Y_UNIT = re.compile(r"(?:y.axis.units?|y-unit|data unit|rfunit|\(unit)\W+([\wµ/]+)", re.IGNORECASE)
 _KEYSIGHT = re.compile(r"keysight|agilent|\b[EN][49]\d{3}[A-C]\b|N9\d{3}DATA", re.IGNORECASE)
@@ -38,7 +38,7 @@ def read(source: Source, channel: int | None = None) -> xr.DataArray | None:
     line, freq_hz, own_unit, traces = _points(source, start, prefix)
     if (lost := np.isnan(freq_hz)).any():
         raise BandcastError(f"{name}: line {line[lost][0] + 1} has no frequency.")
-    traces[traces < _BLANK_BELOW_DB] = np.nan
+    traces[traces < BLANK_BELOW_DB] = np.nan
     if not prefix and not own_unit and freq_hz.max() < columns.BARE_FROM_HZ:
         if start.headings[0]:
             raise BandcastError(f"{name}: {freq_hz[0]:g} needs a unit; head the column 'Frequency (MHz)'.")
@@ -56,7 +56,7 @@ def read(source: Source, channel: int | None = None) -> xr.DataArray | None:
         warn(f"{name}: it has only {line.size:,} of the {int(points[1]):,} points that it announces.")
     kind = "Keysight trace" if _KEYSIGHT.search(start.notes) else "trace"
     log = _sweeps(name, freq_hz[~stray], levels[~stray], unit=unit, format=kind)
-    return undated.noted(log, name, start.notes)
+    return undated.noted(log, [name], start.notes)
 
 
 def _points(

@@ -31,11 +31,14 @@ def in_name(name: str) -> str:
     return "20{}-{}-{}T{}:{}:{}{}".format(match[1][-2:], *match.groups()[1:]) if match else ""
 
 
-def noted(log: xr.DataArray, name: str, notes: str) -> xr.DataArray:
-    """Remember the time of a lone sweep. It is read later, with the others, which may tell day from month."""
+def noted(log: xr.DataArray, names: list[str], notes: str) -> xr.DataArray:
+    """Remember the time of each file that holds one sweep.
+
+    It is read later, with the others, which may tell day from month.
+    """
     match = _IN_NOTES.search(notes)
-    if len(log) == 1 and (stamp := in_name(name) or (match and match[0])):
-        log.attrs[_NOTE] = stamp
+    if len(log) == len(names):
+        log.attrs[_NOTE] = [(name, in_name(name) or (match[0] if match else "")) for name in names]
     return log
 
 
@@ -43,15 +46,16 @@ def timed(
     parts: list[xr.DataArray], recorded: object, sweep_s: str | float | None, zone: ZoneInfo | None
 ) -> list[xr.DataArray]:
     """Give times to the parts that lack them. Without stamps of their own they follow one another."""
-    notes = [part.attrs.pop(_NOTE, "") for part in parts if part.attrs.get("nominal_time")]
     bare = [part for part in parts if part.attrs.get("nominal_time")]
+    stamped = [one for part in bare for one in part.attrs.pop(_NOTE, [(part.attrs["source"], "")])]
+    names, notes = [name for name, _ in stamped], [note for _, note in stamped]
     dated = [part for part in parts if not part.attrs.get("nominal_time")]
     given = recorded is not None or sweep_s is not None
     if given and not bare:
         raise BandcastError(f"{parts[0].source}: it has its own times; drop --recorded and --sweep-time.")
     if not bare or (len(parts) == 1 and not given and not any(notes)):
         return parts
-    if not given and (found := _noted_times(bare, notes, zone)):
+    if not given and (found := _noted_times(bare, names, notes, zone)):
         return dated + found
     if dated and recorded is None:
         raise BandcastError(
@@ -70,20 +74,32 @@ def timed(
     return dated + [_at(part, own, utc, made_up) for part, own in zip(bare, times, strict=True)]
 
 
-def _noted_times(parts: list[xr.DataArray], notes: list[str], zone: ZoneInfo | None) -> list[xr.DataArray]:
+def _noted_times(
+    parts: list[xr.DataArray], names: list[str], notes: list[str], zone: ZoneInfo | None
+) -> list[xr.DataArray]:
     if not any(notes):
         return []
     try:
-        ns, utc = stamps.parse(parts[0].source, np.array([note.encode() for note in notes], bytes))
+        ns, utc = stamps.parse(names[0], np.array([note.encode() for note in notes], bytes))
     except BandcastError as error:
         warn(f"{str(error).split(';')[0]}; the times are nominal unless you give --recorded.")
         return []
     if (lacking := ns == stamps.INVALID).any():
-        warn(f"{parts[lacking.argmax()].source}: it names no time, so the sweeps are in order of name.")
+        warn(f"{names[lacking.argmax()]}: it names no time, so the sweeps are in order of name.")
         return []
     if zone:
         ns[~utc], utc[:] = clock.to_utc(ns[~utc], zone), True
-    return [_at(part, ns[[at]].view("M8[ns]"), utc[at], False) for at, part in enumerate(parts)]
+    found, first = [], 0
+    for part in parts:
+        own = slice(first, first := first + len(part))
+        if (np.diff(ns[own]) > 0).all() and np.ptp(utc[own].astype(int)) == 0:
+            found.append(_at(part, ns[own].view("M8[ns]"), utc[own][0], False))
+        else:  # `merge` puts single sweeps in order
+            singles = (part[[at]].assign_attrs(source=name) for at, name in enumerate(names[own]))
+            found += [
+                _at(one, ns[[at]].view("M8[ns]"), utc[at], False) for at, one in enumerate(singles, own.start)
+            ]
+    return found
 
 
 def _at(part: xr.DataArray, time: np.ndarray, utc: bool, made_up: bool) -> xr.DataArray:

@@ -78,6 +78,10 @@ def write(
             raise BandcastError("The log holds no observed level, so there is nothing to report.")
         brief = heard if heard and heard.brief and horizon is None else None
         model = named_or_saved(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
+        if getattr(model, "view", None):
+            raise BandcastError(
+                "A report forecasts bins, and the model is one of a plan; fit one without a plan."
+            )
         if horizon is None:
             # Nothing can be fitted to over half of a log.
             horizon = len(part) // 2 + 1 if brief else getattr(model, "horizon", 12)
