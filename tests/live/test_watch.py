@@ -126,7 +126,7 @@ def test_neither_a_failed_refit_nor_a_scan_out_of_band_ends_the_recording(air, u
         until(lambda: "these sweeps are not watched" in said(watch))
         air.freq_hz = air.freq_hz - 1e8
         append(path, air.text(4))
-        until(lambda: watch.state()["sweeps"] > 100)
+        until(lambda: watch.state()["sweeps"] > 100 and kept.stat().st_size >= path.stat().st_size)
     assert kept.read_bytes() == path.read_bytes()
 
 
@@ -160,6 +160,7 @@ def test_no_sweep_or_event_waits_for_a_refit(air, until, monkeypatch):
 
 def test_a_kill_loses_at_most_the_last_row_and_a_new_watch_goes_on(air, until, tmp_path):
     kept, first, more = tmp_path / "kept.csv", air.text(35) + air.text(5, (slice(30, 33), 20)), air.text(3)
+    last_row = more.splitlines(keepends=True)[0]
     command = [sys.executable, "-m", "bandcast", "watch", "-", "--port", "0", "--model", "markov", "-o", kept]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
         backstop = threading.Timer(600, process.kill)
@@ -167,11 +168,11 @@ def test_a_kill_loses_at_most_the_last_row_and_a_new_watch_goes_on(air, until, t
         try:
             process.stdin.write(first + more[:400])
             assert json.loads(process.stdout.readline())["freq_hz"] == 100.31e6
-            until(lambda: kept.stat().st_size > len(first))
+            until(lambda: kept.read_bytes().endswith(last_row))
         finally:
             process.kill()
             backstop.cancel()
-    assert kept.read_bytes() == first + more.splitlines(keepends=True)[0]
+    assert kept.read_bytes() == first + last_row
     (tmp_path / "scan.csv").write_bytes(first + more)
     with bandcast.watch(tmp_path / "scan.csv", output=kept, **QUICK) as watch:
         until(lambda: watch.state()["sweeps"])

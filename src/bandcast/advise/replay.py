@@ -80,7 +80,8 @@ def replay(
     own = {name: (make, count) for name, make in (policies or {}).items()}
     if taken := own.keys() & {"bandcast", "oracle", *rules}:
         raise BandcastError(f"'{taken.pop()}' is a built-in policy; give yours another name.")
-    entrants = {"bandcast": (partial(Scheduler, most_risk=most_risk), count), **own, **rules}
+    ours: Maker = partial(Scheduler, most_risk=most_risk)
+    entrants = {"bandcast": (ours, count), **own, **rules}
     entrants["oracle"] = (lambda *_: Oracle(excess_db), n_channels)
     rows, collided, silent = [], {}, {}
     with progress.task("Replaying", len(entrants)) as advance:

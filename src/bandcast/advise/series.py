@@ -91,10 +91,12 @@ def channels_of(
     if plan is not None:
         wanted = plan_table.plan(plan).within(band_hz)
         found = wanted.on(bin_hz, guard_hz)
-        return Offered(found, wanted.names[found.row], tuple(np.delete(wanted.names, found.row).tolist()))
+        covered = np.asarray(found.row)
+        return Offered(found, wanted.names[covered], tuple(np.delete(wanted.names, covered).tolist()))
     inside_hz = bin_hz[spectrum.bins_within(log, band_hz)]
-    if bandwidth_hz is None and (bandwidth_hz := candidates.default_bandwidth_hz(bin_hz, band_hz)) == 0:
+    if bandwidth_hz is not None:
+        width_hz = candidates.parse_width_hz(bandwidth_hz)
+    elif not (width_hz := candidates.default_bandwidth_hz(bin_hz, band_hz)):
         return Offered(channels.bins(bin_hz))
-    width_hz = candidates.parse_width_hz(bandwidth_hz)
     tiles = channels.tile(inside_hz, width_hz + 2 * channels.parse_guard_hz(guard_hz))
     return Offered(channels.at(bin_hz, tiles.freq_hz, width_hz, guard_hz=guard_hz))

@@ -67,7 +67,7 @@ class Engine:
         self.n_sweeps += len(time)
         done = 0
         if self.sentry is None:
-            done = len(time) if backlog else min(LEARNING_SWEEPS - history.count, len(time))
+            done = len(time) if backlog else min(max(LEARNING_SWEEPS - history.count, 1), len(time))
             self._learn(history, time[:done], power_db[:done])
         for start in range(done, len(time), history.capacity // 2):
             part = slice(start, start + history.capacity // 2)

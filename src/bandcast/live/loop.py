@@ -89,8 +89,14 @@ class Loop:
         try:
             with errors.noted(self._note):
                 while not self.stop.is_set() and self._step():
-                    self._refit()
-                self._fit_last()
+                    self._adopt_fit()
+                    with self.changed:
+                        self._refits.start()
+                self._await_fit()
+                if not self.stop.is_set():  # the source ended, perhaps before its last sweeps were fitted
+                    with self.changed:
+                        self._refits.start(at_once=True)
+                    self._await_fit()
             if not (self.engine.n_sweeps or self.stop.is_set()):
                 raise BandcastError(
                     f"{self.feed.name}: it ended without a sweep; {self._intake.assembler.hint}."
@@ -149,21 +155,14 @@ class Loop:
             self._note(f"The source has sent no sweep for {units.format_s(limit_s)}{cut}{unknown}.")
             self._become("stalled")
 
-    def _refit(self, *, another: bool = True) -> None:
+    def _adopt_fit(self) -> None:
         with self.changed:
             if self._refits.finish():
                 self._become(self.status)
-            if another:
-                self._refits.start()
 
-    def _fit_last(self) -> None:
-        """A source may end before the fit of its sweeps does, or before that has begun."""
-        for another in (True, False):
-            while self._refits.running and not self.stop.wait(_TICK_S):
-                self._refit(another=False)
-            if another and not self.stop.is_set():
-                with self.changed:
-                    self._refits.start(at_once=True)
+    def _await_fit(self) -> None:
+        while self._refits.running and not self.stop.wait(_TICK_S):
+            self._adopt_fit()
 
     def _become(self, status: str) -> None:
         with self.changed:

@@ -15,7 +15,7 @@ from bandcast.live.engine import Engine
 from bandcast.report import axes, cells, waterfall
 from bandcast.report import page as pages
 
-_ROWS, _AHEAD_ROWS, _COLUMNS = 150, 42, 1100
+_ROWS, _AHEAD_ROWS, _COLUMNS = 100, 42, 1100
 _PAST_PX = 300
 
 
