@@ -35,7 +35,7 @@ def in_use() -> bool:
 
 
 def spread(
-    work: Callable[..., T], tasks: Iterable[tuple], here: Callable[..., Iterable[T]] = map
+    work: Callable[..., T], tasks: Iterable[tuple], here: Callable[..., Iterable[Any]] = map
 ) -> Iterator[T]:
     """`work(*task)` for each task, in order, and few ahead. Without a cluster, the map `here` does it.
 

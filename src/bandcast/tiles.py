@@ -50,9 +50,8 @@ def _rising(index: np.ndarray) -> tuple[np.ndarray, Any]:
 
 def deferred(fetch: Fetch, shape: tuple[int, ...]) -> Any:
     """Data for a `DataArray`. Indexing it costs nothing, and `to_numpy` fetches what is left and keeps it."""
-    return indexing.MemoryCachedArray(
-        indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(_Fetched(fetch, shape)))
-    )
+    lazy: Any = indexing.LazilyIndexedArray(_Fetched(fetch, shape))
+    return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))
 
 
 def is_large(log: xr.DataArray) -> bool:

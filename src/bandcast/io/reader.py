@@ -149,7 +149,8 @@ def _read_files(
         parts: list[xr.DataArray] = []
         others: list[str] = []
         if not (run and run.takes(file)):
-            ended, run = [_put_away(run.log(), scratch)] if run else [], None
+            ended = [_put_away(run.log(), scratch)] if run else []
+            run = None
             parts, others = _read_file(file, reading, selection, scratch, file != path)
             if number < len(files) and [(len(one), one.format[-5:]) for one in parts] == [(1, "trace")]:
                 run = Run(parts.pop().load(), file)

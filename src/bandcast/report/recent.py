@@ -33,7 +33,7 @@ def of(whole: xr.DataArray, band_hz: units.Range | None, n_slots: int, *, merge:
 
     freq_hz = log["freq"].to_numpy()
     bins = cells.around(freq_hz, np.ones(freq_hz.size, bool), lead=0.5, lone=0).merge(most // len(log))
-    sweeps = cells.Cells(*[np.arange(len(log))] * 3)
+    sweeps = cells.Cells(row := np.arange(len(log)), row + 1, row)
     merged = spectrum.build(
         cells.pooled(log, sweeps, bins), time=log["time"], freq_hz=(bins.low + bins.high) / 2, **log.attrs
     )
