@@ -3,6 +3,7 @@
 Each case fits 5,000 hops and predicts the next 1,000, one at a time. "Damaged" misses 10% of the hops and
 makes 2% wrong; its hits are on the true channels. "Known map" is a filter that is given the map. Markov,
 which is what one would otherwise write, counts what followed each three channels.
+The case "values" fits 4,000 exact values of several maps, and predicts blocks of 10 from the 10 before.
 """
 
 import sys
@@ -13,6 +14,7 @@ from time import perf_counter
 import numpy as np
 
 import bandcast
+from bandcast.hops.study import blocks
 
 LEARNT, COUNT, CHANNELS = 5000, 6000, 64
 MAPS: dict[str, Callable] = {
@@ -82,6 +84,14 @@ def known_map(step: Callable, labels: np.ndarray) -> float:
     return float(np.mean(hits))
 
 
+def in_blocks(source: str, block: int = 10) -> str:
+    values = bandcast.simulate.chaotic(source, 5000)
+    model = bandcast.hops.fit(values[:4000], horizon=block)
+    seen, truth = blocks.cut(values[4000:], block)
+    rmse = np.sqrt(np.mean((np.array([model.predict(past) for past in seen]) - truth) ** 2)) / values.std()
+    return f"| {source} | `{model.name}` | {rmse:.0e} |"
+
+
 if __name__ == "__main__":
     print(
         "| sequence | `auto` chose | hits | damaged | Markov | known map | fit | predict |\n"
@@ -96,3 +106,6 @@ if __name__ == "__main__":
             print(
                 f"| {name} | `{family}` | {figures} | {fit_s:.1f} s | {1e3 * predict_s:.2f} ms |", flush=True
             )
+    if "values" in (sys.argv[1:] or ["values"]):
+        print("\n| map | `auto` chose | RMSE, z-scored |\n|---|---|---|")
+        print(*map(in_blocks, bandcast.simulate.chaos.MAPS), sep="\n")

@@ -184,6 +184,13 @@ def test_a_map_of_straight_pieces_is_exact_right_up_to_its_kink():
         assert model.predict([x])[0] == pytest.approx(1.9 * min(x, 1 - x), abs=1e-9)
 
 
+@pytest.mark.parametrize("source", ["logistic", "henon"])
+def test_wrong_values_do_not_bend_a_polynomial(source):
+    values, rng = simulate.chaotic(source, 1010), np.random.default_rng(0)
+    heard = np.where(rng.random(1000) < 0.02, rng.permutation(values[:1000]), values[:1000])
+    np.testing.assert_allclose(hops.fit(heard, "polynomial", 1).predict(values[:-1]), values[-1], atol=1e-12)
+
+
 def test_a_map_bridges_missed_slots_and_gives_up_where_chaos_wins():
     values = simulate.chaotic("logistic", 1100)
     model = hops.fit(values[:1000], "polynomial", 100)

@@ -17,6 +17,7 @@ _DEGREES = 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20
 _MOST_TERMS, _MOST_TERMS_ASKED = 130, 1000
 _MOST_ROWS = 4000
 _EXACT = 1e-27  # a mean square error that rounding explains
+_MOST_TERMS_TRIMMED, _LEAST_KEPT = 30, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +42,15 @@ class Polynomial(DelayMap):
             if least < np.inf and (terms > min(_MOST_TERMS, cut / 2) or least < _EXACT):
                 break
             basis = _basis(x[:, :d], k)
-            error = np.mean((basis[cut:] @ _solved(basis[:cut], y[:cut]) - y[cut:]) ** 2)
+            weights, trimmed = _fitted(basis[:cut], y[:cut])
+            error = (np.median if trimmed else np.mean)((basis[cut:] @ weights - y[cut:]) ** 2)
             if error < 0.95 * least:  # more terms must earn their place
                 least, best = error, {"dims": d, "degree": k}
         return best
 
     @classmethod
     def learn(cls, x: np.ndarray, y: np.ndarray, **settings: Any) -> dict[str, Any]:
-        return {**settings, "weights": _solved(_basis(x, settings["degree"]), y)}
+        return {**settings, "weights": _fitted(_basis(x, settings["degree"]), y)[0]}
 
     def step(self, x: np.ndarray) -> np.ndarray:
         return _basis(x, int(self.degree)) @ self.weights
@@ -66,6 +68,17 @@ def _basis(x: np.ndarray, degree: int) -> np.ndarray:
     """Products of Chebyshev polynomials, which stay well conditioned at high degrees."""
     dims = x.shape[1]
     return chebvander(x, degree)[:, np.arange(dims), _powers(dims, degree)].prod(axis=-1)
+
+
+def _fitted(basis: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The weights, and whether strays were left out: only if the rest then fit a thousand times better."""
+    plain = weights = _solved(basis, y)
+    first = usual = np.median(misses := np.abs(basis @ weights - y))
+    while basis.shape[1] <= _MOST_TERMS_TRIMMED and _LEAST_KEPT < (kept := misses < 8 * usual).mean() < 1:
+        weights, before = _solved(basis[kept], y[kept]), usual
+        if (usual := np.median(misses := np.abs(basis @ weights - y))) > 0.7 * before:
+            break
+    return (weights, True) if usual < 1e-3 * first else (plain, False)
 
 
 def _solved(basis: np.ndarray, y: np.ndarray) -> np.ndarray:
