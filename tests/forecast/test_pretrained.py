@@ -121,3 +121,11 @@ def test_the_pretraining_script_fits_the_shipped_weights(monkeypatch):
         for body, top in [(trunk, head), fresh]
     )
     assert trained < 0.7 * untrained
+
+
+@pytest.mark.parametrize("horizon", [40, 300])
+def test_beacons_keep_their_phase_between_the_leads(as_log, horizon):
+    on = np.arange(1500)[:, None] % [7, 12, 25, 50] < 2
+    log = as_log(20.0 * on + np.random.default_rng(0).normal(size=on.shape))
+    ahead = bandcast.fit(log[:1100], "pretrained", horizon, threshold_db=10).predict(log[:1170])
+    np.testing.assert_array_equal(ahead.p_busy > 0.5, on[1170:][:horizon])

@@ -14,7 +14,6 @@ from bandcast.forecast.plan_view import PlanView
 from bandcast.io.plan_table import PlanLike
 
 _BLE_ADVERTISING = ["37", "38", "39"]  # no hop goes there
-_LEAST_HORIZONS = 3
 
 
 def outlook(
@@ -52,15 +51,14 @@ def blocklist(
     most, log = units.parse_share(max_busy), spectrum.check_observed(log)
     view, model = _view_and_model(log, plan, model, options)
     table, cautions = view.plan.table(), []
-    busy = pd.DataFrame(
-        np.heaviside(view.levels(log).to_numpy() - view.threshold_db, 0), None, view.found.row
-    )
     try:
         ahead = _predict(log, view, model, horizon, seed)
         table["p_busy"] = ahead["p_busy"].mean("time").to_numpy().astype(float)
-        table["p_busy"] = table["p_busy"].clip(_quietest(busy, ahead.sizes["time"]).reindex(table.index))
         about = {"model": ahead.attrs["model"], "horizon_s": ahead.attrs["step_s"] * ahead.sizes["time"]}
     except TooShort as error:
+        busy = pd.DataFrame(
+            np.heaviside(view.levels(log).to_numpy() - view.threshold_db, 0), None, view.found.row
+        )
         table["p_busy"], about = busy.mean().astype(float), {"model": None, "horizon_s": np.nan}
         cautions.append(f"Nothing is forecast, and the list follows the record alone. {error}")
 
@@ -102,13 +100,3 @@ def _predict(
     if not isinstance(model, Model):
         model = fit_view(log, view, model, 12 if horizon is None else horizon, seed)
     return model.predict(log).isel(time=slice(model.steps_in(model.horizon if horizon is None else horizon)))
-
-
-def _quietest(busy: pd.DataFrame, n_slots: int) -> pd.Series:
-    """Each channel's busy share in its quietest horizon on record; NaN if the record holds too few.
-
-    Far ahead, a forecaster that has lost the phase of a beacon may lose the beacon too.
-    """
-    horizon = np.arange(len(busy))[::-1] // n_slots
-    shares = busy.groupby(horizon).mean().iloc[: len(busy) // n_slots].astype(float)
-    return shares.min().where(shares.count() >= _LEAST_HORIZONS)

@@ -15,6 +15,7 @@ from bandcast.forecast.pretrained.rhythms import Rhythms
 from bandcast.forecast.slots import CONTEXT
 
 _N_BESIDE, _N_ALIKE, _N_RUNS = 48, 160, 7
+_STEPS_AT_ONCE = 128
 _FARTHEST = 1000  # slots; the network tells no horizons apart beyond
 _BESIDE_BLOCKS = blocks(0, 1, 2, 4, 8, 14, 26, _N_BESIDE)
 _BEFORE = np.array([0, -3, -10, -30])  # slots at which the cycle is set against the levels
@@ -55,11 +56,7 @@ def _of_piece(past: Past, rhythms: Rhythms) -> Cues:
     due = squash((runs[2::2] - runs[0]) / 3) * (runs[2::2] > 0) / 2
 
     alike, alike_odds = _after_alike(own)
-    by_lead, in_rhythm = np.zeros((8, N_LEADS, len(past)), np.float32), np.zeros((12, len(past)), np.float32)
-    if (rows := np.flatnonzero(rhythms.echo_weight[past.channel, 0])).size:
-        by_lead[:4, :, rows], in_rhythm[:5, rows] = _echoes(past, own, rhythms, rows)
-    if rhythms.cycle.shape[1] > 1:
-        by_lead[4:], in_rhythm[5:] = _cycle(past, own, rhythms)
+    by_lead, in_rhythm = _rhythm(past, own, rhythms, leads(past.horizon))
     margins = np.vstack([recent[-6:], own.mean[:N_FADING], own.ranks[[0, 2, 6, 10, 12, 14, 18, 19]]])
     summary = [
         squash(np.vstack([recent, own.mean, own.ranks, alike, own.threshold]) / scale),
@@ -86,7 +83,27 @@ def _of_piece(past: Past, rhythms: Rhythms) -> Cues:
         in_rhythm,
     ]
     inputs = np.vstack(summary, dtype=np.float32).clip(-8, 8).T
-    return Cues(inputs, by_lead.clip(-8, 8).T.copy(), own.centre_db, scale, own.spread[LONG])
+    return Cues(inputs, by_lead, own.centre_db, scale, own.spread[LONG])
+
+
+def by_step(past: Past, rhythms: Rhythms) -> np.ndarray:
+    """`by_lead` at every step of the horizon."""
+    own, steps = Context(past), np.arange(1, past.horizon + 1)
+    stretches = np.array_split(steps, -(-len(steps) // _STEPS_AT_ONCE))
+    return np.concatenate([_rhythm(past, own, rhythms, ahead)[0] for ahead in stretches], axis=1)
+
+
+def _rhythm(past: Past, own: Context, rhythms: Rhythms, ahead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What the rhythms expect at the steps `ahead`, over (example, step, input), and a summary of them."""
+    expected, summary = (
+        np.zeros((8, len(ahead), len(past)), np.float32),
+        np.zeros((12, len(past)), np.float32),
+    )
+    if (rows := np.flatnonzero(rhythms.echo_weight[past.channel, 0])).size:
+        expected[:4, :, rows], summary[:5, rows] = _echoes(past, own, rhythms, rows, ahead)
+    if rhythms.cycle.shape[1] > 1:
+        expected[4:], summary[5:] = _cycle(past, own, rhythms, ahead)
+    return expected.clip(-8, 8).T.copy(), summary
 
 
 def _memory(anomaly: np.ndarray) -> Rows:
@@ -138,10 +155,12 @@ def _beside(past: Past, own: Context) -> Rows:
     return [*np.concatenate(found, 1), squash(np.nan_to_num(edge) / own.scale)]
 
 
-def _echoes(past: Past, own: Context, rhythms: Rhythms, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _echoes(
+    past: Past, own: Context, rhythms: Rhythms, rows: np.ndarray, ahead: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """What the echoes of some examples expect at each lead, and what they expected of the last two slots."""
     lag, trust = (part[past.channel[rows]].T.copy() for part in (rhythms.echo_lag, rhythms.echo_weight))
-    steps = np.r_[leads(past.horizon), 0, -1].astype(np.float32)[:, None, None]
+    steps = np.r_[ahead, 0, -1].astype(np.float32)[:, None, None]
     turns = np.maximum(np.ceil(steps / lag), 1)  # an echo that lies ahead is read from its own echo
     slot = CONTEXT - 1 + steps - turns * lag
     cells = rows * CONTEXT + np.maximum(slot, 0).astype(int)  # (lead, echo, example)
@@ -151,23 +170,22 @@ def _echoes(past: Past, own: Context, rhythms: Rhythms, rows: np.ndarray) -> tup
     mean, square, duty = (ratio((weight * values).sum(1), total) for values in (level, level**2, on))
     spread = np.sqrt(np.maximum(square - mean**2, 0))
     echo = np.stack([squash(mean / scale), squash(spread / scale), 2 * duty, np.sqrt(total)])
-    return echo[:, :N_LEADS], np.vstack(
-        [echo[0, N_LEADS:], echo[0].mean(0), 2 * np.sqrt(trust[0]), echo[3, 0]]
-    )
+    return echo[:, :-2], np.vstack([echo[0, -2:], echo[0].mean(0), 2 * np.sqrt(trust[0]), echo[3, 0]])
 
 
-def _cycle(past: Past, own: Context, rhythms: Rhythms) -> tuple[np.ndarray, np.ndarray]:
+def _cycle(past: Past, own: Context, rhythms: Rhythms, ahead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """What the cycle expects at each lead, and how well it told the latest levels."""
-    level, duty = rhythms.cycle_at(past.channel, past.time_s(np.r_[leads(past.horizon), _BEFORE]).T.copy())
+    n = len(ahead)
+    level, duty = rhythms.cycle_at(past.channel, past.time_s(np.r_[ahead, _BEFORE]).T.copy())
     usual_db, usual_duty = rhythms.cycle_mean[past.channel].T
     level += usual_db - own.centre_db
-    rise = squash(2 * (level[:N_LEADS] - level[N_LEADS + 1]) / own.scale)
+    rise = squash(2 * (level[:n] - level[n + 1]) / own.scale)
     by_lead = [
-        squash(level[:N_LEADS] / own.scale),
+        squash(level[:n] / own.scale),
         rise,
-        2 * (duty[:N_LEADS] + usual_duty),
-        4 * (duty[:N_LEADS] - duty[N_LEADS + 1]),
+        2 * (duty[:n] + usual_duty),
+        4 * (duty[:n] - duty[n + 1]),
     ]
-    miss = squash((level[N_LEADS:] - own.mean[: len(_BEFORE)]) / own.scale)
+    miss = squash((level[n:] - own.mean[: len(_BEFORE)]) / own.scale)
     share = rhythms.cycle_share[past.channel]
     return np.stack(by_lead), np.vstack([miss, 3 * np.sqrt(share), rise.mean(0), np.ones_like(share)])

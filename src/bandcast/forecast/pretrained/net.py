@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bandcast.forecast import estimates
 from bandcast.forecast.estimates import N_LEADS
 from bandcast.forecast.interface import Examples
 from bandcast.forecast.pretrained import cues
@@ -52,6 +53,12 @@ class Head(NamedTuple):
 
     def __call__(self, state: Array, by_lead: Array) -> Array:
         return self.outputs(state, self.hidden(state, by_lead))
+
+    def at_every_step(self, state: np.ndarray, by_step: np.ndarray) -> np.ndarray:
+        """The outputs between the leads too. Interpolating them would smear a rhythm over many steps."""
+        own = affine(state, self.spread).reshape(len(state), N_LEADS, -1)
+        hidden = estimates.at_every_step(own, by_step.shape[1]) + by_step @ self.rhythm
+        return hidden.clip(0) @ self.out + affine(state, self.direct)[:, None]
 
 
 def affine(values: Array, matrix: Array) -> Array:
