@@ -216,3 +216,11 @@ def test_band_wide_bursts_are_busy_and_quiet_sweeps_free(shared, name):
     assert quiet.sum() > 500
     assert marks[bursts].where(over_db > 6).mean() > 0.99
     assert marks[quiet].mean() < 0.01
+
+
+@pytest.mark.parametrize("n_sweeps", [1, 50])
+def test_stations_that_fill_the_scan_are_seen_by_their_notches(n_sweeps):
+    station, place = np.divmod(np.arange(480), 60)
+    on = (place >= 3) & (place < 57)
+    marks = bandcast.busy(as_log(noise_db((n_sweeps, 480), 10) + on * (35 - 2 * station)))
+    assert (rate(marks[:, on]) > 0.95, rate(marks[:, ~on]) < 0.03) == (True, True)

@@ -8,13 +8,12 @@ from scipy import ndimage
 from bandcast import spectrum
 from bandcast.advise.evidence import Evidence, beyond_false_alarms
 from bandcast.channels import Channels
-from bandcast.detect import lifts, smooth
+from bandcast.detect import smooth
 from bandcast.detect.floor import NoiseFloor, noise_floor
 
 _MOST_BUSY = 0.05  # of the sweeps; a frequency that was busier is never handed out
 _RAISED_DB = 3.0  # a steady signal may lift a whole channel and yet pass no bin's threshold
 _PLATEAU_DB = 4.0
-_NOTCH_DB = 15.0  # no receiver sags so far between its tunings
 _TUNING_HZ, _AROUND_HZ = 3e6, 60e6  # wider than a receiver's hop; several TV channels
 
 
@@ -52,9 +51,4 @@ def _relief_db(log: xr.DataArray, noise: NoiseFloor) -> tuple[np.ndarray, np.nda
     wide_db = ndimage.uniform_filter1d(floor_db, tuning)
     around = int(min(_AROUND_HZ / bin_hz, 2 * len(floor_db))) | 1
     lowest_db = pd.Series(wide_db).rolling(around, min_periods=1, center=True).quantile(0.05).to_numpy()
-    # Where stations fill the whole scan, the noise shows only in the notches between them.
-    notch = ndimage.grey_closing(floor_db, tuning, mode="nearest") - floor_db > _NOTCH_DB
-    if "hop" not in log.coords and len(lifts.runs(notch)) > 1:
-        notch_db = np.where(notch, floor_db + _NOTCH_DB / 2, np.inf)
-        lowest_db = np.minimum(lowest_db, ndimage.minimum_filter1d(notch_db, around))
     return (np.minimum(floor_db, wide_db) - lowest_db).clip(0), (wide_db - floor_db).clip(0) + noise.masked_db

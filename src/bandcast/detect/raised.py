@@ -14,6 +14,7 @@ ABOVE_MEDIAN_DB = 3.5  # a hop that sags 6 dB rises at most 3 dB above its own m
 NARROW_ABOVE_MEDIAN_DB = 2.0  # enough for a narrow rise from level ground
 ABOVE_LOWEST_DB = 7.5  # between that sag and the 10 dB at which every signal must be found
 GRADUAL_DB = 9.0  # a wide rise without an edge is ripple or drift unless it is this high
+_NOTCH_DB = 12.0
 _WANTED_ERROR_DB = 0.5
 
 
@@ -48,6 +49,8 @@ def find(curve_db: np.ndarray, search: Search, *, strong_only: bool = False) -> 
             return free
         return free[~_plateaus(_rank(curve_db[free], 50, span), span, narrowest, search.widest)]
 
+    if span > 3 and len(curve_db) <= 2 * search.widest:
+        free = free[~_between_notches(curve_db[free], span, search)]
     free = drop_outliers(drop_plateaus(free, 0.4 * len(free)))  # first, while their edges are whole
     for window in _windows(3 * span, longest):
         calm_db = _rank(curve_db[free], 50, span)
@@ -63,6 +66,13 @@ def find(curve_db: np.ndarray, search: Search, *, strong_only: bool = False) -> 
         free = free[~found]
     raised[drop_outliers(drop_plateaus(free, 0))] = False
     return raised
+
+
+def _between_notches(curve_db: np.ndarray, span: int, search: Search) -> np.ndarray:
+    """Strong signals side by side, where the floor shows only in notches that smoothing would close."""
+    sharp_db = _rank(curve_db, 50, 3)
+    over_db = np.minimum(_rank(curve_db, 50, span), sharp_db) - np.quantile(sharp_db, 0.05)
+    return _plateaus(sharp_db, 3, span, search.widest) & (over_db > _NOTCH_DB + 2 * search.error_db)
 
 
 def _windows(shortest: int, longest: int) -> list[int]:
