@@ -72,6 +72,7 @@ def latency(n_sweeps=70, n_past=500, step_s=0.5):
             painted, heard = page.evaluate("painted"), state(url)["sweeps"]
         finally:
             process.terminate()
+            process.wait()
     counts, painted_ms = np.array(sorted((int(count), ms) for count, ms in painted.items())).T
     delay_ms = painted_ms[np.searchsorted(counts, n_past + 1 + np.arange(n_sweeps))] - written_ms
     print(f"{heard - n_past} of {n_sweeps} sweeps of 10,000 bins were heard")
@@ -104,6 +105,7 @@ def memory(n_sweeps=1_000_000, block=5000):
         print(f"{n_sweeps / (time.perf_counter() - started_s):,.0f} sweeps of 256 bins a second")
     finally:
         process.terminate()
+        process.wait()
 
 
 {"latency": latency, "memory": memory}[sys.argv[1]](*map(int, sys.argv[2:]))
