@@ -20,7 +20,7 @@ def spectra(found: Findings, axes: Axes) -> Figure:
     log, bins = found.log, axes.bins.merge(_MOST_POINTS)
     lines = [("Level", peak_db := spectrum.peak_db(log), BLUE)]
     if len(log) > 1:
-        parts = [log[:, strip] for strip in tiles.strips(log)]
+        parts = (log[:, strip] for strip in tiles.strips(log))  # each keeps the levels that it fetched
         median_db = np.hstack([spectrum.median_db(tiles.sampled(part, tiles.TILE_CELLS)) for part in parts])
         lines = [("Maximum", peak_db, ORANGE), ("Median", median_db, BLUE)]
     unit, title = _level_unit(found)
