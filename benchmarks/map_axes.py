@@ -1,7 +1,8 @@
-"""The networks over space, on simulated cities: python benchmarks/map_axes.py [axes|sensors|genetic]
+"""The networks over space, on simulated cities: python benchmarks/map_axes.py [axes|parts|sensors|genetic]
 
-`axes` shows what time, frequency and space each add. `sensors` gives the error against their number.
-`genetic` gives the validation loss of `lstm-3d` against wall time, with and without the genetic algorithm.
+`axes` shows what time, frequency and space each add. `parts` shows what each part of `lstm-3d` adds.
+`sensors` gives the error against their number. `genetic` gives the validation loss of `lstm-3d`
+against wall time, with and without the genetic algorithm.
 Models are fitted on the first 70% of the sweeps, and asked about 10 places that never had a sensor.
 """
 
@@ -107,6 +108,32 @@ def axes() -> None:
     print((sum(map(of_seed, SEEDS)) / len(SEEDS)).round(3).to_string())
 
 
+def parts() -> None:
+    scenes = {
+        "still": {},
+        "fading": {"fading": 1},
+        "power control": {"swing_db": 6},
+        "roaming": {"roaming": 4},
+    }
+    ways = {
+        "kriging": ("kriging", {}),
+        "sources": ("sources", {}),
+        "lstm-3d, untrained": ("lstm-3d", {"steps": 0}),
+        "lstm-3d": ("lstm-3d", {}),
+        "auto": ("auto", {}),
+    }
+    rows = {}
+    for scene, options in scenes.items():
+        cities = [City(seed, bins=10, users=5, sweeps=480, **options) for seed in (20, 21, 22)]
+        for way, (name, settings) in ways.items():
+            models = [city.fit(name, **settings) for city in cities]
+            for when in ("now", "ahead"):
+                found = [city.scores(m, when == "ahead") for city, m in zip(cities, models, strict=True)]
+                rows[scene, when, way] = pd.DataFrame(found).mean()
+    print("Where transmitters fade, change their power or move; means of three cities")
+    print(pd.DataFrame(rows).T.unstack(sort=False).round(3).T.to_string())
+
+
 def sensors() -> None:
     rows = {}
     for count in (4, 8, 16, 32, 64):
@@ -147,5 +174,5 @@ def genetic() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bandcast.BandcastWarning)
-    for part in sys.argv[1:] or ["axes", "sensors", "genetic"]:
-        {"axes": axes, "sensors": sensors, "genetic": genetic}[part]()
+    for part in sys.argv[1:] or ["axes", "parts", "sensors", "genetic"]:
+        {"axes": axes, "parts": parts, "sensors": sensors, "genetic": genetic}[part]()

@@ -82,3 +82,16 @@ def test_the_command_writes_the_same_scene(cli):
         pd.testing.assert_frame_equal(written, made, check_dtype=False, rtol=0, atol=0.006)
     assert "another scene" in cli("simulate", "band", "-o", "b.csv", "--sensors", 3).err
     assert ".parquet" in cli("simulate", "city", "-o", "b.nc").err
+
+
+def test_users_can_roam_and_transmitters_change_their_power():
+    def heard_db(**more):
+        scene = simulate.city(3, sweeps=2000, bins=1, sensors=1, places=0, snr_db=80, **STILL, **more)
+        return scene.observations.power_db.to_numpy()
+
+    swung_db = heard_db(users=0, swing_db=4).reshape(-1, 5)
+    assert np.ptp(swung_db, axis=1).max() < 0.01
+    assert swung_db.std() == pytest.approx(4, abs=0.45)  # 3 errors
+    still_db, roaming_db = (heard_db(users=1, carriers=0, roaming=count) for count in (0, 1))
+    assert ((still_db > -90) == (roaming_db > -90)).all()
+    assert still_db[still_db > -90].std() < 0.01 < 3 < roaming_db[roaming_db > -90].std()

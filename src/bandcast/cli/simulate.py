@@ -81,6 +81,8 @@ def simulate(
     ] = None,
     sensors: Annotated[int | None, Option(help="city: receivers that stay put.")] = None,
     drivers: Annotated[int | None, Option(help="city: receivers that move.")] = None,
+    roaming: Annotated[int | None, Option(help="city: users that move.")] = None,
+    swing: Annotated[float | None, Option(metavar="DB", help="city: spread of their power control.")] = None,
     places: Annotated[int | None, Option(help="city: positions without a sensor, for --truth.")] = None,
     side: Annotated[float | None, Option(metavar="METRES", help="city: of its square.")] = None,
     exponent: Annotated[float | None, Option(help="city: of the path loss.")] = None,
@@ -111,6 +113,8 @@ def simulate(
     of_city = {
         "sensors": sensors,
         "drivers": drivers,
+        "roaming": roaming,
+        "swing_db": swing,
         "places": places,
         "side_m": side,
         "exponent": exponent,

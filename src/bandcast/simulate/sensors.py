@@ -15,6 +15,7 @@ _START = np.datetime64("2025-03-03T12:00", "ns")
 _MAX_SPAN_S = 100 * 365 * traffic.DAY_S
 _M_PER_DEGREE = 111_200.0
 _WIDEST = 5  # channels of one transmitter
+_HELD = 5  # sweeps between changes of power
 _STRIDE = 0.02  # of the side, driven in one slot
 
 
@@ -35,6 +36,8 @@ def city(
     users: int = 8,
     timetabled: float = 0.4,
     carriers: int = 1,
+    roaming: int = 0,
+    swing_db: float = 0.0,
     snr_db: float | tuple[float, float] = (14.0, 24.0),
     floor_db: float = -100.0,
     side_m: float = 3000.0,
@@ -56,7 +59,7 @@ def city(
     Asking for more `sensors` adds to the same ones, and leaves the air and the `places` as they were.
     """
     counts = {"seed": seed, "users": users, "carriers": carriers, "sensors": sensors, "drivers": drivers}
-    for name, count in {**counts, "places": places, "gaps": gaps}.items():
+    for name, count in {**counts, "places": places, "gaps": gaps, "roaming": roaming}.items():
         check_count(name, count, least=0)
     for name, count in {"sweeps": sweeps, "bins": bins}.items():
         check_count(name, count)
@@ -68,6 +71,7 @@ def city(
         (sensors + drivers > 0, "it needs a sensor or a driver"),
         (sweeps * bins * n_sites <= MAX_READINGS, f"sweeps × bins × sites must be at most {MAX_READINGS:,}"),
         (n_senders <= 1000, "there may be at most 1,000 transmitters"),
+        (roaming <= users and 0 <= swing_db <= 30, "only users roam, and the swing must be 0 to 30 dB"),
         (n_senders * (n_sites + drivers * sweeps) <= _MAX_LINKS, "it has too many positions; ask for fewer"),
         (1e-3 <= step_s < _MAX_SPAN_S / sweeps, "sweeps must be 1 ms apart or more, and end in 100 years"),
         (0 <= timetabled <= 1 and 0 <= fading <= 1, "timetabled and fading must lie from 0 to 1"),
@@ -82,7 +86,7 @@ def city(
         if not holds:
             raise BandcastError(f"Cannot simulate this city: {rule}.")
 
-    layout, air, ground, *crowds = np.random.default_rng(seed).spawn(6)
+    layout, air, ground, *crowds, unrest = np.random.default_rng(seed).spawn(7)
     sender_m = layout.uniform(-side_m / 2, side_m / 2, (n_senders, 2))
     strength_db = layout.uniform(weak_db, strong_db, n_senders)
     width = layout.integers(1, min(_WIDEST, bins) + 1, n_senders)
@@ -90,6 +94,12 @@ def city(
     uses = ((above_first >= 0) & (above_first < width[:, None])).astype(np.float32)
     regular = np.arange(n_senders) < round(timetabled * users)
     on = _schedules(air, sweeps, step_s, regular, users)
+    sent_db = unrest.normal(strength_db, swing_db, (-(-sweeps // _HELD), n_senders))[
+        np.arange(sweeps) // _HELD
+    ]
+    sent_m = np.tile(sender_m, (sweeps if roaming else 1, 1, 1))
+    for user in range(roaming):
+        sent_m[:, user] = _route(unrest, sweeps) * side_m
     shadows = propagation.Shadows.draw(ground, n_senders, shadow_m)
     bin_hz = (high_hz - low_hz) / bins
     freq_hz = low_hz + bin_hz * (np.arange(bins) + 0.5)
@@ -98,8 +108,8 @@ def city(
     def listen(rng: np.random.Generator, name: str, moving: bool) -> pd.DataFrame:
         """All that a calibrated receiver hears, from a position or a route of its own."""
         xy_m = _route(rng, sweeps if moving else 1) * side_m
-        loss_db = propagation.path_loss_db(np.linalg.norm(xy_m[:, None] - sender_m, axis=-1), exponent)
-        heard = on * 10 ** ((strength_db - loss_db + shadow_db * shadows.at(xy_m)) / 10)
+        loss_db = propagation.path_loss_db(np.linalg.norm(xy_m[:, None] - sent_m, axis=-1), exponent)
+        heard = on * 10 ** ((sent_db - loss_db + shadow_db * shadows.at(xy_m)) / 10)
         signal, faded = heard @ uses, (heard * propagation.fading(rng, heard.shape, fading)) @ uses
         power_db = floor_db + 10 * np.log10(1 + faded) + receiver.scatter_db(rng, (sweeps, bins), averages)
         where = _degrees(np.broadcast_to(xy_m, (sweeps, 2)).repeat(bins, 0), centre)
@@ -126,7 +136,7 @@ def city(
         _by_time(truths or [listen(air, "", False)[:0]]),
         pd.DataFrame(sites, columns=["site", "lat", "lon", "moving", "offset_db"]),
         pd.DataFrame(
-            _degrees(sender_m, centre)
+            _degrees(sent_m[0], centre)
             | {"low_hz": lowest_hz, "high_hz": lowest_hz + bin_hz * width, "level_db": floor_db + strength_db}
             | {"timetabled": regular, "duty": on.mean(0)}
         ),
