@@ -86,6 +86,8 @@ def test_summary_validation_and_recommendation_are_printed(run, seen):
         (["--freq", "1G:2G"], "No channel lies in"),
         (["--cells", "9000", "-o", "big.nc"], "cells are more than"),
         (["--recommend"], "needs a position"),
+        (["--recommend", *AT, "--time", "+1h"], "use --horizon"),
+        (["--queries", "city.csv", *AT], "its rows say what to ask"),
         (["--set", "seed=2"], "not a setting"),
         (["--model", "magic"], "choose from idw, kriging"),
         (["-o", "city.csv"], "also an input"),
@@ -95,3 +97,43 @@ def test_bad_requests_exit_with_their_cause(run, args, cause):
     ran = run(*args)
     assert ran.code == 2
     assert cause in ran.err
+
+
+def test_a_map_across_the_date_line_goes_the_short_way_and_writes_plain_longitudes(cli):
+    seen = bandcast.simulate.city(1, sweeps=10, bins=1, sensors=9, centre=(-17, 180)).observations
+    seen.to_csv("fiji.csv", index=False)
+    cli(
+        "map",
+        "fiji.csv",
+        "--model",
+        "idw",
+        "--lat=-17",
+        "--lon",
+        "179.99:-179.98",
+        "--cells",
+        "4",
+        "-o",
+        "a.csv",
+    )
+    assert_allclose(pd.read_csv("a.csv").lon, [179.99, 180, -179.99, -179.98], rtol=0, atol=1e-6)
+    model = maps.fit(seen, "idw")
+    plane = model.query(seen, cells=3)
+    assert plane.lon.max() > 180
+    assert plane.equals(model.query(seen, lat=plane.lat, lon=plane.lon))
+
+
+def test_a_site_list_gives_its_zone_to_typed_dates_and_its_calibration_to_the_scale(cli):
+    seen = bandcast.simulate.city(1, sweeps=40, users=2, sensors=4, gaps=0).observations
+    rows = ["site,lat,lon,log,timezone,offset_db"]
+    for site, own in seen.groupby("site"):
+        wide = own.pivot(index="time", columns="freq_hz", values="power_db")
+        wide.to_csv(f"{site}.csv")
+        known = "30" if site == "sensor-01" else ""
+        rows.append(f"{site},{own.lat.iloc[0]},{own.lon.iloc[0]},{site}.csv,Asia/Tokyo,{known}")
+    Path("sites.csv").write_text("\n".join(rows))
+    asked = "map", "sites.csv", "--model", "idw", *AT, "--time", "2025-03-03 12:10"
+    printed = cli(*asked).out
+    assert "time (UTC)" in printed
+    assert "2025-03-03 03:10:00" in printed
+    assert min(row["power_db"] for row in json.loads(cli(*asked, "--json").out)["rows"]) < -125
+    assert "needs a site list" in cli("map", "sensor-01.csv", "sensor-02.csv").err

@@ -143,3 +143,23 @@ def test_models_saved_by_earlier_releases_answer_as_they_did(name):
     seen = pd.read_csv(SAVED / f"{'survey' if 'survey' in name else 'network'}.csv.gz")
     found = bandcast.load(SAVED / f"{name}.model").predict(seen, expected.drop(columns=ANSWERS))
     assert_allclose(found[ANSWERS], expected[ANSWERS], atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["kriging", "sources"])
+def test_among_few_sensors_one_that_is_left_out_is_not_fitted_on(name, past):
+    seen = past[past.site <= "sensor-05"]
+    hidden = seen.site == "sensor-01"
+    errors = maps.leave_one_out(maps.fit(seen, name, 0, -92, calibrated=True), seen)
+    without = maps.fit(seen[~hidden], name, 0, -92, calibrated=True)
+    miss_db = without.predict(seen[~hidden], seen[hidden][WHERE]).power_db - seen[hidden].power_db
+    assert errors.rmse_db[0] == pytest.approx(np.sqrt(np.mean(miss_db**2)), abs=0.02)
+
+
+def test_a_drive_test_is_trusted_less_long_after_it_and_has_no_sources(table):
+    seen = table(10 * np.arange(200), 0, np.random.default_rng(0).normal(-100, 1, 200), np.arange(200))
+    out = maps.fit(seen).query(seen, time=["now", "+10min", "+1d", "+400d"], lat=48, lon=11.01)
+    now_db, soon_db, tomorrow_db, later_db = out.sd_db.to_numpy()
+    assert now_db == soon_db < tomorrow_db - 1 < later_db - 2
+    assert out.p_busy[0] < 0.01 < 0.1 < out.p_busy[-1]
+    with pytest.raises(bandcast.BandcastError, match="needs fixed sensors"):
+        maps.fit(seen, "sources")

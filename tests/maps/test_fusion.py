@@ -98,7 +98,8 @@ def test_bins_bands_and_ticks_are_joined_and_gaps_stay_gaps(table):
     assert_allclose(
         fusion.freq_hz, np.r_[100e6 + 200e3 * np.arange(5), 100.95e6 + 100e3 * np.arange(10), 433e6]
     )
-    cube_db = readings.cube_db(0, 10, 16)[:, np.argsort(readings.place_site)]
+    cube_db = np.full((10, 3, 16), np.nan)
+    cube_db[readings.slot, readings.site, readings.channel] = readings.level_db
     assert_allclose(cube_db[0, 1, 2:5], -63.01, atol=0.01)  # the mean power of two bins
     assert np.isfinite(cube_db).sum((0, 2)).tolist() == [50, 5 * 13, 4]
     assert np.isnan(cube_db[3:8, 1]).all()
@@ -154,3 +155,54 @@ def test_rows_without_a_fix_are_left_out_with_a_warning(table):
 def test_bad_observations_name_their_cause(table, change, cause):
     with pytest.raises(BandcastError, match=cause):
         maps.fit(table([0, 100, 200], 0, -70.0).assign(**change))
+
+
+def test_calibrated_receivers_set_the_scale_for_the_others():
+    made = bandcast.simulate.city(1, sweeps=60, sensors=6, offset_db=15, places=0)
+    true_db = made.sensors.set_index("site").offset_db
+    seen = made.observations.assign(power_db=lambda rows: rows.power_db - true_db.max())
+    model = maps.fit(seen, "idw", calibrated=[true_db.idxmax()])
+    assert_allclose(model.sensors.offset_db, true_db - true_db.max(), atol=0.7)
+    assert model.fusion.offsets.scale_sd_db == 0
+    with pytest.raises(BandcastError, match="no sensor 'roof'"):
+        maps.fit(seen, "idw", calibrated=["roof"])
+
+
+@pytest.mark.filterwarnings("ignore:The offsets")
+def test_intervals_allow_for_the_error_of_the_middle_receiver():
+    """Without that, a quiet band would be known to 1 dB from receivers that differ by 10."""
+    inside = []
+    for seed in range(20):
+        made = bandcast.simulate.city(seed, sweeps=40, bins=4, users=0, carriers=0, sensors=9, offset_db=10)
+        truth = made.truth.tail(40)
+        model = maps.fit(made.observations, "idw")
+        found = model.predict(made.observations, truth)
+        if model.caution is None:
+            inside.append(np.mean(abs(found.power_db - truth.power_db) < 1.2816 * found.sd_db))
+    assert len(inside) > 10
+    assert 0.65 < np.mean(inside) < 0.95
+
+
+def test_repeated_rows_make_a_map_no_surer():
+    seen = bandcast.simulate.city(1, sweeps=60, bins=4, sensors=6, offset_db=0, places=0).observations
+    asked = seen.tail(24)
+    once, twice = (
+        maps.fit(rows, "kriging", calibrated=True).predict(seen, asked).sd_db
+        for rows in (seen, pd.concat([seen, seen]))
+    )
+    assert_allclose(once, twice)
+
+
+def test_the_weakest_of_several_steady_signals_is_not_taken_for_the_noise(table):
+    rng = np.random.default_rng(0)
+    signals_db = rng.normal([[-80], [-45]], [[8], [3]], (2, 12)).repeat(4, 0)[:, None]
+    level_db, freq_hz = signals_db + rng.normal(0, 1, (8, 100, 12)), 5e8 + 1e6 * np.arange(8)[:, None, None]
+    east_m, north_m = rng.uniform(0, 5e4, (2, 12))
+    assert set(fused(table(east_m, north_m, level_db, TICKS, freq_hz, np.arange(12)))[0].offsets.basis) == {
+        ""
+    }
+
+
+def test_offsets_are_learnt_on_a_few_channels_that_are_seldom_idle():
+    made = bandcast.simulate.city(20, sweeps=200, bins=2, users=3, carriers=0, sensors=12, offset_db=8)
+    assert np.std(fused(made.observations)[0].offsets.offset_db - made.sensors.offset_db) < 1

@@ -38,9 +38,9 @@ def fused(model: "Model", n_readings: int) -> str:
     return text
 
 
-def answers(rows: "pd.DataFrame", unit: str) -> str:
+def answers(rows: "pd.DataFrame", unit: str, utc: bool) -> str:
     columns = {
-        "time": ("time", lambda time: f"{time:%Y-%m-%d %H:%M:%S}"),
+        "time": ("time (UTC)" if utc else "time", lambda time: f"{time:%Y-%m-%d %H:%M:%S}"),
         **_POSITION,
         "freq_hz": ("frequency", units.format_hz),
     }

@@ -84,6 +84,10 @@ def map(
         raise BandcastError("Choose one of --recommend, --validate and --queries.")
     if not recommend and (bandwidth or plan or ignore):
         raise BandcastError("--bandwidth, --plan and --ignore are for --recommend.")
+    if recommend and (time or freq):
+        raise BandcastError("--recommend looks ahead from the last reading; use --horizon and --band.")
+    if queries and (time or freq or lat or lon):
+        raise BandcastError(f"{queries}: its rows say what to ask; drop --time, --freq and the position.")
     if recommend and not (lat and lon):
         raise BandcastError("--recommend needs a position; give it with --at.")
     if output and save and output.resolve() == save.resolve():
@@ -94,6 +98,7 @@ def map(
     seen = maps.read(tables, track=track, timezone=timezone, band_hz=band)
     for target in filter(None, [output, save]):
         files.check_output(target, [*seen.attrs["files"], model, queries, plan])
+    timezone, utc = seen.attrs["timezone"], seen.attrs["utc"]
     asked = reading.queries(queries, timezone) if queries else None
 
     given = known.parse(settings or [])
@@ -132,14 +137,15 @@ def map(
         }
         _advice.emit(picks, columns | _map_text.levels(fitted.unit), [], as_json, output)
     elif page:
-        said = bandcast.report.write_map(fitted, seen, output, cells=cells, **axes)  # type: ignore[arg-type]
+        refit = None if validate else False
+        said = bandcast.report.write_map(fitted, seen, output, cells=cells, refit=refit, **axes)  # type: ignore[arg-type]
         _output.emit(f"{said['answer']['headline']}\nWrote {output}.", said, as_json=as_json, output=None)
     elif validate:
         errors = maps.leave_one_out(fitted, seen)
         _give(errors, _map_text.errors(errors), fitted, as_json, output)
     elif asked is not None:
         answers = fitted.predict(seen, asked)
-        _give(answers, _map_text.answers(answers, fitted.unit), fitted, as_json, output)
+        _give(answers, _map_text.answers(answers, fitted.unit, utc), fitted, as_json, output)
     else:
         _grid(fitted, seen, axes, cells, as_json, output)
 
@@ -152,12 +158,13 @@ def _grid(
     as_json: bool,
     output: Path | None,
 ) -> None:
-    from bandcast.maps import exporting, grids
+    from bandcast.maps import exporting, grids, observations
 
     area = any(axes[key] is None or ":" in axes[key] for key in ("lat", "lon"))
     if area and not (output or as_json):  # only a summary is shown
         cells = cells or _SUMMARY_CELLS
-        axes["freq_hz"] = axes["freq_hz"] or seen.groupby("freq_hz")["power_db"].mean().idxmax()
+        known = fitted.fusion.readings(observations.Rows.observed(seen))
+        axes["freq_hz"] = axes["freq_hz"] or fitted.freq_hz[known.loudest(1)]
     answer = fitted.query(seen, cells=grids.CELLS if cells is None else cells, **axes)
     if output and output.suffix.lower() in exporting.SUFFIXES:
         exporting.export(answer, output)
@@ -166,7 +173,9 @@ def _grid(
     if (n := answer["power_db"].size) > _MOST_TEXT_CELLS:
         raise BandcastError(f"{n:,} cells are too many for text; choose a --freq, or write NetCDF (.nc).")
     rows = exporting.table(answer)
-    text = _map_text.area(rows, fitted.unit) if area else _map_text.answers(rows, fitted.unit)
+    text = (
+        _map_text.area(rows, fitted.unit) if area else _map_text.answers(rows, fitted.unit, seen.attrs["utc"])
+    )
     _give(rows, f"{_map_text.fused(fitted, len(seen))}\n\n{text}", fitted, as_json, output)
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bandcast import files
 from bandcast.errors import BandcastError
-from bandcast.maps import observations
+from bandcast.maps import geography, observations
 
 SUFFIXES = ".nc", ".geojson"
 MOST_FEATURES = 1_000_000
@@ -32,9 +32,8 @@ def table(answer: xr.Dataset | pd.DataFrame) -> pd.DataFrame:
         return answer
     order = [name for name in ("time", "freq", "lat", "lon") if name in answer.dims]
     rows = (answer.to_dataframe(order) if order else answer.expand_dims("time").to_dataframe()).reset_index()
-    return rows.rename(columns={"freq": "freq_hz"})[
-        ["time", "lat", "lon", "freq_hz", *map(str, answer.data_vars)]
-    ]
+    rows = rows.assign(freq_hz=rows["freq"], lon=geography.wrapped(rows["lon"].to_numpy()).round(8))
+    return rows[["time", "lat", "lon", "freq_hz", *map(str, answer.data_vars)]]
 
 
 def _with_conventions(answer: xr.Dataset | pd.DataFrame) -> xr.Dataset:
@@ -65,7 +64,6 @@ def _features(answer: xr.Dataset | pd.DataFrame, path: files.PathLike) -> dict:
         )
     rows = table(answer)
     lat, lon = rows["lat"].to_numpy(float), rows["lon"].to_numpy(float)
-    lon = np.where(lon > 180, lon - 360, lon)
     if isinstance(answer, xr.Dataset) and min(answer.sizes.get(name, 0) for name in ("lat", "lon")) > 1:
         half = [np.diff(np.unique(answer[name])).min(initial=360) / 2 for name in ("lon", "lat")]
         ring = np.c_[lon, lat][:, None] + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]]) * half

@@ -1,5 +1,6 @@
 """The noise floor of each sensor, and the level above which a channel is busy."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +19,21 @@ _SWEEP_CHANNELS = 8  # from so many on, the detector for sweep logs can tell flo
 _MOST_SENSORS, _MOST_SWEEPS = 7, 256
 
 
+class Evidence(IntEnum):
+    """That the lowest level is the noise, and not a steady signal."""
+
+    NONE = 0
+    LOWEST = 1  # a channel or two lie on it, and others stand out
+    LIKELY = 2  # a signal comes and goes above it, or the whole band lies on it
+    SURE = 3  # several channels lie on it, and others stand out
+
+
 class Floor(NamedTuple):
     level_db: float
-    spread_db: float
-    evidence: int  # 2: several channels lie on it and others stand out; 1: it may be a steady signal; 0: none
+    evidence: Evidence
 
 
-def lowest_mode(level_db: np.ndarray) -> tuple[float, float]:
+def lowest_mode(level_db: np.ndarray, n_channels: int = 1) -> tuple[float, float]:
     """The lowest level at which readings crowd, and their spread below it, where no signal reaches."""
     low_db, tenth_db = np.quantile(level_db, [0.01, 0.1])
     blur_db = np.clip((tenth_db - low_db) / 3, 0.7, 4)
@@ -32,7 +41,9 @@ def lowest_mode(level_db: np.ndarray) -> tuple[float, float]:
     counts = np.histogram(level_db, n_bins, (start_db, start_db + n_bins * _BIN_DB))[0]
     bell = np.exp(-0.5 * np.linspace(-4, 4, int(8 * blur_db / _BIN_DB) | 1) ** 2)
     density = np.convolve(counts, bell, "same")
-    peak = np.argmax((density >= 0.3 * density.max()) & (density >= np.r_[density[1:], 0]))
+    # Among many channels, the one or two that show the noise make a small crowd.
+    least = max(0.3 / n_channels, 0.05) * density.max()
+    peak = np.argmax((density >= least) & (density >= np.r_[density[1:], 0]))
     mode_db = start_db + (peak + 0.5) * _BIN_DB
     below_db = level_db[(low_db <= level_db) & (level_db <= mode_db)] - mode_db
     # The factor makes up for the lowest 1%, which may be dropouts.
@@ -42,19 +53,21 @@ def lowest_mode(level_db: np.ndarray) -> tuple[float, float]:
 def floor_of(level_db: np.ndarray, channel: np.ndarray) -> Floor:
     """From one sensor's readings."""
     if len(level_db) < _LEAST_READINGS:
-        return Floor(np.nan, np.nan, 0)
-    mode_db, spread_db = lowest_mode(level_db)
-    if spread_db > 9:  # wider than any noise
-        return Floor(mode_db, spread_db, 0)
-    over = level_db > mode_db + max(_margin_db(spread_db, 1e-3), 3)
+        return Floor(np.nan, Evidence.NONE)
     count = np.bincount(channel)
+    mode_db, spread_db = lowest_mode(level_db, np.count_nonzero(count))
+    if spread_db > 9:  # wider than any noise
+        return Floor(mode_db, Evidence.NONE)
+    over = level_db > mode_db + max(_margin_db(spread_db, 1e-3), 3)
     busy, under = (
         np.bincount(channel, part)[count > 0] / count[count > 0] for part in (over, level_db <= mode_db)
     )
-    if (under > 0.1).sum() >= 3 and np.ptp(busy) > 0.1:
-        return Floor(mode_db, spread_db, 2)
-    likely = (under > 0.1).all() and (over.mean() > 0.01 or len(under) >= 4)
-    return Floor(mode_db, spread_db, int(likely))
+    on_it, stands_out = under > 0.1, np.ptp(busy) > 0.1
+    if on_it.sum() >= 3 and stands_out:
+        return Floor(mode_db, Evidence.SURE)
+    if (busy[on_it] > 0.01).any() or (on_it.all() and len(on_it) >= 4):
+        return Floor(mode_db, Evidence.LIKELY)
+    return Floor(mode_db, Evidence.LOWEST if on_it.any() and stands_out else Evidence.NONE)
 
 
 def threshold_db(

@@ -1,5 +1,6 @@
 """Readings of unlike sensors on one plane, one clock, one frequency axis and one scale. Gaps stay gaps."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,7 +13,7 @@ from bandcast.maps import axes, sensors
 from bandcast.maps.geography import Plane, span_m
 from bandcast.maps.interface import Cells, Readings
 from bandcast.maps.observations import Rows, distinct
-from bandcast.maps.offsets import CALIBRATED, Offsets
+from bandcast.maps.offsets import Offsets
 from bandcast.maps.sensors import Sensors
 
 _LEAST_SPAN_M = 0.05
@@ -31,7 +32,7 @@ class Fusion:
     has_names: bool  # whether the table named its sensors
 
     @classmethod
-    def learn(cls, rows: Rows, where: str, calibrated: bool) -> tuple[Self, Readings]:
+    def learn(cls, rows: Rows, where: str, calibrated: bool | Collection[str]) -> tuple[Self, Readings]:
         plane = Plane.around(rows.lat, rows.lon)
         spot_m = plane.metres(rows.lat, rows.lon)
         if span_m(spot_m) < _LEAST_SPAN_M:
@@ -45,7 +46,7 @@ class Fusion:
         fusion = cls(
             plane,
             found,
-            Offsets(np.zeros(n), np.full(n, CALIBRATED if calibrated else ""), np.nan),
+            Offsets(np.zeros(n), np.full(n, ""), np.nan),
             *axes.common_channels(sensor, rows.freq_hz),
             float(rows.time_s.min()),
             axes.common_step_s(sensor, rows.freq_hz, rows.time_s),
@@ -53,7 +54,7 @@ class Fusion:
             bool((rows.name != "").any()),
         )
         raw = fusion.readings(rows)
-        offsets = fusion.offsets if calibrated else Offsets.learn(raw, found.xy_m, jitter_m / 2)
+        offsets = Offsets.learn(raw, found.xy_m, jitter_m / 2, found.among(calibrated))
         return replace(fusion, offsets=offsets), replace(
             raw, level_db=raw.level_db - offsets.offset_db[raw.site]
         )
@@ -96,14 +97,14 @@ class Fusion:
         return Readings(*cells, level_db, place_fixed=fixed)
 
     def cells(self, rows: Rows) -> tuple[Cells, np.ndarray, np.ndarray]:
-        """A query's cells, the offset of the receiver that each names, and its distance from a channel."""
+        """A query's cells, the offset of the site that each names or NaN, and how far outside a channel."""
         spot_m = self.plane.metres(rows.lat, rows.lon)
         number = self.sensors.number(rows.name if self.has_names else self._names(rows, spot_m))
         channel, outside_hz = axes.nearest_channel(self.freq_hz, self.width_hz, rows.freq_hz)
         cells = Cells(
             rows.time_s, self._slot(rows.time_s), channel, rows.spot, spot_m, self._site(number, spot_m)
         )
-        return cells, np.where(number < 0, 0, self.offsets.offset_db[number])[rows.spot], outside_hz
+        return cells, np.where(number < 0, np.nan, self.offsets.offset_db[number])[rows.spot], outside_hz
 
     @property
     def band(self) -> str:

@@ -46,6 +46,11 @@ def unwrapped(lon: np.ndarray) -> np.ndarray:
     return np.where(lon < 0, lon + 360, lon) if np.ptp(lon) > 180 else lon
 
 
+def wrapped(lon: np.ndarray) -> np.ndarray:
+    """Longitudes from -180 to 180."""
+    return lon - 360 * np.round(lon / 360)
+
+
 def span_m(xy_m: np.ndarray) -> float:
     """The diagonal of the box around the positions."""
     return float(np.hypot(*np.ptp(xy_m, axis=0)))

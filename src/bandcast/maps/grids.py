@@ -121,20 +121,18 @@ def _frequencies_hz(given: Any, fusion: Fusion) -> np.ndarray:
 
 def _degrees(key: str, given: Any, heard: np.ndarray, least: float, cells: int) -> np.ndarray:
     word, low, high = observations.RANGES[key]
+    margin = max(_MARGIN * np.ptp(heard), (least - np.ptp(heard)) / 2)
+    start, stop = np.round([heard.min() - margin, heard.max() + margin], 8)
+    if key == "lat":
+        start, stop = max(start, low), min(stop, high)
     if given is None:
-        margin = max(_MARGIN * np.ptp(heard), (least - np.ptp(heard)) / 2)
-        start, stop = heard.min() - margin, heard.max() + margin
-        if key == "lat":
-            start, stop = max(start, low), min(stop, high)
         return np.linspace(start, stop, cells).round(8)
+    ranged = isinstance(given, str) and given.count(":") == 1
     try:
-        if isinstance(given, str) and ":" in given:
-            first, last = given.split(":")
-            values = np.linspace(float(first), float(last), cells)
-        else:
-            values = np.array(given, float)
+        values = np.array(given.split(":") if ranged else given, float)
     except (TypeError, ValueError):
         raise BandcastError(f"'{given}' is not a {word}; write it like 48.137 or 48.1:48.2.") from None
-    if (outside := (values < low) | (values > high)).any():
+    # An axis across the date line runs on past 180, and may be asked for again.
+    if (outside := (values < min(low, start)) | (values > max(high, stop))).any():
         raise BandcastError(f"The {word} {values[outside][0]:g} is not between {low} and {high} degrees.")
-    return values
+    return np.linspace(*geography.unwrapped(values), cells) if ranged else values

@@ -48,15 +48,11 @@ class Readings(Cells):
         """Those from slot `start` to before `stop`."""
         return self.only(slice(*np.searchsorted(self.slot, [start, stop])))
 
-    def cube_db(self, start: int, stop: int, n_channels: int) -> np.ndarray:
-        """(slot, place, channel): the mean of each cell's readings, NaN where there is none.
-
-        A moving sensor has a new place in every slot, so mind the size.
-        """
-        some, shape = self.between(start, stop), (stop - start, len(self.place_m), n_channels)
-        cell = np.ravel_multi_index((some.slot - start, some.place, some.channel), shape)
-        count, total = (np.bincount(cell, weights, np.prod(shape)) for weights in (None, some.level_db))
-        return (total / np.where(count, count, np.nan)).reshape(shape).astype(np.float32)
+    def loudest(self, count: int) -> np.ndarray:
+        """The channels of the highest mean level, rising."""
+        n = np.bincount(self.channel)
+        mean_db = np.bincount(self.channel, self.level_db)[n > 0] / n[n > 0]
+        return np.sort(np.flatnonzero(n)[np.argsort(-mean_db)[:count]])
 
 
 @dataclass(frozen=True)

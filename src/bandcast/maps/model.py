@@ -1,5 +1,6 @@
 """Fit a map to observations, ask it about any time, frequency and position, save it and load it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,17 +19,19 @@ from bandcast.learn.threads import one_blas_thread
 from bandcast.maps import floors, grids
 from bandcast.maps.fusion import Fusion
 from bandcast.maps.geography import span_m
-from bandcast.maps.interface import Estimate, Mapper, Readings, Training
+from bandcast.maps.interface import Cells, Estimate, Mapper, Readings, Training
 from bandcast.maps.observations import Rows
 from bandcast.maps.offsets import BY_FLOOR, BY_POSITION
 
 _UNKNOWN_DB = 15.0  # how far levels may differ from anything that was measured, far from it
-_HEADER = "name", "horizon", "seed", "unit"
+_LEAST_WATCHED_S = 3600.0
+_AGEING = 0.1  # a rule of thumb: ten times as far ahead as the band was watched adds 3 dB
+_HEADER = "name", "horizon", "seed", "unit", "settings"
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A fitted map. Levels are on the scale of the middle receiver, or of the `site` that a query names."""
+    """A fitted map. Levels are on the common scale, or on that of the `site` that a query names."""
 
     name: str
     horizon: int  # in slots
@@ -37,6 +40,7 @@ class Model:
     threshold_db: np.ndarray = field(repr=False)  # (channel,)
     fusion: Fusion = field(repr=False)
     mapper: Mapper = field(repr=False)
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def freq_hz(self) -> np.ndarray:
@@ -105,21 +109,34 @@ class Model:
             mean_db, sd_db, p_busy = Estimate(*self.mapper.predict(known, at))
         threshold_db = self.threshold_db[at.channel]
         p_busy = special.ndtr((mean_db - threshold_db) / sd_db) if p_busy is None else p_busy
-        # No family can know what lies far outside the area or the band, however sure it is inside.
-        heard_m = known.place_m[np.unique(known.place)]
-        reach_m = max(span_m(self.fusion.sensors.xy_m), span_m(heard_m), 1)
-        beyond = (KDTree(heard_m).query(at.place_m)[0] / reach_m - 0.3).clip(0)[at.place]
         if outside_hz.any():
             warn(
                 f"No sensor measured {units.format_hz(rows.freq_hz[outside_hz.argmax()])}, so the answer "
                 f"there is a guess from the nearest channel; the sensors cover {self.fusion.band}."
             )
-            width_hz = np.maximum(self.fusion.width_hz, 1e-3 * self.freq_hz)[at.channel]
-            beyond = beyond + np.where(outside_hz > 0, 0.5 + outside_hz / width_hz, 0)
-        doubt = -np.expm1(-beyond)
+        doubt = self._doubt(known, at, outside_hz)
         sd_db = np.hypot(sd_db, _UNKNOWN_DB * doubt)
         p_busy = p_busy + doubt * (special.ndtr((mean_db - threshold_db) / sd_db) - p_busy)
-        return mean_db + offset_db, sd_db, p_busy.clip(0, 1)
+        # The error of the scale moves the threshold too, so it leaves the chance of being busy alone.
+        sd_db = np.hypot(sd_db, self.fusion.offsets.scale_sd_db * np.isnan(offset_db))
+        return mean_db + np.nan_to_num(offset_db), sd_db, p_busy.clip(0, 1)
+
+    def _doubt(self, known: Readings, at: Cells, outside_hz: np.ndarray) -> np.ndarray:
+        """(cell,), 0 to 1. No family can know what lies far outside the area, the band or the period."""
+        heard_m = known.place_m[np.bincount(known.place, minlength=len(known.place_m)) > 0]
+        reach_m = max(span_m(self.fusion.sensors.xy_m), span_m(heard_m), 1)
+        in_space = (KDTree(heard_m).query(at.place_m)[0] / reach_m - 0.3).clip(0)[at.place]
+        width_hz = np.maximum(self.fusion.width_hz, 1e-3 * self.freq_hz)[at.channel]
+        in_frequency = np.where(outside_hz > 0, 0.5 + outside_hz / width_hz, 0)
+        first_s, last_s = min(self.fusion.start_s, known.time_s[0]), known.time_s[-1]
+        watched_s = max(last_s - first_s, self.horizon * self.step_s, _LEAST_WATCHED_S)
+        periods = np.maximum(at.time_s - last_s, first_s - at.time_s) / watched_s
+        return -np.expm1(-(in_space + in_frequency + _AGEING * np.log(periods.clip(1))))
+
+    def refitted(self, readings: Readings) -> Mapper:
+        """The same family, with the same settings, fitted to other readings."""
+        training = Training(readings, self.freq_hz, self.threshold_db, self.step_s, self.horizon, self.seed)
+        return type(self.mapper).fit(training, **self.settings)
 
     def save(self, path: files.PathLike) -> None:
         arrays = {"threshold_db": self.threshold_db, **saving.arrays_of(self.name, "fusion", self.fusion)}
@@ -135,15 +152,15 @@ def fit(
     seed: int = 0,
     *,
     pfa: float = 1e-3,
-    calibrated: bool | None = None,
+    calibrated: bool | Collection[str] | None = None,
     **given: float | str,
 ) -> Model:
     """Fit the named model to a table of time, lat, lon, freq_hz, power_db and optionally site.
 
     `horizon` is how far past the last reading it will be asked about: slots, or a time such as "2h".
     Busy means above `threshold_db`, one level or one for each channel; without it, the threshold is set
-    from the noise for the false-alarm rate `pfa`. Receivers that are `calibrated` get no offsets; by default
-    `read` tells. Further keywords are the model's own settings.
+    from the noise for the false-alarm rate `pfa`. Receivers that are `calibrated` (all, or the sites listed)
+    get no offsets and set the scale; by default `read` tells. Further keywords are the model's own settings.
     """
     name = registry.check(model, kind="maps")
     family = registry.get(name, kind="maps")
@@ -151,15 +168,17 @@ def fit(
     check_count("seed", seed, least=0)
     check_pfa(pfa)
     with progress.task(f"Fitting {name}"), one_blas_thread():
-        rows, attrs = Rows.observed(observations), observations.attrs
-        calibrated = attrs.get("calibrated", False) if calibrated is None else calibrated
+        rows, attrs = Rows.observed(observations).once(), observations.attrs
+        if calibrated is None:  # the table may have lost sites since it was read
+            listed = attrs.get("calibrated", False)
+            calibrated = set(listed) & set(rows.name) if isinstance(listed, list) else listed
         fusion, readings = Fusion.learn(rows, attrs.get("source", "The observations"), calibrated)
         slots = 0 if horizon in (0, "0") else in_slots(horizon, fusion.step_s)
         levels_db = floors.threshold_db(readings, fusion.freq_hz, pfa, threshold_db)
         mapper = family.fit(
             Training(readings, fusion.freq_hz, levels_db, fusion.step_s, slots, int(seed)), **values
         )
-    fitted = Model(name, slots, int(seed), str(attrs.get("unit", "dB")), levels_db, fusion, mapper)
+    fitted = Model(name, slots, int(seed), str(attrs.get("unit", "dB")), levels_db, fusion, mapper, values)
     if fitted.caution and fusion.has_names:
         warn(fitted.caution)
     return fitted
@@ -172,7 +191,7 @@ def load(path: files.PathLike) -> Model:
         mapper = saving.rebuilt(registry.get(header["name"], kind="maps"), arrays, "mapper")
         fusion = saving.rebuilt(Fusion, arrays, "fusion")
         return Model(
-            **{key: header[key] for key in _HEADER},
+            **{key: header[key] for key in _HEADER if key in header},
             threshold_db=arrays["threshold_db"],
             fusion=fusion,
             mapper=mapper,

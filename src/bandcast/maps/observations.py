@@ -1,6 +1,6 @@
 """Tables of observations and of queries, checked and taken apart into arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -65,6 +65,12 @@ class Rows:
         name = np.array([*map(str, names), ""], object)[site[first]]
         kept = (columns[key][keep] for key in ("time", "freq_hz", "power_db"))
         return cls(*kept, spot, lat[first], lon[first], name)  # type: ignore[call-arg]
+
+    def once(self) -> Self:
+        """Without repeated rows, which validation would take for readings that agree perfectly."""
+        first = distinct(self.spot, self.time_s, self.freq_hz, self.power_db)[1]
+        per_row = "time_s", "freq_hz", "power_db", "spot"
+        return replace(self, **{name: getattr(self, name)[first] for name in per_row})
 
 
 def distinct(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,11 +15,13 @@ from scipy.sparse.linalg import lsqr
 from scipy.spatial import KDTree
 
 from bandcast.maps import floors
+from bandcast.maps.floors import Evidence
 from bandcast.maps.interface import Readings
 from bandcast.maps.observations import distinct
 
 BY_FLOOR, BY_POSITION, CALIBRATED = "noise floor", "shared position", "calibration"
 _FLOOR_ERROR_DB = 1.0  # noise figures differ too
+_CALIBRATION_ERROR_DB = 0.01
 _LEAST_SHARED, _MOST_ERROR_DB = 8, 1.5
 _MOST_READINGS = 20_000  # of one sensor, for its floor
 
@@ -31,33 +33,49 @@ class Offsets:
     floor_db: float  # on the common scale; NaN if the floors told nothing
 
     @classmethod
-    def learn(cls, raw: Readings, centre_m: np.ndarray, near_m: float) -> Self:
-        """Least squares over all the evidence. The middle one of any linked sensors has no offset."""
+    def learn(cls, raw: Readings, centre_m: np.ndarray, near_m: float, calibrated: np.ndarray) -> Self:
+        """Least squares over all the evidence.
+
+        Among linked sensors, those that are `calibrated` set the scale, and otherwise the middle one does.
+        """
         n = len(centre_m)
-        if n < 2:
-            return cls(np.zeros(n), np.full(n, ""), np.nan)
+        if n < 2 or calibrated.all():
+            return cls(np.zeros(n), np.where(calibrated, CALIBRATED, ""), np.nan)
         floor_db = _floors_db(raw, centre_m)
         seen, pairs = np.flatnonzero(np.isfinite(floor_db)), _shared(raw, near_m)
-        # The common floor is one more unknown, numbered n.
-        ends = np.r_[pairs[:, :2], np.c_[seen, np.full(len(seen), n)]].astype(int)
-        difference_db = np.r_[pairs[:, 2], floor_db[seen]]
-        weight = 1 / np.r_[pairs[:, 3], np.full(len(seen), _FLOOR_ERROR_DB)]
+        # The common floor and the true scale are two more unknowns, numbered n and n + 1.
+        links = np.r_[
+            pairs,
+            np.reshape([(one, n, floor_db[one], _FLOOR_ERROR_DB) for one in seen], (-1, 4)),
+            np.reshape(
+                [(one, n + 1, 0, _CALIBRATION_ERROR_DB) for one in np.flatnonzero(calibrated)], (-1, 4)
+            ),
+        ]
+        ends, difference_db, weight = links[:, :2].astype(int), links[:, 2], 1 / links[:, 3]
         equation = np.arange(len(ends)).repeat(2)
         system = sparse.csr_array(
-            (np.outer(weight, [1, -1]).ravel(), (equation, ends.ravel())), (len(ends), n + 1)
+            (np.outer(weight, [1, -1]).ravel(), (equation, ends.ravel())), (len(ends), n + 2)
         )
         solved_db = lsqr(system, weight * difference_db, atol=1e-10, btol=1e-10)[0]
         group = connected_components(system.T @ system, directed=False)[1]
         middle_db = pd.Series(solved_db[:n]).groupby(group[:n]).median().reindex(group).to_numpy()
-        basis = np.where(
-            np.isin(np.arange(n), pairs[:, :2]), BY_POSITION, np.where(np.isfinite(floor_db), BY_FLOOR, "")
-        )
-        return cls((solved_db - middle_db)[:n], basis, float(middle_db[n] - solved_db[n]))
+        offset_db = solved_db - np.where(group == group[n + 1], solved_db[n + 1], middle_db)
+        evidence = [calibrated, np.isin(np.arange(n), pairs[:, :2]), np.isfinite(floor_db)]
+        basis = np.select(evidence, [CALIBRATED, BY_POSITION, BY_FLOOR], "")
+        return cls(np.where(calibrated, 0, offset_db[:n]), basis, float(-offset_db[n]))
+
+    @property
+    def scale_sd_db(self) -> float:
+        """How far off the middle receiver may be: the standard error of a median of such gains."""
+        learnt_db = self.offset_db[self.basis != ""]
+        if CALIBRATED in self.basis or (n := len(learnt_db)) < 2:
+            return 0.0
+        return float(np.pi / 2 * abs(learnt_db).sum() / (n - 1) / np.sqrt(n))
 
     def of_newcomer(self, level_db: np.ndarray, channel: np.ndarray) -> float:
         """For a sensor that was not fitted on; NaN if its floor does not tell."""
         floor = floors.floor_of(level_db, channel)
-        return floor.level_db - self.floor_db if floor.evidence == 2 else np.nan
+        return floor.level_db - self.floor_db if floor.evidence == Evidence.SURE else np.nan
 
 
 def _floors_db(raw: Readings, centre_m: np.ndarray) -> np.ndarray:
@@ -67,13 +85,29 @@ def _floors_db(raw: Readings, centre_m: np.ndarray) -> np.ndarray:
         if len(rows) > _MOST_READINGS:
             rows = np.random.default_rng(0).choice(rows, _MOST_READINGS, replace=False)
         found.append(floors.floor_of(raw.level_db[rows], raw.channel[rows]))
-    floor_db, _, evidence = np.array(found).T
-    sure, n = (evidence == 2).sum() >= 2, np.count_nonzero(evidence)
+    floor_db, evidence = np.array(found).T
+    sure = (evidence == Evidence.SURE).sum() >= 2
+    shown = evidence >= (Evidence.LOWEST if sure else Evidence.LIKELY)
+    n = np.count_nonzero(shown)
     # Gains have nothing to do with position. A signal is alike at neighbouring sensors.
-    alike = _likeness(floor_db[evidence > 0], centre_m[evidence > 0]) if n >= 6 else 0
-    if sure and alike < max(0.5, 2 / np.sqrt(n)):
-        return np.where(evidence > 0, floor_db, np.nan)
-    return np.where((evidence > 0) & (n >= 8) & (alike < 0.2), floor_db, np.nan)
+    alike = _likeness(floor_db[shown], centre_m[shown]) if n >= 6 else 0
+    trusted = alike < max(0.5, 2 / np.sqrt(n)) if sure else n >= 8 and alike < 0.2
+    floor_db = np.where(shown & trusted, floor_db, np.nan)
+    return floor_db if _lifts_the_rest(floor_db, raw) else np.full(len(floor_db), np.nan)
+
+
+def _lifts_the_rest(floor_db: np.ndarray, raw: Readings) -> bool:
+    """A gain raises a sensor's signals with its floor. Where they clearly lag, the floor is a signal."""
+    if np.isfinite(floor_db).sum() < 3:
+        return True
+    above_db = pd.Series(raw.level_db - floor_db[raw.site]).groupby([raw.site, raw.channel]).mean().dropna()
+    above_db = (above_db - above_db.groupby(level=1).transform("mean")).groupby(level=0).mean()
+    higher_db = floor_db[above_db.index] - np.nanmean(floor_db)
+    if higher_db.std() < _FLOOR_ERROR_DB:
+        return True
+    slope = higher_db @ above_db / (square := higher_db @ higher_db)
+    error = np.sqrt(np.var(above_db - slope * higher_db, ddof=2) / square)
+    return slope > -max(2.5 * error, 0.2)
 
 
 def _likeness(values: np.ndarray, xy_m: np.ndarray) -> float:

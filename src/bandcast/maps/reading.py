@@ -54,7 +54,7 @@ def read(
     """Tables of observations, or site lists, as one table of time, site, lat, lon, freq_hz and power_db.
 
     With a GPX `track`, the file is one moving sensor's table or log. `timezone` is that of clocks
-    that name none. `attrs["files"]` lists everything that was read.
+    that name none; times are then in UTC. `attrs["files"]` lists everything that was read.
     """
     files = reader.listed(paths)
     parts = [part for path in files for part in _parts(path, track, timezone, band_hz)]
@@ -67,11 +67,19 @@ def read(
     table = pd.concat(parts, ignore_index=True).dropna(subset="power_db", ignore_index=True)
     if table.empty:
         raise BandcastError(f"{files[0]}: it holds no level{' in that band' if band_hz else ''}.")
-    unit = {part.attrs["unit"] for part in parts}
+    unit = {part.attrs["unit"] for part in parts if len(part)}
+    zones = {part.attrs.get("timezone", timezone) for part in parts} - {None}
+    calibrated = [
+        str(part["site"].iloc[0])
+        for part in parts
+        if part.attrs["calibrated"] and "site" in part and len(part)
+    ]
     table.attrs = {
         "source": ", ".join(map(str, files)),
         "unit": unit.pop() if len(unit) == 1 else "dB",
-        "calibrated": all(part.attrs["calibrated"] for part in parts),
+        "calibrated": all(part.attrs["calibrated"] for part in parts) or calibrated,
+        "utc": all(zoned),
+        "timezone": timezone or (zones.pop() if len(zones) == 1 else None),
         "files": [*map(str, files), *(name for part in parts for name in part.attrs["files"])],
     }
     return table
@@ -95,7 +103,13 @@ def _parts(
     if track and not _has(path, _READINGS):
         return [_tracked(_long(reader.read(path, timezone=timezone), band_hz, 0), track)]
     needed = {} if track else {key: replace(_PLACE[key], required=True) for key in observations.RANGES}
-    table = tables.read(path, _READINGS | needed, timezone=timezone)
+    try:
+        table = tables.read(path, _READINGS | needed, timezone=timezone)
+    except BandcastError as error:
+        if _has(path, {"time": _CELL["time"]}) and _has(path, {"freq_hz": _CELL["freq_hz"]}):
+            raise
+        hint = "a receiver's log needs a site list (site,lat,lon,log) or a --track"
+        raise BandcastError(f"{str(error).removesuffix('.')}; {hint}.") from None
     _check_positions(table)
     table.check(table["freq_hz"] > 0, "the frequency is not above zero")
     table.check(~(abs(table["power_db"]) >= observations.MOST_DB), "the power is not a level in dB")
@@ -117,13 +131,13 @@ def _sites(path: Path, timezone: str | None, band_hz: units.Range | None) -> lis
         file = _beside(path, site["log"])
         if not file.exists():
             raise table.fault(row, f"there is no log {file}")
-        log = reader.read(file, timezone=site.get("timezone") or timezone)
+        log = reader.read(file, timezone=(zone := site.get("timezone") or timezone))
         part = _long(log, band_hz, sum(map(len, parts)))
         if np.isfinite(offset_db := site.get("offset_db", np.nan)):
             part["power_db"] -= offset_db
             part.attrs["calibrated"] = True
         part["site"] = site.get("site") or site["log"]
-        part.attrs["files"] = [str(file)]
+        part.attrs |= {"files": [str(file)], "timezone": zone}
         undated += [file] if log.attrs.get("nominal_time") else []
         parts.append(
             _tracked(part, _beside(path, site["track"]))
@@ -145,14 +159,16 @@ def _long(log: xr.DataArray, band_hz: units.Range | None, n_before: int) -> pd.D
     if spectrum.unit(log) == spectrum.BUSY:
         raise BandcastError(f"{source}: it says only busy or free, and a map needs levels.")
     low_hz, high_hz = (-np.inf, np.inf) if band_hz is None else units.parse_range_hz(band_hz)
-    seen = np.isfinite(log.to_numpy()) & (low_hz <= freq_hz) & (freq_hz <= high_hz)
+    inside = slice(np.searchsorted(freq_hz, low_hz), np.searchsorted(freq_hz, high_hz, "right"))
+    freq_hz, level_db = freq_hz[inside], log.isel(freq=inside).to_numpy()
+    seen = np.isfinite(level_db)
     if n_before + np.count_nonzero(seen) > observations.MOST_ROWS:
         raise BandcastError(
             f"{source}: with it there are over {observations.MOST_ROWS:,} levels; choose a --band."
         )
     sweep, column = np.nonzero(seen)
     frame = pd.DataFrame(
-        {"time": log["time"].to_numpy()[sweep], "freq_hz": freq_hz[column], "power_db": log.to_numpy()[seen]}
+        {"time": log["time"].to_numpy()[sweep], "freq_hz": freq_hz[column], "power_db": level_db[seen]}
     )
     unit = spectrum.unit(log)
     frame.attrs = {

@@ -1,11 +1,13 @@
 """Which sensor took each reading, and whether it stays in one place."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from bandcast.errors import BandcastError
 from bandcast.maps.geography import span_m
 from bandcast.maps.observations import Rows, distinct
 
@@ -31,6 +33,15 @@ class Sensors:
     def number(self, name: np.ndarray) -> np.ndarray:
         """-1 for a name that is not here."""
         return pd.Index(self.name, dtype=object).get_indexer(pd.Index(name, dtype=object))
+
+    def among(self, names: bool | Collection[str]) -> np.ndarray:
+        """(sensor,): whether each is named. True names them all."""
+        if not isinstance(names, Collection):
+            return np.full(len(self.name), bool(names))
+        listed = [names] if isinstance(names, str) else [*map(str, names)]
+        if unknown := sorted(set(listed) - set(self.name)):
+            raise BandcastError(f"There is no sensor '{unknown[0]}' among the observations.")
+        return np.isin(self.name, listed)
 
 
 def jitter_m(xy_m: np.ndarray) -> float:

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from bandcast.maps.interface import Cells, Estimate, Training
-from bandcast.maps.networks.sources import Sources, origins
+from bandcast.maps.networks import stations
+from bandcast.maps.networks.sources import MOST_SOURCES, Sources, origins
 from bandcast.maps.scene import Scene
 
 _ASTRAY = 4.0  # times the expected squared error
@@ -21,7 +22,7 @@ class Switched:
     def fit(cls, training: Training) -> Self | None:
         if np.count_nonzero(training.readings.place_fixed) < 3:
             return None
-        sources = Sources.fit(training)
+        sources = Sources.found(training, stations.find(training.readings), MOST_SOURCES)
         return cls(sources) if len(sources.station_m) and sources.power_db.shape[1] > 1 else None
 
     def estimate(self, scene: Scene, at: Cells) -> Estimate:

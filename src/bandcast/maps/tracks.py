@@ -33,7 +33,7 @@ def positions(path: PathLike, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     if not covered.all():
         warn(f"{path}: the track covers {covered.mean():.0%} of the readings; left out the others.")
     at_lat, at_lon = (np.where(covered, np.interp(time_s, fix_s, axis), np.nan) for axis in (lat, lon))
-    return at_lat, np.where(at_lon > 180, at_lon - 360, at_lon)
+    return at_lat, geography.wrapped(at_lon)
 
 
 def _fixes(path: Path) -> tuple[np.ndarray, ...]:

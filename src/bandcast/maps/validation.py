@@ -16,21 +16,24 @@ from bandcast.maps.observations import Rows
 
 _MOST_ASKED = 500  # readings of each sensor
 _MOST_ROUNDS = 50  # more sensors than this are hidden several at a time
+_MOST_REFITS = 12  # among more sensors, one hardly sways the fit
 _LATEST = 200_000  # readings of a fixed network that are looked at
 _QUARTERS = "squares A", "squares B", "squares C", "squares D"
 
 
-def leave_one_out(model: Model, observations: pd.DataFrame) -> pd.DataFrame:
+def leave_one_out(model: Model, observations: pd.DataFrame, *, refit: bool | None = None) -> pd.DataFrame:
     """The errors at each sensor when its readings are hidden and its positions are asked for.
 
     Columns: site, lat, lon, readings (that were tried), bias_db (map less sensor), rmse_db and cover80.
-    The model is not fitted again. A lone moving sensor is hidden in four sets of squares instead.
+    A lone moving sensor is hidden in four sets of squares instead. With `refit`, the default for up to
+    12 sensors, the model is fitted again without each; the receivers' offsets are kept.
     """
     known = model.fusion.readings(Rows.observed(observations))
     group, names = _groups(model, known)
     if known.place_fixed.all() and len(np.unique(group[known.place[-_LATEST:]])) == len(names):
         known = known.only(slice(-_LATEST, None))
     group, parts = group[known.place], []
+    refit = 1 < len(model.sensors) <= _MOST_REFITS if refit is None else refit
     with (
         progress.task("Leaving sensors out", rounds := min(len(names), _MOST_ROUNDS)) as advance,
         one_blas_thread(),
@@ -40,7 +43,12 @@ def leave_one_out(model: Model, observations: pd.DataFrame) -> pd.DataFrame:
                 own = [np.flatnonzero(group == one) for one in np.unique(group[hidden])]
                 rows = np.concatenate([rows[evenly(len(rows), _MOST_ASKED)] for rows in own])
                 at = replace(known.only(rows), place_site=np.full_like(known.place_site, -1))
-                mean_db, sd_db = model.mapper.predict(known.only(~hidden), at)[:2]
+                mapper, others = model.mapper, known.only(~hidden)
+                try:
+                    mapper = model.refitted(others) if refit else mapper
+                except BandcastError:  # the others are too few for this family
+                    refit = False
+                mean_db, sd_db = mapper.predict(others, at)[:2]
                 columns = {
                     "group": group[rows],
                     "east": at.xy_m[:, 0],
@@ -54,11 +62,13 @@ def leave_one_out(model: Model, observations: pd.DataFrame) -> pd.DataFrame:
     tried = pd.concat(parts).eval("square = miss ** 2").groupby("group")
     means = tried.mean()
     lat, lon = model.fusion.plane.degrees(tried[["east", "north"]].median().to_numpy())
-    return pd.DataFrame({
+    errors = pd.DataFrame({
         "site": names[means.index], "lat": lat, "lon": lon, "readings": tried.size().to_numpy(),
         "bias_db": means["miss"].to_numpy(), "rmse_db": np.sqrt(means["square"].to_numpy()),
         "cover80": means["inside"].to_numpy(),
     })  # fmt: skip
+    errors.attrs["refitted"] = refit
+    return errors
 
 
 def _groups(model: Model, known: Readings) -> tuple[np.ndarray, np.ndarray]:

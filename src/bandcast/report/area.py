@@ -10,6 +10,7 @@ import bandcast
 from bandcast import files, progress
 from bandcast.advise.wording import percent
 from bandcast.errors import BandcastError
+from bandcast.maps.geography import wrapped
 from bandcast.report import area_figures, page
 from bandcast.report.tables import Row, or_dash
 from bandcast.report.wording import counted
@@ -35,19 +36,20 @@ def write_map(
     lon: Any = None,
     cells: int | None = None,
     title: str | None = None,
+    refit: bool | None = False,
 ) -> dict[str, Any]:
     """Write one self-contained page on a fitted map, and return what it says.
 
     The axes are given as to `model.query`. By default the page offers a few times, from the first reading
     to the horizon, and the 32 strongest channels; `cells` is the finer the fewer of those there are.
+    `refit` is as for `leave_one_out`.
     """
     files.check_output(output)
     known = model.fusion.readings(bandcast.maps.observations.Rows.observed(observations))
     if time is None:
         time = _times(known.time_s, model)
     if freq_hz is None:
-        level_db = pd.Series(known.level_db).groupby(known.channel).mean()
-        freq_hz = model.freq_hz[np.sort(level_db.nlargest(_MOST_CHANNELS).index)]
+        freq_hz = model.freq_hz[known.loudest(_MOST_CHANNELS)]
     grid = bandcast.maps.grids.Grid.of(model.fusion, known, time, freq_hz, lat, lon, 2)
     if min(grid.lat.size, grid.lon.size) < 2:
         raise BandcastError("A map page shows an area; give a range of latitudes and longitudes, or none.")
@@ -60,12 +62,13 @@ def write_map(
     volume = volume.expand_dims([name for name in ("time", "freq") if name not in volume.dims])
     volume = volume.transpose("time", "freq", "lat", "lon")
     try:
-        errors, untested = bandcast.maps.leave_one_out(model, observations), ""
+        errors, untested = bandcast.maps.leave_one_out(model, observations, refit=refit), ""
     except BandcastError as error:
         errors, untested = None, str(error)
 
     last = pd.Timestamp(round(known.time_s[-1] * 1e6), unit="us")
-    times = [_when(moment, last, model.step_s) for moment in pd.DatetimeIndex(volume["time"])]
+    zone = " UTC" if observations.attrs.get("utc") or getattr(observations["time"].dtype, "tz", None) else ""
+    times = [_when(moment, zone, last, model.step_s) for moment in pd.DatetimeIndex(volume["time"])]
     now = int(abs(volume["time"] - last.to_datetime64()).argmin("time"))
     loudest = int(volume["power_db"][now].mean(["lat", "lon"]).argmax("freq"))
     answer = _answer(model, volume.isel(time=now), times[now], loudest, errors, untested)
@@ -85,6 +88,7 @@ def write_map(
             n_channels=len(model.freq_hz),
             chosen={"time": now, "freq": loudest},
             rows=[] if errors is None else _rows(errors, model.sensors),
+            refitted=errors is not None and errors.attrs["refitted"],
             model=model,
         )
     return {"output": str(output), "answer": answer, "model": model.name, "errors": errors}
@@ -99,11 +103,9 @@ def _times(time_s: np.ndarray, model: "Model") -> np.ndarray:
     return np.round(np.unique(np.r_[past_s, time_s[-1] + model.step_s * ahead]) * 1e6).astype("M8[us]")
 
 
-def _when(moment: pd.Timestamp, last: pd.Timestamp, step_s: float) -> str:
-    text, ahead_s = (
-        moment.isoformat(" ", "seconds" if step_s >= 1 else "milliseconds"),
-        (moment - last).total_seconds(),
-    )
+def _when(moment: pd.Timestamp, zone: str, last: pd.Timestamp, step_s: float) -> str:
+    text = moment.isoformat(" ", "seconds" if step_s >= 1 else "milliseconds") + zone
+    ahead_s = (moment - last).total_seconds()
     if abs(ahead_s) < step_s / 2:
         return f"{text} (latest)"
     return f"{text} (forecast, +{format_s(ahead_s)})" if ahead_s > 0 else text
@@ -136,7 +138,7 @@ def _answer(
         "headline": f"{model.fusion.band}, from {' and '.join(counted(n, kind) for n, kind in kinds if n)}",
         "lead": f"The area at {when}.",
         "strongest": f"{format_hz(freq_hz[loudest], 9)} ranges from {low_db} to {high_db} {model.unit}, "
-        f"and is strongest near {float(peak['lat']):.4f}, {float(peak['lon']):.4f}.",
+        f"and is strongest near {float(peak['lat']):.4f}, {float(wrapped(peak['lon'].to_numpy())):.4f}.",
         "busy": shares,
         "trust": trust,
     }

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandcast import progress
+from bandcast.errors import BandcastError
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.networks import runs, stations, switching
 from bandcast.maps.networks.mixing import Guess, mixed
@@ -41,7 +42,12 @@ class Sources:
 
     @classmethod
     def fit(cls, training: Training) -> "Sources":
-        return Sources.found(training, stations.find(training.readings), MOST_SOURCES)
+        if len(station_m := stations.find(training.readings)) < _LEAST_STATIONS:
+            raise BandcastError(
+                f"Telling sources apart needs fixed sensors at {_LEAST_STATIONS} positions or more, each "
+                f"with several sweeps, and here are {len(station_m)}; try auto."
+            )
+        return Sources.found(training, station_m, MOST_SOURCES)
 
     @staticmethod
     def found(training: Training, station_m: np.ndarray, most: int) -> "Sources":
