@@ -79,7 +79,7 @@ def test_merged_bins_keep_a_burst_and_owe_nothing_to_later_sweeps(scene, shrink)
     log = scene((600, 3000), (590, 1234, 40))
     shrink(**SMALL)
     late, note = recent.of(log, None, 12, merge=True)
-    assert (late.size <= 2**16, late.max(), "peak level" in note) == (True, log.max(), True)
+    assert (late.size <= 2**18 / 3, late.max(), "peak level" in note) == (True, log.max(), True)
     log[-50:] += 30
     np.testing.assert_array_equal(recent.of(log, None, 12, merge=True).log[:-50], late[:-50])
 

@@ -20,7 +20,7 @@ def of(whole: xr.DataArray, band_hz: units.Range | None, n_slots: int, *, merge:
     """The last sweeps that fit. If those are too few, neighbouring bins `merge` into their peak."""
     if not tiles.is_large(whole):
         return Recent(whole, None)
-    most, n_bins = tiles.MEMORY_CELLS // 4, whole.shape[1]
+    most, n_bins = tiles.MEMORY_CELLS // 3, whole.shape[1]
     least = min(max(512, _SWEEPS_PER_SLOT * n_slots), len(whole), most // 16)
     # The bins around a narrow band stay, because it may hold nothing but signal.
     inside = spectrum.bins_within(whole, band_hz)
