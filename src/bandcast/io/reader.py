@@ -144,7 +144,8 @@ def _read_files(
     files: list[tuple[Path, Path]], reading: Reading, selection: Selection
 ) -> Iterator[tuple[list[xr.DataArray], list[str]]]:
     """`_read_file` for each file, and the path that named it. Traces that are alike come as one log."""
-    scratch, run = Scratch(), None
+    scratch = Scratch()
+    run: Run | None = None
     for number, (file, path) in enumerate(files, 1):
         parts: list[xr.DataArray] = []
         others: list[str] = []
