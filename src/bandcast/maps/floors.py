@@ -55,7 +55,7 @@ def floor_of(level_db: np.ndarray, channel: np.ndarray) -> Floor:
     if len(level_db) < _LEAST_READINGS:
         return Floor(np.nan, Evidence.NONE)
     count = np.bincount(channel)
-    mode_db, spread_db = lowest_mode(level_db, np.count_nonzero(count))
+    mode_db, spread_db = lowest_mode(level_db, int(np.count_nonzero(count)))
     if spread_db > 9:  # wider than any noise
         return Floor(mode_db, Evidence.NONE)
     over = level_db > mode_db + max(_margin_db(spread_db, 1e-3), 3)

@@ -135,4 +135,7 @@ def _degrees(key: str, given: Any, heard: np.ndarray, least: float, cells: int) 
     # An axis across the date line runs on past 180, and may be asked for again.
     if (outside := (values < min(low, start)) | (values > max(high, stop))).any():
         raise BandcastError(f"The {word} {values[outside][0]:g} is not between {low} and {high} degrees.")
-    return np.linspace(*geography.unwrapped(values), cells) if ranged else values
+    if not ranged:
+        return values
+    first, last = geography.unwrapped(values)
+    return np.linspace(first, last, cells)
