@@ -66,7 +66,7 @@ class Scheduler:
         joint, p_busy = spells.outlook(), spells.p_busy
         risk = joint.sum(1)
         lowest, second = np.partition(np.vstack([risk, np.ones(LEADS)]), 1, axis=0)[:2]
-        elsewhere = np.where(risk == lowest, second, lowest)
+        elsewhere: np.ndarray = np.where(risk == lowest, second, lowest)
         chances = np.column_stack([1 - p_busy, p_busy])[..., None]
         saved = np.minimum(elsewhere, risk) - np.minimum(chances * elsewhere[:, None], joint).sum(1)
 

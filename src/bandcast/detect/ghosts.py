@@ -16,12 +16,12 @@ def at_edges(x: np.ndarray, boxes: np.ndarray, spurs: np.ndarray) -> list[int]:
         frames = slice(max(int(boxes[i, START]), 0), int(boxes[i, STOP]) + 1)
         beyond = x[frames, -3:] if boxes[i, HIGH] <= 3 else x[frames, :3]
         if np.abs(beyond).mean() > boxes[i, LEVEL]:
-            ghosts.append(i)
+            ghosts.append(int(i))
     brief = np.flatnonzero(boxes[:, STOP] - boxes[:, START] < 3)
     around = (boxes[brief, START, None].astype(int) + np.arange(-3, 6)).clip(0, len(x) - 1)
     for i in brief[(x[around, size // 3] == 0).any(axis=1)]:
         if spurs[max(int(boxes[i, LOW]) - 4, 0) : int(boxes[i, HIGH]) + 4].max() > 10:
-            ghosts.append(i)
+            ghosts.append(int(i))
     return ghosts
 
 

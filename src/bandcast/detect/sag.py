@@ -43,7 +43,7 @@ def shared_db(profile_db: np.ndarray, place: np.ndarray | None) -> np.ndarray:
     """
     best_db, least_db2 = np.zeros(len(profile_db)), np.inf
     n_known = np.count_nonzero(~np.isnan(profile_db))
-    longest = min(n_known // 2, _LONGEST_PERIOD)
+    longest = min(int(n_known) // 2, _LONGEST_PERIOD)
     periods = {_period(profile_db, min(int(len(profile_db) / hops), longest)) for hops in _LEAST_HOPS}
     for candidate in [place, *(np.arange(len(profile_db)) % period for period in sorted(periods - {0}))]:
         if (
