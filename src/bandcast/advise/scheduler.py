@@ -65,8 +65,8 @@ class Scheduler:
         spells, blend = self.spells, self.blend
         joint, p_busy = spells.outlook(), spells.p_busy
         risk = joint.sum(1)
-        lowest, second = np.partition(np.vstack([risk, np.ones(LEADS)]), 1, axis=0)[:2]
-        elsewhere: np.ndarray = np.where(risk == lowest, second, lowest)
+        lowest = np.partition(np.vstack([risk, np.ones(LEADS)]), 1, axis=0)
+        elsewhere = np.where(risk == lowest[0], lowest[1], lowest[0])
         chances = np.column_stack([1 - p_busy, p_busy])[..., None]
         saved = np.minimum(elsewhere, risk) - np.minimum(chances * elsewhere[:, None], joint).sum(1)
 
