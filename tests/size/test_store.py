@@ -93,6 +93,48 @@ def test_what_does_not_fit_a_store_leaves_it_as_it_was(change, cause, scene, tmp
     xr.testing.assert_equal(bandcast.read(path), truth[:40])
 
 
+@pytest.mark.parametrize("seconds", [np.arange(24) // 4, np.r_[0, 0, 1, 1, 2, 2, 4, 4, 4, 5, 9, 9, 10]])
+def test_a_log_whose_sweeps_share_stamps_can_be_added_as_it_grows(seconds, scene, tmp_path):
+    levels = scene((seconds.size, 4)).to_numpy()
+    lines = [
+        f"2025-03-14, 22:00:{second:02}, 100000, 104000, 1000.00, 8, {', '.join(map(str, sweep))}\n"
+        for second, sweep in zip(seconds, levels, strict=True)
+    ]
+    for count in 2, 6, 7, 8, 12, len(lines):
+        (log := tmp_path / "log.csv").write_text("".join(lines[:count]))
+        written = bandcast.convert(log, tmp_path / "site.zarr")
+        xr.testing.assert_equal(bandcast.read(tmp_path / "site.zarr"), written)
+    np.testing.assert_array_equal(written, levels)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda dataset: dataset.drop_encoding(),  # xarray then counts seconds from the first sweep
+        lambda dataset: dataset.transpose("freq", "time"),
+        lambda dataset: dataset.assign(peak_db=dataset["power_db"].max("freq")),
+        lambda dataset: dataset.drop_attrs(deep=False),
+    ],
+)
+def test_a_store_that_xarray_saved_is_read_but_left_alone(change, scene, tmp_path):
+    truth, theirs = scene((16, 8)), tmp_path / "theirs.zarr"
+    bandcast.write(truth[:8], tmp_path / "ours.zarr")
+    change(xr.open_zarr(tmp_path / "ours.zarr", chunks=None)).to_zarr(theirs)
+    before = sorted(theirs.rglob("*"))
+    with pytest.raises(BandcastError, match="another program"):
+        bandcast.write(truth[8:], theirs)
+    assert sorted(theirs.rglob("*")) == before
+    xr.testing.assert_equal(bandcast.read(theirs), truth[:8])
+
+
+def test_dated_sweeps_do_not_follow_undated_ones(scene, tmp_path):
+    truth = scene((8, 8))
+    bandcast.write(truth.assign_coords(time=np.arange(8).astype("M8[s]")), tmp_path / "site.zarr")
+    with pytest.raises(BandcastError, match="has dates"):
+        bandcast.write(truth, tmp_path / "site.zarr")
+
+
 def test_nothing_else_is_written_over(scene, cli):
     from filelock import FileLock
 

@@ -16,10 +16,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bandcast import cluster, files, progress, spectrum, tiles
+from bandcast import cluster, files, progress, tiles
 from bandcast.errors import BandcastError
-from bandcast.io import limits, mosaic, netcdf
-from bandcast.io.mosaic import Mosaic, Patch
+from bandcast.io import additions, limits, netcdf
 
 VERSION = 1
 _CHUNK_CELLS = 2**20
@@ -59,9 +58,10 @@ def write(log: xr.DataArray, path: Path) -> None:
     files.check_output(path, store=True)
     with files.writing(path), _quietly():
         if is_store(path):
+            _check_ours(path)
             try:
                 with FileLock(path / ".lock", blocking=False):
-                    _fill(path, *_news(path, log))
+                    _fill(path, *additions.of(log, read(path), path))
             except Timeout:
                 raise BandcastError(f"{path}: another process is adding to it.") from None
         elif path.exists() and (not path.is_dir() or any(path.iterdir())):
@@ -69,7 +69,7 @@ def write(log: xr.DataArray, path: Path) -> None:
         else:
             with TemporaryDirectory(dir=path.parent, prefix=".bandcast-") as folder:
                 _create(new := Path(folder, path.name), log)
-                _fill(new, log, 0)
+                _fill(new, log, np.empty(0, "M8[ns]"))
                 new.replace(path.resolve())
 
 
@@ -99,66 +99,40 @@ def _create(path: Path, log: xr.DataArray) -> None:
     dataset.to_zarr(path, encoding=encoding, zarr_format=3)
 
 
-def _news(path: Path, log: xr.DataArray) -> tuple[xr.DataArray, int]:
-    """The sweeps to write, on the store's bins, and the place of the first."""
+def _check_ours(path: Path) -> None:
+    """A copy that xarray saved still has our version, but may count time otherwise or hold more."""
     import zarr
 
-    held, name = read(path), log.attrs.get("source") or "the log"
-    if zarr.open_group(path, mode="r").attrs.get(netcdf.VERSION_KEY) != VERSION:
-        raise BandcastError(f"{path}: another program made this store, so bandcast does not add to it.")
-    freq_hz, (_, column) = mosaic.columns([held["freq"].to_numpy(), log["freq"].to_numpy().astype(float)])
-    if freq_hz.size > held.shape[1]:
-        raise BandcastError(
-            f"{path}: {name} has frequencies that this store lacks; give it a store of its own."
-        )
-    for key, missing in [("unit", "dB"), ("timezone", "local")]:
-        if (old := held.attrs.get(key, missing)) != (new := log.attrs.get(key, missing)):
-            raise BandcastError(f"{path}: its {key} is {old}, and that of {name} is {new}.")
-    if not np.allclose(
-        spectrum.per_bin(held, "correction_db")[column], spectrum.per_bin(log, "correction_db")
-    ):
-        raise BandcastError(f"{path}: its levels were corrected otherwise than those of {name}.")
-
-    time, held_time = log["time"].to_numpy().astype("M8[ns]"), held["time"].to_numpy()
-    n_old = int(time.searchsorted(held_time[-1], "right"))
-    place = held_time.searchsorted(time[:n_old])
-    if (held_time[place] != time[:n_old]).any() or not _repeats(held, place, column, log[:n_old]):
-        last = np.datetime_as_string(held_time[-1], "s")
-        raise BandcastError(
-            f"{path}: it runs to {last}, and {name} has other sweeps from before then; "
-            f"choose the later ones with --start, or date them with --recorded."
-        )
-    # The last sweep is written again, since it may have been read while it was being made.
-    row = np.r_[0, 1 + np.arange(len(log) - n_old)][int(not n_old or place[-1] < len(held) - 1) :]
-    patches = [Patch(held[-1:].to_numpy(), range(1), range(held.shape[1]))]
-    if row.size:
-        patches.append(Patch(log.variable[-row.size :], mosaic.places(row), mosaic.places(column)))
-    time = np.r_[held_time[-1], time[n_old:]]
-    levels = tiles.deferred(Mosaic(name, patches), (time.size, held.shape[1]))
-    news = spectrum.build(levels, time=time, freq_hz=held["freq"])
-    news.encoding[tiles.SHARED] = log.encoding.get(tiles.SHARED, False)
-    return news, len(held) - 1
+    read(path)
+    group: Any = zarr.open_group(path, mode="r")
+    if group.attrs.get(netcdf.VERSION_KEY) == VERSION and group.metadata.zarr_format == 3:
+        levels, time = group["power_db"], group["time"]
+        timed = {name for name, array in group.arrays() if "time" in (array.metadata.dimension_names or ())}
+        if (
+            timed == {"power_db", "time"}
+            and (time.attrs.get("units"), time.dtype) == (_TIME["units"], np.int64)
+            and (levels.metadata.dimension_names, levels.dtype) == (("time", "freq"), np.float32)
+            and not {"scale_factor", "add_offset"} & set(levels.attrs)
+        ):
+            return
+    raise BandcastError(
+        f"{path}: another program made or changed this store, so bandcast does not add to it; "
+        "convert it to a new one."
+    )
 
 
-def _repeats(held: xr.DataArray, place: np.ndarray, column: np.ndarray, log: xr.DataArray) -> bool:
-    """Whether the store holds these very levels. Its last sweep may lack some."""
-    for sweeps, bins, here in tiles.each(log, "Comparing with the store") if log.size else []:
-        there = held.variable[tiles.run(place[sweeps]), tiles.run(column[bins])].to_numpy()
-        unfinished = np.isnan(there) & (place[sweeps, None] == len(held) - 1)
-        if ((there != here) & ~np.isnan(here) & ~unfinished).any():
-            return False
-    return True
-
-
-def _fill(path: Path, log: xr.DataArray, first: int) -> None:
-    """Write `log` from sweep `first` on, and only then let readers see it."""
+def _fill(path: Path, log: xr.DataArray, earlier: np.ndarray) -> None:
+    """Write `log` after the sweeps of the `earlier` times, and only then let readers see it."""
     import zarr
 
     group: Any = zarr.open_group(path, mode="r+", use_consolidated=False)
-    levels, time, stop = group["power_db"], group["time"], first + len(log)
+    levels, time = group["power_db"], group["time"]
+    first, stop = earlier.size, earlier.size + len(log)
     levels.resize((stop, log.shape[1]))
     time.resize((stop,))
-    time[first:] = log["time"].to_numpy().astype("M8[ns]").view(np.int64)
+    ns = np.r_[earlier, log["time"].to_numpy().astype("M8[ns]")].view(np.int64)
+    changed = int(np.r_[time[:first] != ns[:first], True].argmax())
+    time[changed:] = ns[changed:]
     # No two tasks share a chunk.
     sweeps, bins = levels.chunks
     bins *= max(tiles.STRIP_BINS // bins, 1)
