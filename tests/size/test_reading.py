@@ -184,6 +184,7 @@ def test_a_mosaic_indexes_like_an_array(data):
         ({"start": "90s"}, (90, 100)),
         ({"start": "-10s"}, (89, 100)),
         ({"stop": 5}, (0, 5)),
+        ({"stop": 1741989605, "timezone": "UTC"}, (0, 5)),
         ({"start": "2025-03-14", "stop": pd.Timedelta("1min")}, (0, 60)),
         (
             {"start": "2025-03-14T22:00:30", "stop": "2025-03-14T21:00:40Z", "timezone": "Europe/Berlin"},
@@ -211,6 +212,27 @@ def test_a_selection_of_nothing_names_its_cause(options, cause, scene, cli):
     bandcast.write(scene((100, 4)), "log.csv")
     ran = cli("info", "log.csv", *options)
     assert (ran.code, cause in ran.err) == (2, True)
+
+
+def test_a_spectrum_is_selected_in_the_zone_that_it_was_read_in(scene):
+    log = scene((100, 4)).assign_attrs(timezone="UTC")
+    assert bandcast.info(log, start="2025-03-14T23:00:30", timezone="Europe/Berlin")["sweeps"] == 70
+
+
+def test_an_idle_part_of_a_table_of_occupancy_is_still_one(scene, tmp_path):
+    bandcast.write(scene((40, 4), (slice(10), 2, 30)).pipe(lambda log: 1.0 * (log > -90)), tmp_path / "a.csv")
+    assert bandcast.info(tmp_path / "a.csv", start="20s")["unit"] == "busy"
+
+
+@pytest.mark.parametrize("start", ["2025-03-14T22:02:30", "150s", "-149s"])
+def test_advice_selects_from_rotated_files_as_from_one_log(start, scene, cli):
+    truth = scene((300, 20), (slice(150), slice(0, 10), 20), (slice(150, None), slice(10, 20), 20))
+    for first in 0, 100, 200:
+        bandcast.write(truth[first : first + 100], f"{first}.csv")
+    command = "recommend", "0.csv", "100.csv", "200.csv", "--model", "persistence", "--threshold", "-90"
+    ran = cli(*command, "--start", start)
+    assert (ran.code, ran.out) == (0, cli(*command, "--join", "--start", start).out)
+    assert "no sweep lies" in cli(*command, "--start", "2026-01-01").err
 
 
 def test_a_part_of_an_undated_log_stays_undated(scene, tmp_path):

@@ -1,8 +1,8 @@
 """Several logs: which are parts of one recording, and which were heard apart."""
 
 import os
-from collections.abc import Iterable
-from typing import TypeAlias, Unpack
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 import xarray as xr
@@ -13,6 +13,7 @@ from bandcast.files import PathLike
 from bandcast.io.merge import merge
 from bandcast.io.reader import read
 from bandcast.io.recordings import Reading
+from bandcast.io.selection import NothingSelectedError, Selection
 
 Logs: TypeAlias = "xr.DataArray | PathLike | Iterable[xr.DataArray | PathLike]"
 
@@ -32,13 +33,35 @@ def listed(logs: Logs, join: bool | None = None, **reading: Unpack[Reading]) -> 
     paths = list(dict.fromkeys(path for path in given if isinstance(path, str | os.PathLike)))
     if join and paths:
         return [*spectra, read(paths, **reading)]
-    parts = [read(path, **reading) for path in paths]
-    if join is not None:
-        return spectra + parts
+    selection = Selection.asked(reading)
+    if len(paths) > 1 and join is None and selection.is_relative:
+        # "-2h" counts from the end of a log, and not from that of each of its files.
+        whole: Reading = reading | {"start": None, "stop": None}
+        return spectra + _selected(selection.of, _joined([read(path, **whole) for path in paths]))
+    parts = _selected(lambda path: read(path, **reading), paths)
+    return spectra + (_joined(parts) if join is None else parts)
+
+
+def _selected(select: Callable[[Any], xr.DataArray], logs: list) -> list[xr.DataArray]:
+    """The selected part of each log that has one."""
+    parts, outside = [], []
+    for log in logs:
+        try:
+            parts.append(select(log))
+        except NothingSelectedError as error:
+            outside.append(error)
+    if outside and not parts:
+        raise outside[-1]
+    if outside:
+        warn(f"Left out {len(outside):,} of the {len(logs):,} logs. {outside[0]}")
+    return parts
+
+
+def _joined(parts: list[xr.DataArray]) -> list[xr.DataArray]:
     snapshots = [part for part in parts if len(part) == 1 and not part.attrs.get("nominal_time")]
     if len(snapshots) == len(parts) >= _TIME_SERIES:
         _tell_joined(parts, "they look like a series of snapshots")
-        return [*spectra, merge(parts)]
+        return [merge(parts)]
     groups: list[list[xr.DataArray]] = []
     for part in sorted(parts, key=lambda part: part["time"].to_numpy()[0]):
         home = next((group for group in groups if _belongs(part, group)), None)
@@ -49,7 +72,7 @@ def listed(logs: Logs, join: bool | None = None, **reading: Unpack[Reading]) -> 
     for group in groups:
         if len({part["freq"].to_numpy()[0] for part in group}) < len(group):
             _tell_joined(group, "each continues the one before")
-    return spectra + [merge(group) for group in groups]
+    return [merge(group) for group in groups]
 
 
 def _tell_joined(parts: list[xr.DataArray], why: str) -> None:

@@ -25,7 +25,7 @@ def info(
     spaced sweeps. A recording has a `rate_hz`, and is `baseband` if its frequencies are only offsets.
     """
     if isinstance(log, xr.DataArray | xr.Dataset):
-        log = Selection(reading.get("start"), reading.get("stop"), band_hz).of(spectrum.check(log))
+        log = Selection.asked(reading, band_hz).of(spectrum.check(log))
     else:
         log = read(log, band_hz=band_hz, **reading)
     freq_hz, elapsed_s = log["freq"].to_numpy(), spectrum.elapsed_s(log)

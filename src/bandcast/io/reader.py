@@ -76,7 +76,7 @@ def opened(
         raise TypeError(f"unexpected keyword argument '{unknown.pop()}'")
     clock.zone(reading.get("timezone"))
     check_count("channel", reading.get("channel") or 0, least=0)
-    selection = Selection(reading.get("start"), reading.get("stop"), band_hz, reading.get("timezone"))
+    selection = Selection.asked(reading, band_hz)
     if isinstance(paths, Recording | np.ndarray) and is_recording(paths):
         return spectrum.within(_read_recording(paths, reading), band_hz)
     named = listed(paths)  # type: ignore[arg-type]
@@ -113,7 +113,8 @@ def opened(
     elif shared:
         log = _told_if_occupancy(selection.of(log))
     else:
-        part = selection.of(log)
+        # An idle part of a table of 0 and 1 no longer shows what it is.
+        part = selection.of(log if tiles.is_deferred(log) else _told_if_occupancy(log))
         part = part.copy() if part.size < log.size else part  # or it would hold on to the whole
         return _told_if_occupancy(part if tiles.is_large(part) else part.load())
     log.encoding[tiles.SHARED] = True

@@ -1,6 +1,7 @@
 """`--start`, `--stop` and `--band`: the part of a log or a recording that was asked for."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Real
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _HOUR_NS = 3600 * 10**9
+_UNIX_FROM_S = 1e9  # no log lasts 31 years, so such a number is a Unix time
+
+
+class NothingSelectedError(BandcastError):
+    """The input lies wholly outside `start` and `stop`."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +40,19 @@ class Selection:
         if self.band_hz is not None:
             units.parse_range_hz(self.band_hz)
 
+    @classmethod
+    def asked(cls, reading: Mapping[str, Any], band_hz: units.Range | None = None) -> "Selection":
+        """From the options of `read`."""
+        return cls(reading.get("start"), reading.get("stop"), band_hz, reading.get("timezone"))
+
     @property
     def _ends(self) -> list[Any]:
         return [end for end in (self.start, self.stop) if end is not None]
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether it depends on where the log begins or ends."""
+        return any(isinstance(_parsed(end), float) for end in self._ends)
 
     def of(self, log: "xr.DataArray") -> "xr.DataArray":
         from bandcast import spectrum  # xarray is slow to load, and recordings need none
@@ -95,7 +111,7 @@ class Selection:
                 )
             if parsed[1] and not utc:
                 raise BandcastError(f"{name}: its times name no zone and '{end}' does; give --timezone too.")
-            if self.timezone and not parsed[1]:
+            if self.timezone and utc and not parsed[1]:
                 from bandcast.io import clock
 
                 return int(clock.to_utc(np.array(parsed[:1]), clock.zone(self.timezone))[0])  # type: ignore[arg-type]
@@ -111,7 +127,9 @@ def _parsed(end: Any) -> float | tuple[int, bool]:
     """Seconds, or an instant in ns and whether it names its zone."""
     if isinstance(end, timedelta | np.timedelta64):
         end = np.timedelta64(end) / np.timedelta64(1, "s")
-    if isinstance(end, Real) and abs(float(end)) < 1e10:
+    elif isinstance(end, Real) and _UNIX_FROM_S <= float(end) < 9e9:
+        return round(float(end) * 1e6) * 1000, True
+    if isinstance(end, Real) and abs(float(end)) < 9e9:
         return float(end)
     try:
         if isinstance(end, str) and not re.match(r"\d{4}-|\d{8}(T|$)", end):
@@ -130,4 +148,4 @@ def _nothing(name: str, what: str, first_ns: int, last_ns: int, undated: bool) -
     extent = (
         f"lasts {units.format_s((last_ns - first_ns) / 1e9)}" if undated else f"runs from {first} to {last}"
     )
-    return BandcastError(f"{name}: no {what} lies between --start and --stop; it {extent}.")
+    return NothingSelectedError(f"{name}: no {what} lies between --start and --stop; it {extent}.")

@@ -68,7 +68,7 @@ def write(
             heard, paths = recording.listen(opened, band_hz), paths or [Path(opened.name)]
             log, inputs = heard.log, [*inputs, *paths]
         if heard is None and not paths:
-            log = Selection(reading.get("start"), reading.get("stop")).of(spectrum.check(log))  # type: ignore[arg-type]
+            log = Selection.asked(reading).of(spectrum.check(log))  # type: ignore[arg-type]
         whole = spectrum.check(log if isinstance(log, xr.DataArray | xr.Dataset) else read(paths, **reading))
         whole = correct(whole, correction, baseline=baseline).assign_attrs(
             source=""
