@@ -89,7 +89,9 @@ def _connected(scheduler: Any) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise BandcastError("--scheduler needs the dask extra: pip install 'bandcast[dask]'.") from None
+        raise BandcastError(
+            '--scheduler needs the dask extra: run pip install ".[dask]" in your clone of bandcast.'
+        ) from None
     with catch_warnings():
         filterwarnings("ignore", "Sending large graph")  # tiles that the workers cannot read themselves
         if isinstance(scheduler, Client):

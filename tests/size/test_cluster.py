@@ -142,4 +142,4 @@ def test_a_cluster_that_is_not_there_is_one_sentence(scene, cli, monkeypatch):
         ran = cli("backtest", "log.csv", "--scheduler", address)
         assert (ran.code, "No Dask scheduler answers" in ran.err) == (2, True)
         monkeypatch.setitem(sys.modules, "distributed", None)
-        assert "bandcast[dask]" in cli("occupancy", "log.csv", "--scheduler", address).err
+        assert 'pip install ".[dask]"' in cli("occupancy", "log.csv", "--scheduler", address).err
