@@ -1,10 +1,11 @@
 """Outputs that are written whole or not at all."""
 
+import json
 import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -42,13 +43,24 @@ def check_output(path: PathLike, inputs: Iterable[object] = (), *, store: bool =
     if not path.parent.is_dir():
         raise BandcastError(f"{path}: the folder {path.parent} does not exist.")
     sources = [Path(source) for source in inputs if isinstance(source, str | os.PathLike)]
+    sources += [source.expanduser() for source in sources if source.parts[:1] == ("~",)]
     sources += [file for source in sources if source.is_dir() for file in in_folder(source)]
-    sources += [s.with_suffix(half) for s in sources for pair in _PAIRS if s.suffix in pair for half in pair]
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
+    read = (file for source in sources for file in _read_with(source))
+    if path.exists() and any(file.exists() and path.samefile(file) for file in read):
         raise BandcastError(f"{path}: this is also an input, and writing would destroy it.")
     for source in sources:
         if (source / "zarr.json").is_file() and source.resolve() in path.resolve().parents:
             raise BandcastError(f"{path}: this lies inside the store {source}, which is also an input.")
+
+
+def _read_with(source: Path) -> list[Path]:
+    """The file, the other half of its pair, and the samples that SigMF metadata names."""
+    halves = next((pair for pair in _PAIRS if source.suffix.lower() in pair), ())
+    found = [source, *(source.with_suffix(case) for half in halves for case in (half, half.upper()))]
+    for meta in [file for file in found if file.suffix.lower() == ".sigmf-meta" and file.is_file()]:
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):  # its reader will object
+            found.append(meta.with_name(json.loads(meta.read_bytes())["global"]["core:dataset"]))
+    return found
 
 
 @contextmanager
