@@ -1,6 +1,7 @@
 """Reading in pieces gives what reading at once does, and so does selecting while reading."""
 
 import gzip
+import json
 import tracemalloc
 import warnings
 from pathlib import Path
@@ -146,6 +147,14 @@ def test_memory_stays_far_below_the_size_of_the_log(scene, shrink, tmp_path):
     tracemalloc.stop()
     assert share == pytest.approx(0.5, abs=0.002)
     assert peak < log.size * 4 / 4
+
+
+def test_json_in_parts_is_the_json_of_the_whole(scene, monkeypatch, cli):
+    bandcast.write(scene((40, 30), (slice(10), 2, 30)), "log.csv")
+    whole = cli("occupancy", "log.csv", "--json").out
+    assert whole == json.dumps(json.loads(whole), indent=2) + "\n"
+    monkeypatch.setattr("bandcast.cli._output._JSON_ROWS", 7)
+    assert cli("occupancy", "log.csv", "--json").out == whole
 
 
 def test_what_needs_the_whole_in_memory_says_how_to_choose_less(scene, shrink, tmp_path, monkeypatch, cli):

@@ -3,7 +3,7 @@
 import gzip
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOT_TEXT = {".nc", ".parquet", ".xlsx", ".zip", ".bz2", ".xz"}
+_JSON_ROWS = 10_000
 
 
 def emit(
@@ -25,14 +26,18 @@ def emit(
     if kind in _NOT_TEXT:
         raise BandcastError(f"{output}: this result is text; name a .csv, .json or .txt file.")
     if as_json or kind == ".json":
-        text = json.dumps(_plain(data), indent=2, allow_nan=False)
+        parts = list(_json(data))
     elif output and table is not None:
-        text = files.csv_text(table).rstrip("\n")
+        parts = [files.csv_text(table).rstrip("\n")]
+    else:
+        parts = [text]
     if output is None:
-        print(text)
+        print(*parts, sep="")
         return
     with files.whole(output) as scratch:
-        content = (text + "\n").encode(errors="replace")
+        content = bytearray()
+        for part in [*parts, "\n"]:
+            content += part.encode(errors="replace")
         scratch.write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
 
 
@@ -52,8 +57,28 @@ def aligned(table: "pd.DataFrame", columns: Mapping[str, tuple[str, Callable[[An
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True))
 
 
+def _json(value: Any, newline: str = "\n") -> Iterator[str]:
+    """Indented JSON in parts, since the records of a million bins would take gigabytes at once."""
+    import pandas as pd
+
+    if isinstance(value, Mapping) and value:
+        for number, (key, item) in enumerate(value.items()):
+            yield f"{',' if number else '{'}{newline}  {json.dumps(str(key))}: "
+            yield from _json(item, newline + "  ")
+        yield newline + "}"
+    elif isinstance(value, pd.DataFrame) and len(value) > _JSON_ROWS:
+        for first in range(0, len(value), _JSON_ROWS):
+            (records,) = _json(value.iloc[first : first + _JSON_ROWS], newline)
+            yield ("," if first else "[") + records.removeprefix("[").removesuffix(newline + "]")
+        yield newline + "]"
+    else:
+        yield json.dumps(_plain(value), indent=2, allow_nan=False).replace("\n", newline)
+
+
 def _plain(value: Any) -> Any:
     """Tables as lists of records, times as ISO 8601, and unknown values as null."""
+    if type(value) is float:  # most of a long table
+        return value if math.isfinite(value) else None
     import numpy as np
     import pandas as pd
 
