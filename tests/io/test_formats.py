@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import struct
 import warnings
 
@@ -240,6 +241,7 @@ TRACES = {
     "tinysa in hz": trace(line="{hz:.0f}, {db:7.2f}\r\n"),
     "tinysa in mhz": trace(line="{mhz:.6f},{db:.3f} \r\n"),
     "rf explorer": trace(line="{mhz:.3f}\t{db:.1f}\n"),
+    "rf explorer, all commas": trace(line="{mhz:.3f},{db:.1f}\r\n").replace(".", ","),
     "spaces": "# freq level\n" + trace(line=" {hz:.6e}  {db:.1f}\n"),
     "downward": "".join(reversed(trace().splitlines(keepends=True))),
     "units in cells": "Site,Roof\n\n" + trace(line="{mhz} MHz,{db:.1f} dBm\n"),
@@ -275,6 +277,61 @@ def test_a_converted_trace_keeps_its_unit_and_its_lack_of_times(saved):
     assert (bandcast.read(copy).unit, bandcast.read(copy).nominal_time) == ("dBuV", 1)
     with pytest.raises(BandcastError, match="cannot be one log"):
         bandcast.read(paths)
+
+
+@pytest.mark.parametrize(
+    ("heading", "levels", "expected_db", "unit"),
+    [
+        ("Power (mW)", [1e-6, 10, 0], [-60, 10, np.nan], "dBm"),
+        ("Power [W]", [1e-9, 1, 0.1], [-60, 30, 20], "dBm"),
+        ("Level (µV)", [1, 10, 1000], [0, 20, 60], "dBuV"),
+        ("Level (V)", [-70, -71, -72], [-70, -71, -72], "dB"),  # vertically polarised
+        ("Level (dB uV)", [1, 10, 20], [1, 10, 20], "dBuV"),
+        ("Level (dBuV)", [1, 10, 20], [1, 10, 20], "dBuV"),
+    ],
+)
+def test_watts_and_volts_become_db(read, heading, levels, expected_db, unit):
+    table = pd.DataFrame({"Frequency (Hz)": FREQ_HZ[:3], heading: levels})
+    for content in table, table.assign(time="2025-03-14 22:00:00")[["time", *table]]:
+        log = read(content.to_csv(index=False))
+        assert_allclose(log[0], expected_db, atol=1e-5)
+        assert log.unit == unit
+
+
+@pytest.mark.parametrize("line", ["n/a,-70.5", ",-70.5", "-----,-----"])
+def test_a_damaged_first_point_does_not_cost_the_heading(read, line):
+    log = read(f"Frequency (kHz),Level (dBm)\n{line}\n" + trace(line="{khz},{db}\n"), warns="line 2,")
+    assert_array_equal(log["freq"], FREQ_HZ)
+    assert log.unit == "dBm"
+
+
+@pytest.mark.parametrize(("first", "separator"), [(30_000, ","), (470_000, ";")])
+def test_whole_numbers_that_fit_two_units_are_refused(read, first, separator):
+    with pytest.raises(BandcastError, match=f"{first} needs a unit"):
+        read([f"{first + 25 * step}{separator}-70.5" for step in range(9)])
+
+
+def test_a_time_in_parquet_never_wraps_around(read):
+    time = np.array(["2025-03-14", "9999-12-31"], "M8[us]")
+    for levels in {"freq": [433e6] * 2, "level": [-70, -71]}, {"433000000": [-70, -71]}:
+        with pytest.raises(BandcastError, match="row 2, column 'time': the time is not in the years"):
+            read(parquet({"time": time, **levels}))
+
+
+def test_a_panic_in_parquet_shows_only_its_error(read, monkeypatch, capfd):
+    content, collect = parquet({"freq": FREQ_HZ, "level": LEVELS[0]}), pl.LazyFrame.collect
+
+    def panic(table):
+        if "level" in table.collect_schema():
+            os.write(2, b"thread panicked")
+            raise pl.exceptions.PanicException
+        return collect(table)
+
+    monkeypatch.setattr(pl.LazyFrame, "collect", panic)
+    with pytest.raises(BandcastError, match="damaged"):
+        read(content)
+    os.write(2, b"heard again")
+    assert capfd.readouterr().err == "heard again"
 
 
 def test_a_damaged_trace_gains_no_bin(read):

@@ -15,6 +15,8 @@ COMMANDS = [
     ["info"],
     ["convert"],
     ["occupancy"],
+    *([name] for name in ("mics", "blocklist", "sense", "replay")),
+    ["compare", "link.csv"],
     *([name, "--model", "persistence"] for name in ("forecast", "backtest", "recommend", "report")),
 ]
 
@@ -77,6 +79,27 @@ def test_no_command_writes_over_its_input(cli, rtl_power, command):
         ran = cli(command[0], log, *[arg for arg in command[1:] if command[0] != "backtest"], "-o", output)
         assert (ran.code, "also an input" in ran.err) == (2, True)
     assert Path("logs/scan.csv").read_text() == content
+
+
+@pytest.mark.parametrize(
+    ("named", "output"),
+    [("a.sigmf-meta", "samples.dat"), ("B.SIGMF-META", "B.SIGMF-DATA"), ("~/scan.csv", "scan.csv")],
+)
+def test_what_an_input_only_points_to_is_kept_too(cli, monkeypatch, tmp_path, named, output):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    Path("a.sigmf-meta").write_text('{"global": {"core:dataset": "samples.dat"}}')
+    Path(output).write_text("measured")
+    assert "also an input" in cli("info", named, "-o", output).err
+    assert Path(output).read_text() == "measured"
+
+
+def test_points_that_no_scan_bears_out_are_not_allocated(read):
+    def refuse():
+        with pytest.raises(BandcastError, match="no scan has the 49,000,000 levels"):
+            read(HUGE["cef"].replace("4000000000", "49000000"))
+
+    assert peak_bytes(refuse) < 50e6
 
 
 def test_an_archive_of_logs_is_never_unpacked(cli, rtl_power, tmp_path):

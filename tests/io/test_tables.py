@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import bandcast
 from bandcast import BandcastError, files
 from bandcast.io import delimited, tables
 from bandcast.io.tables import Column
@@ -152,3 +153,10 @@ def test_long_and_short_tables_are_read_alike(saved, rows, separator):
             except BandcastError as error:
                 results.append(str(error))
     assert results[0] == results[1]
+
+
+def test_the_total_under_a_plan_is_no_channel(saved):
+    lines = ["name,freq (MHz),width (kHz)", "gate,433.92,25", "pump,434.1,25"]
+    with pytest.warns(bandcast.BandcastWarning, match="line 4, which is a total"):
+        assert list(bandcast.plan(saved([*lines, "Total,868.02,50"])).names) == ["gate", "pump"]
+    assert "Total" in bandcast.plan(saved([*lines, "Total,434,500"])).names

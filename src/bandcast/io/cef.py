@@ -26,7 +26,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     keys = {match[1].lower(): match[2].strip(' \t,;"') for match in matches if match}
     if not {"freqstart", "freqstop"} <= keys.keys():
         return None
-    segments = _segments(name, keys)
+    segments = _segments(name, keys, max(map(len, opening[first_line:]), default=0))
     layout = rows.Layout(
         separator, 1, 0, lambda block: re.sub(rb"; *,", b",", block) if b";" in block else block
     )
@@ -58,7 +58,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     return log.assign_coords(freq=freq_hz, hop=("freq", hop))
 
 
-def _segments(name: str, keys: dict[str, str]) -> list[np.ndarray]:
+def _segments(name: str, keys: dict[str, str], longest_scan: int) -> list[np.ndarray]:
     """The frequencies of each band. Its points include both ends."""
     values = [
         [text.number(cell) or 0 for cell in keys.get(key, "").split(";")]
@@ -71,6 +71,8 @@ def _segments(name: str, keys: dict[str, str]) -> list[np.ndarray]:
     if not sound or len(set(map(len, values))) > 1:
         raise BandcastError(f"{name}: FreqStart, FreqStop and DataPoints do not describe one band each.")
     limits.check(name, "bins", int(sum(values[2])), limits.BINS)
+    if sum(values[2]) > longest_scan:  # in characters
+        raise BandcastError(f"{name}: no scan has the {int(sum(values[2])):,} levels that DataPoints says.")
     return [np.linspace(1e3 * low, 1e3 * high, int(count)).round(3) for low, high, count in bands]
 
 

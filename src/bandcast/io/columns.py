@@ -25,6 +25,9 @@ _SCALES: dict[str, dict[str, float]] = {
     "text": {},
 }
 _WITH_UNIT = re.compile(r"(.*[\d.])\s*([^\W\d]+|°)")
+_LINEAR = re.compile(r"(?:[(\[]|[ _](?=\w\w$|w$))([munμ]?)([wv])(?:atts?|olts?)?[)\]]?$")
+_LINEAR_UNITS = {"w": (10, 30, "dBm"), "v": (20, 120, "dBuV")}
+_PREFIXES = {"": 1, "m": 1e-3, "u": 1e-6, "μ": 1e-6, "n": 1e-9}
 _DURATION = re.compile(r"(\d+):(\d\d):(\d\d(?:[.,]\d+)?)")
 
 
@@ -106,6 +109,18 @@ def in_unit(values: np.ndarray, kind: Kind, unit: str) -> np.ndarray:
     scale = _SCALES[kind].get(unit, 1)
     # Rounding keeps 433.92 MHz exactly 433920000.
     return np.round(values * scale, 3) if scale > 100 else values * scale
+
+
+def in_db(levels: np.ndarray, heading: str) -> tuple[np.ndarray, str]:
+    """Levels that are headed as watts or volts in dBm or dBuV, and that unit; others as they are, and "".
+
+    Negative levels show that a heading such as "Level (V)" means something else, like a polarisation.
+    """
+    match = _LINEAR.search(heading := heading.strip().casefold())
+    if not match or "db" in heading or np.count_nonzero(levels < 0) > np.count_nonzero(levels > 0):
+        return levels, ""
+    factor, offset_db, unit = _LINEAR_UNITS[match[2]]
+    return factor * np.log10(np.where(levels > 0, levels * _PREFIXES[match[1]], np.nan)) + offset_db, unit
 
 
 def _grouping(spellings: list[str], separator: str, row_of: Callable[[int], int]) -> str:

@@ -77,13 +77,17 @@ def _pieces(name: str, batches: Iterable[tables.Table]) -> Iterator[Piece]:
             waiting, start = [values[sweep == n_sweeps - 1] for values in held], start[:-1]
         if start.size:
             times = stamps.Times(ns[start], np.full(start.size, table.utc))
-            attrs = {"unit": unit_of(table.headings["power_db"]), "resorted": resorted}
+            attrs = {"unit": level_unit(table), "resorted": resorted}
             yield Piece(power_db[: start.size], freq_hz, line[start] - 1, times, attrs=attrs)
+
+
+def level_unit(table: tables.Table) -> str:
+    return unit_of(f"{table.headings['power_db']} {table.units['power_db']}")
 
 
 def unit_of(heading: str) -> str:
     """The calibrated unit that a heading names, or else dB."""
-    match = re.search(r"db(m|[uµμ]v/m|[uµμ]v)(?![a-z/])", heading.lower())
+    match = re.search(r"db(?:[ (](?!m))?(m|[uµμ]v/m|[uµμ]v)(?![a-z/])", heading.lower())
     return "dB" + match[1].replace("v", "V").translate(str.maketrans("µμ", "uu")) if match else "dB"
 
 

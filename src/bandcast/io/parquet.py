@@ -1,7 +1,11 @@
 """Parquet files as columns. What the columns mean is for the readers of tables to say."""
 
+import os
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +16,8 @@ from bandcast.io.source import Source
 
 if TYPE_CHECKING:
     import polars as pl
+
+_YEARS_S = np.array(["1900", "2150"], "M8[s]").astype(int).tolist()
 
 
 def is_parquet(source: Source) -> bool:
@@ -37,7 +43,40 @@ def frames(source: Source, cells: int | None = None) -> Iterator[tuple[int, "pl.
         table = table.with_columns(pl.col(pl.Boolean).cast(pl.UInt8), *blanks)
         step = max(cells // len(schema) if cells else n_rows, 1)
         for first in range(0, max(n_rows, 1), step):
-            yield first, table.slice(first, step).collect()
+            with _without_panics():
+                frame = table.slice(first, step).collect()
+            _check_years(source.name, first, frame)
+            yield first, frame
+
+
+def _check_years(name: str, first: int, frame: "pl.DataFrame") -> None:
+    """A time such as the year 9999 would wrap around in nanoseconds."""
+    import polars as pl
+
+    for column in frame.select(pl.selectors.datetime()).get_columns():
+        per_s = {"ms": 10**3, "us": 10**6, "ns": 10**9}[column.dtype.time_unit]  # type: ignore[attr-defined]
+        wild = ~(column.to_physical() // per_s).is_between(*_YEARS_S)
+        if wild.any():
+            raise BandcastError(
+                f"{name}: on row {first + wild.arg_true()[0] + 1}, column {column.name!r}: "
+                "the time is not in the years 1900 to 2149."
+            )
+
+
+@contextmanager
+def _without_panics() -> Iterator[None]:
+    """On a damaged page, polars prints a Rust backtrace and then raises. So stderr waits for success."""
+    if threading.current_thread() is not threading.main_thread() or sys.__stderr__ is None:
+        yield
+        return
+    with TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as stderr:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+        held.seek(0)
+        stderr.write(held.read())
 
 
 def sweeps(

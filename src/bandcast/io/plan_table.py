@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bandcast import plans
-from bandcast.errors import BandcastError
+from bandcast.errors import BandcastError, warn
 from bandcast.files import PathLike
 from bandcast.io import tables
 from bandcast.io.tables import Column, Table
@@ -19,6 +19,7 @@ PlanLike: TypeAlias = "Plan | PathLike | pd.DataFrame"
 
 _MOST_CHANNELS = 20_000
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum(?:me)?:?|gesamt:?", re.IGNORECASE)
 _COLUMNS = {
     "name": Column("text", "channel, channel name, label, ch, number, id", required=False, blanks=True),
     "freq_hz": Column("hz", "frequency, centre, center, centre frequency, center frequency"),
@@ -40,6 +41,7 @@ def plan(source: PlanLike) -> Plan:
         raise BandcastError(f"{source}: no such file or plan; the plans are {', '.join(plans.BUILT_IN)}.")
     layouts = [["freq_hz", "bandwidth_hz"], list(_COLUMNS)]
     table = tables.read(source, _COLUMNS, headerless=layouts)
+    _drop_total(table)
     slip = (table["bandwidth_hz"] < 1e3) & (table["freq_hz"] > 30e6)  # kHz without a unit, or 125.000
     table.check(~slip, "the bandwidth reads as under 1 kHz; write it like 125000 or 125k")
     return _checked(table, Path(source).name)
@@ -48,6 +50,15 @@ def plan(source: PlanLike) -> Plan:
 def check_alone(source: "PlanLike | None", bandwidth_hz: str | float | None) -> None:
     if source is not None and bandwidth_hz is not None:
         raise BandcastError("A plan sets the width of its channels; give a plan or a bandwidth, not both.")
+
+
+def _drop_total(table: Table) -> None:
+    """A spreadsheet's last row may add up the others. A channel of that name lies among them."""
+    freq_hz = table["freq_hz"]
+    named = "name" in table and len(table) > 1 and _TOTAL.fullmatch(table["name"][-1])
+    if named and freq_hz[-1] >= freq_hz.max():
+        warn(f"{table.name}: skipped {table.place} {table.line[-1]}, which is a total and not a channel.")
+        table.line, table.columns = table.line[:-1], {key: own[:-1] for key, own in table.columns.items()}
 
 
 def _of_frame(frame: pd.DataFrame) -> Table:

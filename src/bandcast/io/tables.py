@@ -16,6 +16,7 @@
 
 Kinds: "number", "hz" and "seconds" give float64, "time" datetime64[ns], and "text" str objects. "seconds"
 also takes 01:02:03.5, and dates, which count from 1970. A key is a heading too, with or without its unit.
+"power_db" is converted if its heading names watts or volts.
 """
 
 import io
@@ -230,6 +231,9 @@ def _values(
         values = ns.view("M8[ns]") if column.kind == "time" else np.where(blank, np.nan, ns / 1e9)
     else:
         values, own_unit = kinds.quantities(cells, column.kind, unit, separator)
+        if key == "power_db":
+            values, converted = kinds.in_db(values, table.headings[key])
+            table.units[key] = converted.lower() or unit
         blank = np.isnan(values)
         bare = values[~own_unit & ~blank]
         if column.kind == "hz" and not unit and bare.size and 0 < np.abs(bare).max() < column.bare_from_hz:

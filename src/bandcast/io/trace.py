@@ -9,14 +9,16 @@ import xarray as xr
 from bandcast import spectrum
 from bandcast.errors import BandcastError, warn
 from bandcast.io import columns, limits, parquet, rows, tables, text, trace_start, undated
-from bandcast.io.long import FREQUENCY, LEVEL, unit_of
+from bandcast.io.long import FREQUENCY, LEVEL, level_unit, unit_of
 from bandcast.io.source import Source
 
 BLANK_BELOW_DB = -800  # analysers fill a trace that is off with -1000 or -2147.48
+_MOST_WHOLE_MHZ = 20_000
+_MOST_KHZ = 1e6  # the bands of wireless microphones
+_ALL_COMMAS = re.compile(r"\d{1,4},\d{3},-\d+,\d")
 _X_UNIT = re.compile(r"(?:x.axis.units?|freq\w* unit|x-unit|frequency range)\W+([kmg]?hz|s\b)", re.IGNORECASE)
 _Y_UNIT = re.compile(r"(?:y.axis.units?|y-unit|data unit|rfunit|\(unit)\W+([\wµ/]+)", re.IGNORECASE)
 _KEYSIGHT = re.compile(r"keysight|agilent|\b[EN][49]\d{3}[A-C]\b|N9\d{3}DATA", re.IGNORECASE)
-_LINEAR_UNITS = {"w": (10, 30, "dBm"), "v": (20, 120, "dBuV")}
 
 
 def read(source: Source, channel: int | None = None) -> xr.DataArray | None:
@@ -27,9 +29,9 @@ def read(source: Source, channel: int | None = None) -> xr.DataArray | None:
         if not tables.has(source, wanted):
             return None
         table = tables.read(source, wanted)
-        unit = unit_of(table.headings["power_db"])
+        unit = level_unit(table)
         return _sweeps(name, table["freq_hz"], table["power_db"], unit=unit, format="Parquet trace")
-    if not (start := trace_start.find(opening := text.opening(source))):
+    if not (start := trace_start.find(opening := _with_points(text.opening(source)))):
         return None
     x_unit = re.search(r"[kmg]?hz", start.headings[0], re.IGNORECASE) or _X_UNIT.search(start.notes)
     prefix = x_unit[x_unit.lastindex or 0].lower() if x_unit else ""
@@ -39,24 +41,38 @@ def read(source: Source, channel: int | None = None) -> xr.DataArray | None:
     if (lost := np.isnan(freq_hz)).any():
         raise BandcastError(f"{name}: line {line[lost][0] + 1} has no frequency.")
     traces[traces < BLANK_BELOW_DB] = np.nan
-    if not prefix and not own_unit and freq_hz.max() < columns.BARE_FROM_HZ:
-        if start.headings[0]:
-            raise BandcastError(f"{name}: {freq_hz[0]:g} needs a unit; head the column 'Frequency (MHz)'.")
-        freq_hz = columns.in_unit(freq_hz, "hz", "mhz")  # as all the tools that write no header do
+    if not prefix and not own_unit:
+        freq_hz = _without_unit(name, freq_hz, start)
     if (stray := _strays(freq_hz)).any():
         warn(f"{name}: skipped line {line[stray][0] + 1}, whose frequency is out of line with the others.")
     chosen = _chosen(name, traces, channel)
-    levels, y_unit = traces[chosen], _Y_UNIT.search(start.notes)
-    unit = unit_of(f"{start.headings[1 + chosen]} {y_unit[1] if y_unit else opening[start.line]}")
-    if y_unit and y_unit[1].lower() in _LINEAR_UNITS:
-        factor, offset_db, unit = _LINEAR_UNITS[y_unit[1].lower()]
-        levels = factor * np.log10(np.where(levels > 0, levels, np.nan)) + offset_db
+    heading, y_unit = start.headings[1 + chosen], _Y_UNIT.search(start.notes)
+    levels, unit = columns.in_db(traces[chosen], f"({y_unit[1]})" if y_unit else heading)
+    unit = unit or unit_of(f"{heading} {y_unit[1] if y_unit else opening[start.line]}")
     points = re.search(r"(?:number of|num) points\W+(\d{1,9})", start.notes, re.IGNORECASE)
     if points and int(points[1]) > line.size:
         warn(f"{name}: it has only {line.size:,} of the {int(points[1]):,} points that it announces.")
     kind = "Keysight trace" if _KEYSIGHT.search(start.notes) else "trace"
     log = _sweeps(name, freq_hz[~stray], levels[~stray], unit=unit, format=kind)
     return undated.noted(log, [name], start.notes)
+
+
+def _with_points(lines: list[str]) -> list[str]:
+    """RF Explorer on a computer with decimal commas separates by commas too: 433,920,-70,5."""
+    if len(lines) < 3 or not all(map(_ALL_COMMAS.fullmatch, lines[:3])):
+        return lines
+    return [re.sub(r"^(\d+),(\d{3},-?\d+),(\d)$", r"\1.\2.\3", line) for line in lines]
+
+
+def _without_unit(name: str, freq_hz: np.ndarray, start: trace_start.Start) -> np.ndarray:
+    """Tools that write no header write MHz with decimals, whole Hz, or whole kHz before a semicolon."""
+    small, whole = freq_hz.max() < columns.BARE_FROM_HZ, (freq_hz % 1 == 0).all()
+    maybe_hz = small and whole and freq_hz.max() > _MOST_WHOLE_MHZ
+    maybe_khz = not small and whole and start.separator == ";" and freq_hz.max() < _MOST_KHZ
+    if (small and start.headings[0]) or maybe_hz or maybe_khz:
+        likely = "kHz" if maybe_khz else "Hz" if maybe_hz else "MHz"
+        raise BandcastError(f"{name}: {freq_hz[0]:g} needs a unit; head the column 'Frequency ({likely})'.")
+    return columns.in_unit(freq_hz, "hz", "mhz") if small else freq_hz
 
 
 def _points(
@@ -67,7 +83,7 @@ def _points(
     for block in text.blocks(source):
         content += block
         limits.check(source.name, "bytes of traces", len(content), limits.TRACE_BYTES)
-    lines = [text.decode(line) for line in bytes(content).splitlines()]
+    lines = _with_points([text.decode(line) for line in bytes(content).splitlines()])
     if not content.endswith((b"\n", b"\r")) and (
         source.cut_short or text.ends_mid_number(lines[-1], lines[start.line : -1][-32:], start.separator, 1)
     ):

@@ -52,6 +52,8 @@ def find(opening: list[str]) -> Start | None:
             and _NUMBER.fullmatch(before.split(separator)[0])
         ):
             at, index = at - 1, lines[at - 1][0]  # points whose level is blank or damaged
+        if at > 1 and _is_heading(lines[at - 2][1], separator) and _is_spoilt(lines[at - 1][1], separator):
+            at, index = at - 1, lines[at - 1][0]  # or the heading's units would be lost with it
         above = lines[at - 1][1].replace("\0", "").lstrip("#%! ") if at else ""
         if separator == header.SPACES:
             above = re.sub(r"\s+([(\[])", r"\1", above)
@@ -77,6 +79,16 @@ def find(opening: list[str]) -> Start | None:
             return None
         return Start(index, separator, notes, [""] * len(first), list(range(len(first))), len(first))
     return None
+
+
+def _is_heading(line: str, separator: str) -> bool:
+    cells = header.fields(line, separator)
+    return len(cells) > 1 and "freq" in cells[0].lower() and bool(_LEVEL_HEADING.search(cells[1]))
+
+
+def _is_spoilt(line: str, separator: str) -> bool:
+    """Whether it is a point with a damaged frequency, or a rule of dashes."""
+    return bool(_NUMBER.fullmatch("".join(header.fields(line, separator)[1:2])) or not re.search(r"\w", line))
 
 
 def _looks_like_one(points: list[list[str]], titled: bool) -> bool:
