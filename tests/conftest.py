@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from bandcast.cli import main
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
+# Hypothesis also draws the constants of whatever source is imported, so examples would depend on test order.
+providers.is_local_module_file = lambda _: False
 
 
 @pytest.fixture(scope="session")
