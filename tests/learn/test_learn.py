@@ -1,3 +1,7 @@
+import gc
+from functools import partial
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -85,3 +89,17 @@ def test_files_that_are_not_this_kind_of_model_are_refused(tmp_path):
         path.write_bytes(content)
         with pytest.raises(BandcastError, match="not a saved bandcast model"):
             saving.load(path, "forecast")
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux")
+def test_a_long_search_keeps_a_bounded_number_of_programs(line):
+    net, data = line
+
+    def mappings_after(n_programs):
+        for _ in range(n_programs):
+            train(net, partial(squared), data, steps=1, seed=0)
+        gc.collect()
+        return len(Path("/proc/self/maps").read_text().splitlines())
+
+    full = mappings_after(24)
+    assert mappings_after(12) < full + 100

@@ -1,7 +1,7 @@
 """The one training loop."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -22,8 +22,13 @@ _ROUND = 40  # steps between looks at the validation loss
 _LEAST_GAIN = 2e-3
 
 
-# Compiling small networks with more care takes longer than it saves.
-@partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 1})
+# Each program holds hundreds of memory mappings, and a long search would pass Linux's limit on them.
+@lru_cache(maxsize=24)
+def _compiled_step(loss: Loss, layout: Layout, _batch_shapes: tuple) -> Callable[..., tuple]:
+    # Compiling small networks with more care takes longer than it saves.
+    return jax.jit(partial(_step, loss, layout), compiler_options={"xla_backend_optimization_level": 1})
+
+
 def _step(
     loss: Loss, layout: Layout, state: tuple, batch: Any, settings: jax.Array, kept: Any, axes: Any
 ) -> tuple:
@@ -88,6 +93,9 @@ def train(
     kept = jax.device_put(np.float32(1) if mask is None else compiled.flatten(mask)[0])
     rng, n = np.random.default_rng(seed), compiled.count(data)
     order = np.concatenate([rng.permutation(n) for _ in range(steps * batch_size // n + 1)])
+    one_step = _compiled_step(
+        loss, layout, tuple((batch_size, *rows.shape[1:]) for rows in jax.tree.leaves(data))
+    )
     least, stale = validate(net) if validate else np.inf, 0
     with progress.task("Training", -(-steps // _ROUND)) as advance:
         for start in range(0, steps, _ROUND):
@@ -96,7 +104,7 @@ def train(
                 batch = prepare(batch, rng) if prepare else batch
                 warm, left = min(1, (step + 1) / 10), schedule(step / steps)
                 settings = np.array([rate * warm * left, decay, max(0.03, 5 / (step + 10))], np.float32)
-                state = _step(loss, layout, state, batch, settings, kept, axes)
+                state = one_step(state, batch, settings, kept, axes)
             advance()
             average = np.asarray(state[1])
             if not np.isfinite(average).all():
