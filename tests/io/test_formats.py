@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -468,6 +468,7 @@ def test_damage_gives_a_result_or_an_error(saved, name, edits):
     place=st.integers(0, 1000),
     size=st.integers(1, 100),
 )
+@example(name="soapy", place=825, size=41)
 def test_lost_bytes_never_shift_the_axis(saved, name, place, size):
     if (log := damaged(saved, name, [(place, size, b"")])) is not None:
         freq_hz = (2400.5 + np.arange(20)) * 1e6 if name == "hackrf" else FREQ_HZ

@@ -62,8 +62,9 @@ def headed(source: Source, head: np.dtype, count: Count) -> Iterator[tuple[np.nd
                 source.name, "bytes in one record", size := head.itemsize + 4 * n_levels, limits.LINE_BYTES
             )
             counts = count(heads := view(at, size, batch))
-            if not chunk and 0 <= len(data) - at - heads.size * size < head.itemsize:
-                counts = np.r_[counts, n_levels]
+            if not chunk and 0 <= len(data) - (end := at + heads.size * size) < head.itemsize:
+                # What is left must start as a header does, or the last record has lost bytes.
+                counts = np.r_[counts, n_levels * data.startswith(data[end : end + 4], at)]
             other = np.flatnonzero(counts != n_levels)
             if n_whole := int(other[0]) - (not counts[other[0]]) if other.size else counts.size - 1:
                 levels = np.ndarray((n_whole, n_levels), "<f4", data, at + head.itemsize, (size, 4))

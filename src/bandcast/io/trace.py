@@ -100,7 +100,8 @@ def _points(
     for index, line in enumerate(lines[start.line :], start.line):
         fields = trace_start.fields(line, start.separator)
         cells = [fields[place] if place < len(fields) else "" for place in start.places]
-        if trace_start.is_point(cells):
+        # A line without its separator may be a frequency and a level that ran together.
+        if trace_start.is_point(cells) and (len(fields) > 1 or start.separator in line):
             points.append(cells)
             at.append(index)
         elif fields and fields[0].upper() != "END" and not line.startswith(("#", "!")):
