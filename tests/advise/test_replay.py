@@ -210,6 +210,7 @@ def test_the_commands(cli):
     mine = json.loads(ran.out)["policies"][1]
     assert mine["collisions"] == pytest.approx(float((log[84:, 2] > 0).mean()))
     assert mine["missed"] is None
+    assert cli("replay", "log.csv", "--policy", "always_two:Policy", "-o", "always_two.py").code == 2
     assert "sensing saved" in cli("replay", "log.csv", "--threshold", 0).out
     asked = json.loads(cli("sense", "log.csv", "--threshold", 0, "--budget", 2, "--json").out)["measure"]
     assert [row["freq_hz"] for row in asked] == bandcast.sense(log, 2, threshold_db=0)["freq_hz"].tolist()

@@ -1,3 +1,4 @@
+import inspect
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -43,12 +44,14 @@ def replay(
     """Run channel access policies over a log, and count their collisions."""
     from bandcast.advise.wording import percent, unknown
 
+    own = {name: _imported(name) for name in policies or []}
     if output:
-        files.check_output(output, [*logs, *filter(None, [plan, correction, baseline])])
+        code = [getattr(inspect.getmodule(policy), "__file__", None) for policy in own.values()]
+        files.check_output(output, [*logs, *filter(None, [plan, correction, baseline, *code])])
     table = bandcast.replay(
         bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline),
         budget,
-        policies={name: _imported(name) for name in policies or []},
+        policies=own,
         plan=plan,
         guard_hz=guard,
         bandwidth_hz=bandwidth,
