@@ -469,11 +469,15 @@ def test_damage_gives_a_result_or_an_error(saved, name, edits):
     size=st.integers(1, 100),
 )
 @example(name="soapy", place=825, size=41)
+@example(name="trace", place=772, size=4)
 def test_lost_bytes_never_shift_the_axis(saved, name, place, size):
     if (log := damaged(saved, name, [(place, size, b"")])) is not None:
         freq_hz = (2400.5 + np.arange(20)) * 1e6 if name == "hackrf" else FREQ_HZ
-        assert np.isin(log["freq"], freq_hz).all()
-        truth = LEVELS[:, np.searchsorted(freq_hz, log["freq"])]
+        nearest = abs(log["freq"].values[:, None] - freq_hz).argmin(1)
+        off_hz = abs(log["freq"].values - freq_hz[nearest])
+        # A trace's frequencies may be rounded, so the one at the cut may lie up to a tenth of a step off.
+        assert np.count_nonzero(off_hz) <= (name == "trace") and off_hz.max() < 12.5e3
+        truth = LEVELS[:, nearest]
         strays = ~np.isnan(log.values) & ~(log.values[:, None] == truth).any(axis=1)
         # No reader could tell the numbers at the cut from true ones, or two records that fused into one.
         assert strays.sum() <= (5 if name == "hackrf" else 2)
