@@ -1,6 +1,6 @@
 """Collisions of bandcast's access policy beside the simple rules, sensing all channels and a quarter.
 
-python benchmarks/replay.py ../shared
+python benchmarks/replay.py SHARED, the folder with the scoring rules and the measured logs
 """
 
 import sys
