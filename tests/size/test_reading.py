@@ -114,6 +114,16 @@ def test_pieces_give_what_the_whole_gives(name, scene, shrink, tmp_path):
     xr.testing.assert_identical(part, whole[-200:-50, 10:21])
 
 
+def test_a_long_table_in_pieces_tells_the_passes_of_a_repeated_hour_apart(scene, shrink, tmp_path):
+    utc = pd.date_range("2025-10-25 23:30", periods=400, freq="30s", unit="ns")
+    local = utc.tz_localize("UTC").tz_convert("Europe/Berlin").tz_localize(None)
+    truth = scene((400, 8))
+    long_frame(truth.assign_coords(time=local)).to_csv(tmp_path / "long.csv", index=False)
+    shrink(memory=2**12)
+    log = bandcast.read(tmp_path / "long.csv", timezone="Europe/Berlin")
+    xr.testing.assert_equal(log, truth.assign_coords(time=utc))
+
+
 def test_files_that_fit_one_by_one_need_not_fit_together(scene, shrink, tmp_path):
     truth = scene((700, 48))
     for first in range(0, 700, 100):  # they overlap

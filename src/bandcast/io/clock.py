@@ -76,6 +76,13 @@ def to_utc(local_ns: np.ndarray, timezone: ZoneInfo) -> np.ndarray:
     return first
 
 
+def last_hours(local_ns: np.ndarray) -> np.ndarray:
+    """As much of the end as `to_utc` needs to go on from there."""
+    ns = local_ns[np.r_[True, local_ns[1:] != local_ns[:-1]]]
+    far = np.flatnonzero(np.abs(ns - ns[-1]) > 2 * _HOUR_NS)
+    return ns[far[-1] if far.size else 0 :]
+
+
 def spread(ns: np.ndarray) -> np.ndarray:
     """Space the times that share a stamp evenly up to the next stamp, though not across a pause."""
     starts = np.flatnonzero(np.r_[True, ns[1:] != ns[:-1]])

@@ -53,6 +53,7 @@ class Table:
     headings: dict[str, str] = field(default_factory=dict)  # as written; "" without a header
     units: dict[str, str] = field(default_factory=dict)  # in each heading, in lower case, or ""
     utc: bool = False  # whether the times are known to be UTC
+    lately: dict[str, np.ndarray] = field(default_factory=dict)  # the last local times, shared by batches
 
     def __getitem__(self, key: str) -> np.ndarray:
         return self.columns[key]
@@ -110,9 +111,10 @@ def batches(
 ) -> Iterator[Table]:
     """Like `read`, in batches of about so much text, or of as many cells as that would hold."""
     header = _header(source, columns, headerless)
+    lately: dict[str, np.ndarray] = {}
     if parquet.is_parquet(source):
         for first, frame in parquet.frames(source, size_bytes and size_bytes // 12):
-            table = Table(source.name, np.arange(first + 1, first + frame.height + 1), "row")
+            table = Table(source.name, np.arange(first + 1, first + frame.height + 1), "row", lately=lately)
             yield _filled(table, frame.get_columns(), header, columns, timezone)
         return
     kept = header.places.items()
@@ -121,7 +123,8 @@ def batches(
     for part in [source] if fits else _parts(source, header, size_bytes or 0):
         line, cells = delimited.cells(part, header, numeric, logged)
         if line.size or not part.lines_left_out:
-            yield _filled(Table(source.name, line + part.lines_left_out), cells, header, columns, timezone)
+            table = Table(source.name, line + part.lines_left_out, lately=lately)
+            yield _filled(table, cells, header, columns, timezone)
 
 
 def _parts(source: Source, header: Header, size_bytes: int) -> Iterator[Source]:
@@ -224,7 +227,10 @@ def _values(
         if timezone and local.any():
             from bandcast.io import clock  # it loads pandas
 
-            ns[local] = clock.to_utc(ns[local], clock.zone(timezone))  # type: ignore[arg-type]
+            # Only the times before tell which pass of a repeated hour a batch begins in.
+            shown = np.r_[table.lately.get(key, ns[:0]), ns[local]]
+            ns[local] = clock.to_utc(shown, clock.zone(timezone))[-local.sum() :]  # type: ignore[arg-type]
+            table.lately[key] = clock.last_hours(shown)
         elif local.any() and utc[~blank].any():
             raise CellError(local.argmax(), "this time names no zone but others do; give it with --timezone")
         table.utc = bool(timezone) or not local.any()
