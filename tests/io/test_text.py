@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -190,6 +190,7 @@ def test_damage_gives_a_result_or_an_error(saved, rtl_power, hackrf, kind, edits
 
 @settings(max_examples=200)
 @given(use_hackrf=st.booleans(), place=st.floats(0, 1), size=st.integers(1, 300))
+@example(use_hackrf=True, place=0.3125, size=6)
 def test_lost_bytes_never_shift_the_axis(saved, rtl_power, hackrf, use_hackrf, place, size):
     truth = hackrf(6, 1) if use_hackrf else rtl_power(6)
     text = "\n".join(truth.lines) + "\n"

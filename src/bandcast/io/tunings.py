@@ -26,7 +26,9 @@ class Tunings:
     @property
     def hackrf(self) -> np.ndarray:
         """hackrf_sweep gives a quarter of an FFT in each row, and the FFT's size in place of the samples."""
-        return (self.width_hz == _HACKRF_ROW_HZ) & (self.samples == 4 * self.count)
+        kind, says_so = self._kind(), (self.width_hz == _HACKRF_ROW_HZ) & (self.samples == 4 * self.count)
+        # Rows of one kind vote, or a damaged count of samples would move a row by half a bin.
+        return says_so | (np.bincount(kind, self.n_rows * says_so) > np.bincount(kind, self.n_rows) / 2)[kind]
 
     def shape(self) -> np.ndarray:
         """A label that is the same for tunings of one width and step. Their rows are equally long."""
@@ -38,8 +40,8 @@ class Tunings:
             span = self.width_hz / self.step_hz
             slack = 0.5 + span * _STEP_ROUNDING_HZ / self.step_hz
             # Early versions cut the step to a whole number.
-            short = np.where(self.step_hz % 1 == 0, span / self.step_hz, 0)
-            fits = (self.count > span - slack - short) & (self.count < span + 3 + slack)
+            short = np.where(self.step_hz % 1 == 0, span / (self.step_hz + 1), 0)
+            fits = (self.count > span - slack - short) & (self.count < span + 3 + slack) & (span > 0.6)
         fits &= (self.count > 0) & (self.width_hz > 0) & (self.step_hz > 0) & (self.high_hz < 1e13)
         # The edges leave up to three values in doubt, so the rows of one shape vote.
         shape, kind = self.shape(), self._kind()
