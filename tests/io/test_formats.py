@@ -481,3 +481,16 @@ def test_lost_bytes_never_shift_the_axis(saved, name, place, size):
         strays = ~np.isnan(log.values) & ~(log.values[:, None] == truth).any(axis=1)
         # No reader could tell the numbers at the cut from true ones, or two records that fused into one.
         assert strays.sum() <= (5 if name == "hackrf" else 2)
+
+
+def test_a_lost_row_under_a_shared_stamp_shifts_no_level(saved):
+    levels = -np.arange(36.0).reshape(6, 6) - 50
+    levels[[0, 2, 3], [2, 4, 1]] = np.nan
+    rows = [
+        f"2025-03-14 22:00:0{sweep // 3},{100_000_000 + 1000 * column},{level}"
+        for (sweep, column), level in np.ndenumerate(levels)
+        if not np.isnan(level)
+    ]
+    with warnings.catch_warnings(action="ignore", category=bandcast.BandcastWarning):
+        log = bandcast.read(saved("\n".join(["time,frequency,level", *rows, ""])))
+    np.testing.assert_array_equal(log, levels)

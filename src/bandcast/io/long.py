@@ -114,4 +114,7 @@ def _sweeps(ns: np.ndarray, column: np.ndarray, n_bins: int) -> np.ndarray:
         # A frequency that recurs under one stamp belongs to a further sweep.
         again = pd.Series(column).groupby(sweep * n_bins + column).cumcount().to_numpy()
         sweep = pd.factorize(sweep * (again.max() + 1) + again, sort=True)[0]
+        # If each sweep is one rising pass, the order says more: a later level must not fill a lost row.
+        if again.any() and np.count_nonzero(new | restarts) < 1.5 * (sweep.max() + 1):
+            return np.cumsum(new | restarts) - 1
     return sweep
