@@ -19,15 +19,15 @@ if TYPE_CHECKING:
     from bandcast.advise.recorder import recording_command as recording_command
     from bandcast.advise.replay import replay as replay
     from bandcast.advise.sensing import sense as sense
-    from bandcast.detect.activity import busy as busy
-    from bandcast.detect.bursts import bursts as bursts
-    from bandcast.detect.cfar import cfar as cfar
-    from bandcast.detect.changes import compare as compare
-    from bandcast.detect.faults import flags as flags
-    from bandcast.detect.floor import noise_floor as noise_floor
-    from bandcast.detect.occupancy import occupancy as occupancy
-    from bandcast.detect.receiver import correct as correct
-    from bandcast.detect.signals import signals as signals
+    from bandcast.detect.activity.busy import busy as busy
+    from bandcast.detect.activity.occupancy import occupancy as occupancy
+    from bandcast.detect.bursts.pipeline import bursts as bursts
+    from bandcast.detect.cfar.window import cfar as cfar
+    from bandcast.detect.noise.floor import noise_floor as noise_floor
+    from bandcast.detect.receiver.correction import correct as correct
+    from bandcast.detect.receiver.flags import flags as flags
+    from bandcast.detect.signals.compare import compare as compare
+    from bandcast.detect.signals.listing import signals as signals
     from bandcast.forecast.backtest import backtest as backtest
     from bandcast.forecast.inference import infer as infer
     from bandcast.forecast.model import fit as fit
@@ -46,20 +46,20 @@ _HOMES = {
     "annotate": "io.iq.sigmf_writer",
     "backtest": "forecast.backtest",
     "blocklist": "advise.by_channel",
-    "bursts": "detect.bursts",
-    "busy": "detect.activity",
-    "cfar": "detect.cfar",
-    "compare": "detect.changes",
+    "bursts": "detect.bursts.pipeline",
+    "busy": "detect.activity.busy",
+    "cfar": "detect.cfar.window",
+    "compare": "detect.signals.compare",
     "convert": "io.writer",
-    "correct": "detect.receiver",
+    "correct": "detect.receiver.correction",
     "fit": "forecast.model",
-    "flags": "detect.faults",
+    "flags": "detect.receiver.flags",
     "infer": "forecast.inference",
     "info": "io.describe",
     "load": "learn.opening",
     "microphones": "advise.mics",
-    "noise_floor": "detect.floor",
-    "occupancy": "detect.occupancy",
+    "noise_floor": "detect.noise.floor",
+    "occupancy": "detect.activity.occupancy",
     "open_recording": "io.recordings",
     "outlook": "advise.by_channel",
     "plan": "io.plan_table",
@@ -69,7 +69,7 @@ _HOMES = {
     "recording_command": "advise.recorder",
     "replay": "advise.replay",
     "sense": "advise.sensing",
-    "signals": "detect.signals",
+    "signals": "detect.signals.listing",
     "tune": "forecast.tuning",
     "watch": "live.watcher",
     "write": "io.writer",

@@ -10,7 +10,7 @@ from scipy import stats
 
 import bandcast
 from bandcast import spectrum
-from bandcast.detect.noise import DB_PER_NEPER, Law
+from bandcast.detect.noise.law import DB_PER_NEPER, Law
 
 HOP = 100
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bandcast
-from bandcast.detect import cfar_scale
+from bandcast.detect.cfar import multipliers
 
 METHODS = ["ca", "go", "so", "os"]
 
@@ -25,11 +25,11 @@ def threshold(row, cell, method, train, guard, pfa):
         return np.nan
     if method == "os":
         rank = int(np.ceil(0.75 * len(cells)))
-        return cells[rank - 1] * cfar_scale.ranked_scale(np.r_[len(cells)], np.r_[rank], pfa)[0]
+        return cells[rank - 1] * multipliers.ranked_scale(np.r_[len(cells)], np.r_[rank], pfa)[0]
     if method == "ca" or 2 * len(short) < len(long):
         cells = cells if method == "ca" else long
         return cells.sum() * (pfa ** (-1 / len(cells)) - 1)
-    scale = cfar_scale.sided_scale(np.r_[len(short)], np.r_[len(long)], pfa, greatest=method == "go")[0]
+    scale = multipliers.sided_scale(np.r_[len(short)], np.r_[len(long)], pfa, greatest=method == "go")[0]
     return scale * (max if method == "go" else min)(short.mean(), long.mean())
 
 
@@ -65,9 +65,9 @@ def test_false_alarm_rate_holds_among_lost_cells(method):
 def test_closed_forms_and_quadrature_agree(pfa):
     n1, n2, nearly_one = np.array([2, 9, 16, 200]), np.array([2, 16, 16, 101]), 1 + 1e-9
     for greatest in (True, False):
-        exact, summed = (cfar_scale.sided_scale(n1, n2, pfa, m, greatest=greatest) for m in (1, nearly_one))
+        exact, summed = (multipliers.sided_scale(n1, n2, pfa, m, greatest=greatest) for m in (1, nearly_one))
         np.testing.assert_allclose(exact, summed, rtol=1e-3)
-    exact, summed = (cfar_scale.ranked_scale(n1 + n2, n1 + 1, pfa, m) for m in (1, nearly_one))
+    exact, summed = (multipliers.ranked_scale(n1 + n2, n1 + 1, pfa, m) for m in (1, nearly_one))
     np.testing.assert_allclose(exact, summed, rtol=1e-3)
 
 

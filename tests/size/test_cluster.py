@@ -112,7 +112,7 @@ def test_occupancy(client, workers, scene, shrink, cli):
 
 
 def test_bursts(client, workers, cli, monkeypatch):
-    monkeypatch.setattr("bandcast.detect.bursts._RUN", 1)
+    monkeypatch.setattr("bandcast.detect.bursts.pipeline._RUN", 1)
     bandcast.simulate.hopping(np.arange(700) * 7 % 11, snr_db=20).recording.samples().tofile("hops.cf32")
     command = "bursts", "hops.cf32", "--rate", "1M", "--start", "0.1s", "--json"
     alone = cli(*command)

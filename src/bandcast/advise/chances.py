@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from bandcast import spectrum
 from bandcast.advise.evidence import Evidence, beyond_false_alarms
-from bandcast.detect.own_lines import fixed_db
+from bandcast.detect.activity.fixed_threshold import fixed_db
 from bandcast.errors import BandcastError
 from bandcast.forecast.model import Model
 

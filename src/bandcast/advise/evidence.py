@@ -12,9 +12,9 @@ from scipy import ndimage
 from bandcast import spectrum
 from bandcast.advise.intermod import nearest_hz
 from bandcast.channels import Channels
-from bandcast.detect.activity import excess_db
-from bandcast.detect.floor import NoiseFloor, per_bin_db
-from bandcast.detect.own_lines import fixed_db
+from bandcast.detect.activity.busy import excess_db
+from bandcast.detect.activity.fixed_threshold import fixed_db
+from bandcast.detect.noise.floor import NoiseFloor, per_bin_db
 from bandcast.errors import BandcastError
 
 _STRONG_DB = 10.0

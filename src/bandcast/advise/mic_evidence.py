@@ -8,8 +8,8 @@ from scipy import ndimage
 from bandcast import spectrum
 from bandcast.advise.evidence import Evidence, beyond_false_alarms
 from bandcast.channels import Channels
-from bandcast.detect import smooth
-from bandcast.detect.floor import NoiseFloor, noise_floor
+from bandcast.detect.noise import smoothing
+from bandcast.detect.noise.floor import NoiseFloor, noise_floor
 
 _MOST_BUSY = 0.05  # of the sweeps; a frequency that was busier is never handed out
 _RAISED_DB = 3.0  # a steady signal may lift a whole channel and yet pass no bin's threshold
@@ -45,7 +45,7 @@ def _relief_db(log: xr.DataArray, noise: NoiseFloor) -> tuple[np.ndarray, np.nda
 
     In one noisy trace a weak TV station passes for the floor, and the free channel beside it for a deaf spot.
     """
-    floor_db = smooth.bridge(noise.level_db - noise.correction_db - noise.masked_db)
+    floor_db = smoothing.bridge(noise.level_db - noise.correction_db - noise.masked_db)
     bin_hz = max(np.median(spectrum.bin_width_hz(log["freq"])), 1)
     tuning = int(min(_TUNING_HZ / bin_hz, len(floor_db))) | 1
     wide_db = ndimage.uniform_filter1d(floor_db, tuning)

@@ -13,7 +13,7 @@ from bandcast.advise import candidates, intermod, logs, ranking, wording
 from bandcast.advise.evidence import combined, heard_enough
 from bandcast.advise.mic_evidence import judged
 from bandcast.channels import Channels
-from bandcast.detect.activity import check_overrides
+from bandcast.detect.activity.busy import check_overrides
 from bandcast.errors import BandcastError, check_count, check_pfa
 from bandcast.units import Range
 

@@ -11,8 +11,8 @@ from bandcast.advise import backups as spare
 from bandcast.advise import candidates, logs, ranking, wording
 from bandcast.advise.evidence import combined
 from bandcast.advise.site import Site
-from bandcast.detect.activity import check_overrides
-from bandcast.detect.floor import NoiseFloor, noise_floor
+from bandcast.detect.activity.busy import check_overrides
+from bandcast.detect.noise.floor import NoiseFloor, noise_floor
 from bandcast.errors import BandcastError, check_count, check_pfa
 from bandcast.forecast.model import Model, named_or_saved
 from bandcast.io import plan_table

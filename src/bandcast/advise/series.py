@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from bandcast import channels, spectrum, units
 from bandcast.advise import candidates
 from bandcast.channels import Channels
-from bandcast.detect.activity import check_overrides, excess_db
-from bandcast.detect.floor import noise_floor
+from bandcast.detect.activity.busy import check_overrides, excess_db
+from bandcast.detect.noise.floor import noise_floor
 from bandcast.errors import BandcastError, check_count
 from bandcast.forecast.horizon import place
 from bandcast.forecast.slots import Slots, find_step_s

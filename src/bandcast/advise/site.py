@@ -12,10 +12,10 @@ from bandcast import spectrum
 from bandcast.advise import chances, ranking
 from bandcast.advise.evidence import Evidence, limit_db
 from bandcast.channels import Channels
-from bandcast.detect import watch
-from bandcast.detect.activity import excess_db
-from bandcast.detect.floor import NoiseFloor, noise_floor
-from bandcast.detect.shares import busy_share
+from bandcast.detect.activity import durations
+from bandcast.detect.activity.busy import excess_db
+from bandcast.detect.activity.intervals import busy_share
+from bandcast.detect.noise.floor import NoiseFloor, noise_floor
 from bandcast.errors import BandcastError
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.backtest import TRAINING_SHARE, backtest
@@ -109,7 +109,7 @@ class Site:
         """How busy some of the candidates were, and how lately."""
         over_db = self.evidence.excess_db.to_numpy()[:, chosen]
         elapsed_s = spectrum.elapsed_s(self.log)
-        span_s, _ = watch.spans_s(elapsed_s)
+        span_s, _ = durations.spans_s(elapsed_s)
         share = busy_share(np.where(np.isnan(over_db), np.nan, over_db > 0), span_s)
         free_since = (over_db <= 0) & ~np.logical_or.accumulate(over_db[::-1] > 0)[::-1]
         last_heard_s = elapsed_s[::-1][np.isnan(over_db[::-1]).argmin(0)]

@@ -41,8 +41,8 @@ def occupancy(
 ) -> None:
     """Show how busy the channels are, list the signals, and flag what the receiver may have made."""
     from bandcast import cluster, spectrum
-    from bandcast.detect.activity import Detector
-    from bandcast.detect.occupancy import Counts
+    from bandcast.detect.activity.busy import Detector
+    from bandcast.detect.activity.occupancy import Counts
 
     if by not in (None, "band", "channel", "hour", "signal", "flag"):
         raise BandcastError(f"--by is channel, band, hour, signal or flag, not '{by}'.")

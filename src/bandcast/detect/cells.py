@@ -8,7 +8,7 @@ from numba import njit
 from scipy import special
 
 from bandcast import stft
-from bandcast.detect.cfar import Window
+from bandcast.detect.cfar.window import Window
 from bandcast.errors import BandcastError
 from bandcast.lanes import columns, load, repeated, store
 

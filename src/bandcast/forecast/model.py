@@ -8,8 +8,8 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import files, progress, registry, spectrum, units
-from bandcast.detect.floor import noise_floor
-from bandcast.detect.own_lines import fixed_db
+from bandcast.detect.activity.fixed_threshold import fixed_db
+from bandcast.detect.noise.floor import noise_floor
 from bandcast.errors import BandcastError, check_count, check_pfa
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.horizon import TooShort as TooShort

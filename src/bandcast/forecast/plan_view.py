@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from bandcast import channels, spectrum, units
 from bandcast.channels import Channels
-from bandcast.detect import activity
-from bandcast.detect.floor import noise_floor
-from bandcast.detect.occupancy import layout
-from bandcast.detect.own_lines import fixed_db
+from bandcast.detect.activity.busy import check_overrides, per_bin_pfa
+from bandcast.detect.activity.fixed_threshold import fixed_db
+from bandcast.detect.activity.occupancy import layout
+from bandcast.detect.noise.floor import noise_floor
 from bandcast.errors import BandcastError, check_pfa
 from bandcast.io import plan_table
 from bandcast.io.plan_table import PlanLike
@@ -46,14 +46,14 @@ class PlanView:
     ) -> Self:
         log = spectrum.check_observed(log)
         check_pfa(pfa)
-        activity.check_overrides(threshold_db, floor_db)
+        check_overrides(threshold_db, floor_db)
         plan, found = layout(log, plan, bandwidth_hz, guard_hz, band_hz)
         bins, starts = _gathered(found)
         if threshold_db is None:
             noise, limit_db = noise_floor(log, floor_db=floor_db), np.empty(len(bins))
             for size in np.unique(found.n_bins):
                 alike = np.repeat(found.n_bins == size, found.n_bins)
-                limit_db[alike] = noise.threshold_db(activity.per_bin_pfa(pfa, size))[bins[alike]]
+                limit_db[alike] = noise.threshold_db(per_bin_pfa(pfa, size))[bins[alike]]
         else:
             limit_db = fixed_db(log, threshold_db)[bins]
         middle_db = np.array([np.nanmedian(own_db) for own_db in np.split(limit_db, starts[1:])], np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bandcast import spectrum, units
-from bandcast.detect.receiver import correct
+from bandcast.detect.receiver.correction import correct
 from bandcast.errors import BandcastError, warn
 from bandcast.live.events import Event, Sentry
 from bandcast.live.history import History

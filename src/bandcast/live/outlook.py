@@ -12,7 +12,7 @@ from bandcast.advise.chances import most_after_new_spell
 from bandcast.advise.recommend import recommend
 from bandcast.advise.site import Site
 from bandcast.channels import Channels
-from bandcast.detect.watch import spans_s
+from bandcast.detect.activity.durations import spans_s
 from bandcast.forecast.model import Model, TooShort, fit
 from bandcast.forecast.slots import CONTEXT, seconds
 from bandcast.live.events import Event, event

@@ -10,8 +10,8 @@ from scipy import ndimage
 from bandcast import spectrum
 from bandcast.advise.evidence import beyond_false_alarms, limit_db
 from bandcast.channels import Channels
-from bandcast.detect.activity import excess_db
-from bandcast.detect.floor import NoiseFloor, noise_floor
+from bandcast.detect.activity.busy import excess_db
+from bandcast.detect.noise.floor import NoiseFloor, noise_floor
 from bandcast.forecast.slots import evenly
 from bandcast.live.options import Options
 

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, Self
 
 import xarray as xr
 
-from bandcast.detect.receiver import Baseline, correct
+from bandcast.detect.receiver.correction import Baseline, correct
 from bandcast.errors import BandcastError, check_count
 from bandcast.files import PathLike
 from bandcast.io import clock

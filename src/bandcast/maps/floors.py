@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from bandcast import spectrum
-from bandcast.detect.floor import noise_floor, per_bin_db
+from bandcast.detect.noise.floor import noise_floor, per_bin_db
 from bandcast.forecast.slots import evenly
 from bandcast.maps.interface import Readings
 

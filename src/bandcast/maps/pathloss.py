@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial import KDTree
 
-from bandcast.detect.noise import DB_PER_NEPER
+from bandcast.detect.noise.law import DB_PER_NEPER
 from bandcast.maps import standing
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Estimate

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 from bandcast import progress, registry, spectrum, tiles, units
 from bandcast.advise.by_channel import outlook
 from bandcast.advise.recommend import recommend
-from bandcast.detect.activity import Detector
-from bandcast.detect.faults import flags
-from bandcast.detect.floor import noise_floor
-from bandcast.detect.occupancy import Counts, occupancy
-from bandcast.detect.signals import signals
+from bandcast.detect.activity.busy import Detector
+from bandcast.detect.activity.occupancy import Counts, occupancy
+from bandcast.detect.noise.floor import noise_floor
+from bandcast.detect.receiver.flags import flags
+from bandcast.detect.signals.listing import signals
 from bandcast.forecast.backtest import backtest
 from bandcast.forecast.horizon import in_slots
 from bandcast.forecast.model import TooShort, fit, pace

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from bandcast import files, progress, spectrum, tiles
-from bandcast.detect.receiver import Baseline, correct
+from bandcast.detect.receiver.correction import Baseline, correct
 from bandcast.errors import BandcastError, BandcastWarning
 from bandcast.files import PathLike
 from bandcast.forecast.model import named_or_saved

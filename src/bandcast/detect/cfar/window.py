@@ -8,8 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandcast.detect import cfar_kernels as kernels
-from bandcast.detect import cfar_scale
+from bandcast.detect.cfar import kernels, multipliers
 from bandcast.errors import BandcastError, check_count, check_pfa
 
 _BY_MEANS = {"ca": kernels.CA, "go": kernels.GO, "so": kernels.SO}
@@ -133,16 +132,16 @@ class Window:
         if self.method == "os":
             n, where = np.unique(n, return_inverse=True)
             rank = np.ceil(_OS_QUANTILE * n)
-            return 1 / cfar_scale.ranked_scale(n, rank, *noise)[where], rank[where]
+            return 1 / multipliers.ranked_scale(n, rank, *noise)[where], rank[where]
         if self.method == "ca":
-            weight = np.where(blind, np.nan, cfar_scale.mean_scale(n, *noise) / n)
+            weight = np.where(blind, np.nan, multipliers.mean_scale(n, *noise) / n)
             return weight, weight
         # The mean of a few cells scatters so much that it would cost more sensitivity than it gives.
         use_left, use_right = 2 * left >= right, 2 * right >= left
         left, right, both = np.maximum(left, 1), np.maximum(right, 1), use_left & use_right
-        scale = cfar_scale.mean_scale(np.maximum(left, right), *noise)
+        scale = multipliers.mean_scale(np.maximum(left, right), *noise)
         greatest = self.method == "go"
-        scale[both] = cfar_scale.sided_scale(left[both], right[both], *noise, greatest=greatest)
+        scale[both] = multipliers.sided_scale(left[both], right[both], *noise, greatest=greatest)
         scale[blind] = np.nan
         unused = 0 if greatest else np.nan
         return np.where(use_left, scale / left, unused), np.where(use_right, scale / right, unused)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from bandcast import channels, spectrum
-from bandcast.detect.floor import noise_floor
+from bandcast.detect.noise.floor import noise_floor
 from bandcast.errors import BandcastError, warn
 from bandcast.io import corrections
 from bandcast.io.reader import Paths, read

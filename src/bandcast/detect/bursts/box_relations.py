@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandcast.detect.box_fit import NO, Box, inner, mean_of, profile_of
+from bandcast.detect.bursts.box_fit import NO, Box, inner, mean_of, profile_of
 
 
 @inner

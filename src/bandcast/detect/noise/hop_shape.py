@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from bandcast.detect import smooth
-from bandcast.detect.raised import ABOVE_MEDIAN_DB
+from bandcast.detect.noise import smoothing
+from bandcast.detect.noise.raised_stretches import ABOVE_MEDIAN_DB
 
 _LEAST_HOPS = (2.5, 10)  # two searches, since a wide signal misleads the one for long periods
 _LONGEST_PERIOD = 20_000
@@ -100,4 +100,4 @@ def _fold(profile_db: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, float]
     broad_db = ndimage.median_filter(shape_db[seen], max(length // 4, 5) | 1, mode="wrap")
     error_db = np.sqrt(left_db2 / count[seen])
     plain = shape_db[seen] <= broad_db + ABOVE_MEDIAN_DB + error_db
-    return np.interp(place, seen[plain], smooth.denoise(shape_db[seen][plain], error_db[plain])), left_db2
+    return np.interp(place, seen[plain], smoothing.denoise(shape_db[seen][plain], error_db[plain])), left_db2

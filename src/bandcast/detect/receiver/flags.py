@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from bandcast import cluster, progress, spectrum, tiles, units
-from bandcast.detect import lifts, products, spurs
-from bandcast.detect.floor import NoiseFloor, noise_floor
+from bandcast.detect.noise.floor import NoiseFloor, noise_floor
+from bandcast.detect.receiver import floor_jumps, intermodulation, spurs
 
 _COLUMNS = {
     "kind": "object",
@@ -97,7 +97,7 @@ def _events_in(log: xr.DataArray, noise: NoiseFloor, middle_db: np.ndarray) -> l
 
 def _spurs(log: xr.DataArray, middle_db: np.ndarray, noise: NoiseFloor) -> Iterator[Flag]:
     freq_hz = log["freq"].to_numpy()
-    for first, stop in lifts.runs(noise.masked_db > 0):
+    for first, stop in floor_jumps.runs(noise.masked_db > 0):
         place = first + noise.masked_db[first:stop].argmax()
         height_db = middle_db[place] - noise.level_db[place] + noise.masked_db[place]
         yield {"evidence": "baseline", "freq_hz": freq_hz[place], "size_db": height_db}
@@ -114,7 +114,7 @@ def _spurs(log: xr.DataArray, middle_db: np.ndarray, noise: NoiseFloor) -> Itera
 
 def _products(log: xr.DataArray, middle_db: np.ndarray, noise: NoiseFloor) -> Iterator[Flag]:
     freq_hz, height_db = log["freq"].to_numpy(), middle_db - noise.level_db
-    for place in products.third_order(freq_hz, height_db, noise.steady):
+    for place in intermodulation.third_order(freq_hz, height_db, noise.steady):
         yield {"evidence": "products", "freq_hz": freq_hz[place], "size_db": height_db[place]}
 
 
@@ -133,48 +133,50 @@ def _overloads(
     freq_hz, free, tunings = log["freq"].to_numpy(), _free(noise), _tunings(log)
     over_db = power_db - noise.level_db.astype(np.float32)
 
-    def flag(evidence: str, event: lifts.Event, bins: slice) -> Flag:
+    def flag(evidence: str, event: floor_jumps.Event, bins: slice) -> Flag:
         peak_db = np.fmax.reduce(over_db[event.first : event.first + event.sweeps, bins])
         when = {"sweep": event.first, "sweeps": event.sweeps, "size_db": event.size_db}
         return {"evidence": evidence, "freq_hz": freq_hz[bins][np.nanargmax(peak_db)], **when}
 
     told, common_db = np.zeros(len(log), bool), np.zeros((len(log), 1), np.float32)
     for number, bins in enumerate([slice(None), *tunings]):
-        watched = lifts.sample(free[bins], 96 if number else 512)
-        if len(watched) >= lifts.LEAST_BINS:
+        watched = floor_jumps.sample(free[bins], 96 if number else 512)
+        if len(watched) >= floor_jumps.LEAST_BINS:
             free_db = over_db[:, bins][:, watched] - common_db
             peak_db = np.fmax.reduce(over_db[:, bins], axis=1) - common_db[:, 0]
             if not number:  # what moves the whole band is no fault of one tuning
-                (floor_db,) = lifts.quantiles_db(free_db, 0.15)
+                (floor_db,) = floor_jumps.quantiles_db(free_db, 0.15)
                 common_db = np.nan_to_num(floor_db - spectrum.median_db(floor_db[:, None]))[:, None]
-            for event in lifts.overloads(free_db, peak_db):
+            for event in floor_jumps.overloads(free_db, peak_db):
                 if not told[event.first : event.first + event.sweeps].all():
                     told[event.first : event.first + event.sweeps] |= not number
                     yield flag("floor", event, bins)
     # A signal that never stops lifts its own tuning for good.
-    floors_db = [lifts.quantiles_db(middle_db[None, bins], 0.1)[0][0] for bins in tunings]
+    floors_db = [floor_jumps.quantiles_db(middle_db[None, bins], 0.1)[0][0] for bins in tunings]
     for before_db, own_db, after_db, bins in zip(
         floors_db, floors_db[1:], floors_db[2:], tunings[1:], strict=False
     ):
         lift_db = own_db - np.maximum(before_db, after_db)
         if lift_db >= _HOP_LIFT_DB and np.nanmax(middle_db[bins]) - own_db >= 30:
-            yield flag("floor", lifts.Event(0, len(log), lift_db), bins)
+            yield flag("floor", floor_jumps.Event(0, len(log), lift_db), bins)
     raw_db = (power_db - noise.correction_db).round(3) if noise.correction_db.any() else power_db
     if np.isfinite(noise.level_db).any():
-        for first, stop in lifts.runs(lifts.at_ceiling(raw_db, noise.level_db - noise.correction_db)):
-            yield flag("ceiling", lifts.Event(first, stop - first, np.nan), slice(None))
+        for first, stop in floor_jumps.runs(
+            floor_jumps.at_ceiling(raw_db, noise.level_db - noise.correction_db)
+        ):
+            yield flag("ceiling", floor_jumps.Event(first, stop - first, np.nan), slice(None))
 
 
 def _gain_steps(power_db: np.ndarray, noise: NoiseFloor, overloads: list[Flag]) -> Iterator[Flag]:
-    if len(watched := lifts.sample(_free(noise))) < lifts.LEAST_BINS:
+    if len(watched := floor_jumps.sample(_free(noise))) < floor_jumps.LEAST_BINS:
         return
     explained = np.zeros(len(power_db), bool)
     for flag in overloads:
         if flag["evidence"] == "floor" and flag["sweeps"] < len(power_db):
             explained[flag["sweep"] : flag["sweep"] + flag["sweeps"]] = True
     over_db = power_db[:, watched] - noise.level_db[watched].astype(np.float32)
-    for event in lifts.gain_steps(over_db, explained):
-        if not lifts.leaves_a_gap(over_db, event):
+    for event in floor_jumps.gain_steps(over_db, explained):
+        if not floor_jumps.leaves_a_gap(over_db, event):
             yield {
                 "evidence": "floor",
                 "sweep": event.first,

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from bandcast import stft
-from bandcast.detect import packets
-from bandcast.detect.boxes import CENTER, ENERGY, HOLES, LEVEL, START, STOP, WIDTH
-from bandcast.detect.search import Search
-from bandcast.detect.steady import GROUP, floor_of, spread
+from bandcast.detect.bursts import packets
+from bandcast.detect.bursts.boxes import CENTER, ENERGY, HOLES, LEVEL, START, STOP, WIDTH
+from bandcast.detect.bursts.search import Search
+from bandcast.detect.bursts.steady_floor import GROUP, floor_of, spread
 from bandcast.recording import Recording, Segment
 
 _USUAL_S, _LONGEST_S = 5e-4, 8e-3  # of a frame

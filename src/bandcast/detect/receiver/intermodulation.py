@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from bandcast.detect.lifts import runs
+from bandcast.detect.receiver.floor_jumps import runs
 
 _STRONG_DB = 30.0  # over the floor
 _WEAKER_DB = 15.0  # a product, than either parent

@@ -8,10 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from bandcast import channels, spectrum, units
-from bandcast.detect import activity, lifts, watch
-from bandcast.detect.floor import NoiseFloor, noise_floor
-from bandcast.detect.shares import busy_share
-from bandcast.detect.signals import signals
+from bandcast.detect.activity import durations
+from bandcast.detect.activity.busy import excess_db
+from bandcast.detect.activity.intervals import busy_share
+from bandcast.detect.noise.floor import NoiseFloor, noise_floor
+from bandcast.detect.receiver import floor_jumps
+from bandcast.detect.signals.listing import signals
 
 _LEAST_SPELLS = 3  # of a signal that comes and goes, before its level says anything
 _WIDTH_DB = 10.0
@@ -35,7 +37,7 @@ class Look(NamedTuple):
 
     @property
     def spells(self) -> int:
-        return len(lifts.runs(self.on))
+        return len(floor_jumps.runs(self.on))
 
     @property
     def variance_db2(self) -> float:
@@ -61,8 +63,8 @@ class Heard:
         log = spectrum.check_observed(log)
         noise = noise_floor(log)
         found = signals(log, band_hz=band_hz, noise=noise, **detector)
-        excess_db = activity.excess_db(log, noise=noise, **detector).to_numpy()
-        span_s, _ = watch.spans_s(spectrum.elapsed_s(log))
+        excess_db = excess_db(log, noise=noise, **detector).to_numpy()
+        span_s, _ = durations.spans_s(spectrum.elapsed_s(log))
         return cls(log, noise, found, spectrum.levels_db(log), excess_db, span_s)
 
     def looks(self, freq_hz: np.ndarray, width_hz: np.ndarray) -> list[Look | None]:

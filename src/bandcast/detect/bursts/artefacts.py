@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandcast.detect.boxes import CENTER, ENERGY, HIGH, LEVEL, LOW, START, STOP, WIDTH
+from bandcast.detect.bursts.boxes import CENTER, ENERGY, HIGH, LEVEL, LOW, START, STOP, WIDTH
 from bandcast.recording import Recording, Segment
 
 _ORDERS = 1 + 4 * np.r_[-8:0, 1:9]  # clipping I and Q alike makes the harmonics -3, 5, -7, 9 and so on

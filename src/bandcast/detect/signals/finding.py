@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from bandcast import channels, tiles
-from bandcast.detect import grouping
-from bandcast.detect.activity import Detector
-from bandcast.detect.grouping import Cells, Group
-from bandcast.detect.tracks import Track
+from bandcast.detect.activity.busy import Detector
+from bandcast.detect.signals import grouping
+from bandcast.detect.signals.grouping import Cells, Group
+from bandcast.detect.signals.tracks import Track
 
 _FALSE_SIGNALS = 0.01  # expected in a whole log of noise, from each test
 _PFA_SLACK = 3  # how far a bin's real false-alarm rate may lie above the nominal one

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import special
 
 from bandcast import stft
-from bandcast.detect import boxes, ghosts
-from bandcast.detect.boxes import ENERGY, START, STOP
+from bandcast.detect.bursts import artefacts, boxes
+from bandcast.detect.bursts.boxes import ENERGY, START, STOP
+from bandcast.detect.bursts.steady_floor import Floor, steady_floor
 from bandcast.detect.cells import CellTest, pool, worth
-from bandcast.detect.steady import Floor, steady_floor
 from bandcast.recording import Recording, Segment
 
 _BLOCK_CELLS = 1 << 21
@@ -65,10 +65,10 @@ class Search:
             x[:, : size // 2], seeds = noise, seeds[seeds[:, 2] >= size // 2]
         spurs = floor.power / floor.smooth
         found = boxes.find(x, seeds, noise, spurs)
-        if len(found) and (false := ghosts.at_edges(x, found, spurs)):
+        if len(found) and (false := artefacts.at_edges(x, found, spurs)):
             found = np.delete(found, false, axis=0)
         found[:, [START, STOP]] += first
-        return ghosts.without_harmonics(found, self.recording, segment, size)
+        return artefacts.without_harmonics(found, self.recording, segment, size)
 
     def _room(self, cells: int) -> np.ndarray:
         """This thread's two rows, which the kernels may read past.

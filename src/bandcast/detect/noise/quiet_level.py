@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy import special
 
-from bandcast.detect.noise import Law
+from bandcast.detect.noise.law import Law
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from bandcast import channels, cluster, progress, spectrum, tiles, units
 from bandcast.channels import Channels
-from bandcast.detect import shares, watch
-from bandcast.detect.activity import Detector
-from bandcast.detect.floor import NoiseFloor
-from bandcast.detect.shares import Tally, busy_share
+from bandcast.detect.activity import durations, intervals
+from bandcast.detect.activity.busy import Detector
+from bandcast.detect.activity.intervals import Tally, busy_share
+from bandcast.detect.noise.floor import NoiseFloor
 from bandcast.errors import BandcastError
 from bandcast.io import plan_table
 from bandcast.plans import Plan
@@ -79,7 +79,7 @@ class Counts:
         else:
             every, found = layout(log, plan, bandwidth_hz, guard_hz, band_hz)
             listed = every.table().drop(columns=[] if plan is not None else "name")
-        span_s, per_sweep = watch.spans_s(spectrum.elapsed_s(log))[0], np.zeros((2, len(log)), np.int32)
+        span_s, per_sweep = durations.spans_s(spectrum.elapsed_s(log))[0], np.zeros((2, len(log)), np.int32)
         strips = list(_strips(log, found))
 
         def tallies(some: Channels, bins: slice, stretches: list[slice]) -> Iterator[Tally]:
@@ -103,7 +103,7 @@ class Counts:
                 yield tally
 
         with progress.task("Counting what was busy", sum(len(strip[2]) for strip in strips)) as advance:
-            share = shares.of_tallies(tallies(*strip) for strip in strips)
+            share = intervals.of_tallies(tallies(*strip) for strip in strips)
         if found.row is not None:  # the others were not heard
             share = share.set_axis(found.row).reindex(listed.index).fillna({"low": 0, "high": 1, "sweeps": 0})
         return cls(log, found, listed.join(share.astype({"sweeps": int})), span_s, *per_sweep)

@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from bandcast import channels, spectrum, units
-from bandcast.detect.faults import flags
-from bandcast.detect.looks import Heard, Look
+from bandcast.detect.receiver.flags import flags
+from bandcast.detect.signals.measuring import Heard, Look
 from bandcast.errors import BandcastError
 
 _COLUMNS = {

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from bandcast import channels, spectrum
-from bandcast.detect import watch
-from bandcast.detect.floor import NoiseFloor
+from bandcast.detect.activity import durations
+from bandcast.detect.noise.floor import NoiseFloor
 
 _WIDTH_DB = 26.0
 COLUMNS = {
@@ -75,7 +75,7 @@ class Describer:
     def __init__(self, log: xr.DataArray) -> None:
         self.bins, self.time = channels.bins(log["freq"]), log["time"].to_numpy()
         self.elapsed_s = spectrum.elapsed_s(log)
-        self.spans = watch.spans_s(self.elapsed_s)
+        self.spans = durations.spans_s(self.elapsed_s)
 
     def __call__(self, track: Track) -> tuple:
         """A row of the table."""
@@ -89,12 +89,12 @@ class Describer:
             core = core[~(snr_db < np.fmax.reduce(snr_db) - _WIDTH_DB)]
         low_hz = self.bins.freq_hz[core[0]] - self.bins.bandwidth_hz[core[0]] / 2
         high_hz = self.bins.freq_hz[core[-1]] + self.bins.bandwidth_hz[core[-1]] / 2
-        span_s, gap = self.spans if heard.all() else watch.spans_s(self.elapsed_s[heard])
+        span_s, gap = self.spans if heard.all() else durations.spans_s(self.elapsed_s[heard])
         return (
             (low_hz + high_hz) / 2,
             high_hz - low_hz,
             span_s[on[heard]].sum() / span_s.sum(),
-            *watch.holding_s(on[heard], span_s, gap),
+            *durations.holding_s(on[heard], span_s, gap),
             *self.time[[on.argmax(), -1 - on[::-1].argmax()]],
             np.nanmax(peak_db),
             np.fmax.reduce(snr_db),

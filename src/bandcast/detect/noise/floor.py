@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from bandcast import cluster, progress, spectrum, tiles
-from bandcast.detect import smooth
-from bandcast.detect.survey import Survey, of_occupancy, survey
+from bandcast.detect.noise import smoothing
+from bandcast.detect.noise.survey import Survey, of_occupancy, survey
 from bandcast.errors import BandcastError, check_pfa
 
 _FAR_APART_HZ = 50e6
@@ -59,7 +59,7 @@ class NoiseFloor:
         """How far each bin's floor lies below that of the bins around it: how much deafer it is."""
         parts = []
         for _, part in self.ranges:
-            level_db = smooth.bridge(part.level_db)
+            level_db = smoothing.bridge(part.level_db)
             window = min(len(level_db) - 1, 2000) | 1
             parts.append((ndimage.percentile_filter(level_db, 60, window) - level_db).clip(0))
         return np.concatenate(parts)

@@ -5,7 +5,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import spectrum
-from bandcast.detect.floor import per_bin_db
+from bandcast.detect.noise.floor import per_bin_db
 
 _OVER_LINE_DB = 6.0  # a line wanders, and noise rides on it
 

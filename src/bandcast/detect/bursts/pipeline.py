@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from bandcast import cluster, progress, stft
-from bandcast.detect import ghosts, packets
-from bandcast.detect.boxes import CENTER, ENERGY, START, STOP, WIDTH
+from bandcast.detect.bursts import artefacts, packets
+from bandcast.detect.bursts.boxes import CENTER, ENERGY, START, STOP, WIDTH
+from bandcast.detect.bursts.frame_length import fitting_size
+from bandcast.detect.bursts.search import Search
+from bandcast.detect.bursts.steady_floor import Floor
 from bandcast.detect.cells import CellTest
-from bandcast.detect.resolution import fitting_size
-from bandcast.detect.search import Search
-from bandcast.detect.steady import Floor
 from bandcast.errors import BandcastError, check_count
 from bandcast.io.recordings import Reading, open_recording
 from bandcast.recording import Segment
@@ -71,7 +71,7 @@ def bursts(
                 found = chain.from_iterable(cluster.spread(_searched, tasks, workers.map))
                 for joined in _joined(found, size / 2 / recording.rate_hz, advance):
                     # Once more, since a weak harmonic may span several pulses of a packet.
-                    sent = ghosts.without_harmonics(joined, recording, segment, size)
+                    sent = artefacts.without_harmonics(joined, recording, segment, size)
                     tables.append(_rows(sent, segment, size, recording.rate_hz))
     finally:
         workers.shutdown(cancel_futures=True)

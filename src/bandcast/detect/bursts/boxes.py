@@ -3,8 +3,18 @@
 import numpy as np
 from numba import njit, uint64
 
-from bandcast.detect.box_fit import NO, YES, Box, first_hop, fit, inner, mean_of, profile_of, stands_out
-from bandcast.detect.box_kin import PART, SKIRT, relation_of
+from bandcast.detect.bursts.box_fit import (
+    NO,
+    YES,
+    Box,
+    first_hop,
+    fit,
+    inner,
+    mean_of,
+    profile_of,
+    stands_out,
+)
+from bandcast.detect.bursts.box_relations import PART, SKIRT, relation_of
 
 FIELDS = 11  # of a measured box, which is in frames and bins
 START, STOP, LOW, HIGH, CENTER, WIDTH, ENERGY, TILT, HOLES, LEVEL, PIECES = range(FIELDS)

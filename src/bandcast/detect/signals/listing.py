@@ -8,11 +8,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import cluster, progress, spectrum, tiles
-from bandcast.detect import activity
-from bandcast.detect.activity import Detector
-from bandcast.detect.floor import NoiseFloor, noise_floor
-from bandcast.detect.sightings import beyond_noise_db, tracks_in
-from bandcast.detect.tracks import COLUMNS, Describer, Track
+from bandcast.detect.activity.busy import Detector, check_overrides
+from bandcast.detect.noise.floor import NoiseFloor, noise_floor
+from bandcast.detect.signals.finding import beyond_noise_db, tracks_in
+from bandcast.detect.signals.tracks import COLUMNS, Describer, Track
 
 
 def signals(
@@ -31,7 +30,7 @@ def signals(
     `peak_db` is its highest level, and `snr_db` its strongest bin's usual height over the noise while on.
     """
     log = spectrum.check_observed(log)
-    activity.check_overrides(threshold_db, floor_db)
+    check_overrides(threshold_db, floor_db)
     noise = noise or noise_floor(log, floor_db=floor_db)
     detector, describe = Detector.of(log, pfa, threshold_db, floor_db, noise), Describer(log)
     if tiles.is_large(log):

@@ -11,8 +11,8 @@ import xarray as xr
 from scipy import ndimage, special
 
 from bandcast import cluster, progress, tiles
-from bandcast.detect import noise, quiet, raised, sag, smooth
-from bandcast.detect.noise import Law
+from bandcast.detect.noise import hop_shape, law, quiet_level, raised_stretches, smoothing
+from bandcast.detect.noise.law import Law
 
 _PASSES = 3
 _WIDEST_WINDOW_HZ = 200e6  # over more than this, antennas and tuners vary as much as signals do
@@ -108,20 +108,22 @@ def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> t
         return Survey(
             nothing_db, np.zeros(n_sweeps), nothing_db > 0, np.ones(n_bins), Law.averaged(0, 0), 1, 0, -np.inf
         ), sweeps[:0]
-    rounding_db, clipping_db = quiet.rounding_db(written_db), quiet.clipping_db(written_db)
+    rounding_db, clipping_db = quiet_level.rounding_db(written_db), quiet_level.clipping_db(written_db)
     clipped = cells_db == clipping_db
     cells_db = _dithered(cells_db, rounding_db, rng)
-    place = None if hop is None else sag.places(hop)
+    place = None if hop is None else hop_shape.places(hop)
     varying_db = cells_db if rounding_db > _FINE_ROUNDING_DB else np.where(clipped, np.nan, cells_db)
-    law = quiet.rough_law(varying_db[:: 1 + cells_db.size // _MOST_FITTED])
+    law = quiet_level.rough_law(varying_db[:: 1 + cells_db.size // _MOST_FITTED])
     only_signals = False
     if np.mean(written_db == clipping_db) > 0.5:
-        top = noise.fit_top(_sample_of(cells_db, rng) - (clipping_db + 0.51 * rounding_db + 1e-4), law)
+        top = law.fit_top(_sample_of(cells_db, rng) - (clipping_db + 0.51 * rounding_db + 1e-4), law)
         law, only_signals = top or Law.averaged(0, 0), top is None
     scale, drift_db, profile = np.ones(n_bins), np.zeros(n_sweeps, np.float32), None
     burst = np.zeros(n_sweeps, bool)
     for _ in range(_PASSES):
-        own = quiet.lowest_mode((cells_db - drift_db[sweeps, None])[~burst[sweeps]].T.copy(), law, scale)
+        own = quiet_level.lowest_mode(
+            (cells_db - drift_db[sweeps, None])[~burst[sweeps]].T.copy(), law, scale
+        )
         profile = _profile(own, law, scale, place, bin_width_hz, profile)
         level_db, steady = profile.level_db, profile.steady
         free = np.flatnonzero(~steady & (own.count > 0))
@@ -140,7 +142,7 @@ def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> t
             censored_db = float(np.quantile(residual_db[at_limit], 0.99)) + 1e-3
         fitted_db = _sample_of(residual_db, rng)
         if not only_signals or np.quantile(clipped[calm].mean(axis=0), 0.1) < 0.5:  # some bins show noise
-            law = noise.fit(fitted_db, law, clipped_at_db=censored_db)
+            law = law.fit(fitted_db, law, clipped_at_db=censored_db)
 
     if steady.any():
         rows_db = (cells_db[:, steady] - drift_db[sweeps, None]).T
@@ -170,9 +172,13 @@ def _sample_of(cells_db: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return seen_db[_sample(len(seen_db), _MOST_FITTED, rng)]
 
 
-def _search(own: quiet.Quiet, law: Law, *, narrow: float, widest: float = np.inf) -> raised.Search:
+def _search(
+    own: quiet_level.Quiet, law: Law, *, narrow: float, widest: float = np.inf
+) -> raised_stretches.Search:
     error_db = law.sd_db / np.sqrt(np.median(own.count[own.count > 0]))
-    return raised.Search(error_db, min(3.7 * error_db, law.exceeded_db(1e-4) - law.median_db), narrow, widest)
+    return raised_stretches.Search(
+        error_db, min(3.7 * error_db, law.exceeded_db(1e-4) - law.median_db), narrow, widest
+    )
 
 
 @dataclass(frozen=True)
@@ -183,7 +189,7 @@ class _Profile:
 
 
 def _profile(
-    own: quiet.Quiet,
+    own: quiet_level.Quiet,
     law: Law,
     scale: np.ndarray,
     place: np.ndarray | None,
@@ -196,26 +202,28 @@ def _profile(
     search = _search(own, law, narrow=narrow, widest=widest)
     if before is None:
         shared_db = np.zeros(len(scale))
-        steady = raised.find(own.level_db - sag.roll_off_db(own.level_db, place), search, strong_only=True)
+        steady = raised_stretches.find(
+            own.level_db - hop_shape.roll_off_db(own.level_db, place), search, strong_only=True
+        )
     else:
         shared_db, steady = before.shared_db, before.steady
-    shared_db = shared_db + sag.shared_db(np.where(steady, np.nan, own.level_db - shared_db), place)
-    steady = raised.find(own.level_db - shared_db, search)
+    shared_db = shared_db + hop_shape.shared_db(np.where(steady, np.nan, own.level_db - shared_db), place)
+    steady = raised_stretches.find(own.level_db - shared_db, search)
     error_db = scale * np.sqrt(own.variance_db2 / np.maximum(own.count, 1))
-    rest_db = smooth.denoise(np.where(steady, np.nan, own.level_db - shared_db), error_db)
-    return _Profile(shared_db + smooth.bridge(rest_db), shared_db, steady)
+    rest_db = smoothing.denoise(np.where(steady, np.nan, own.level_db - shared_db), error_db)
+    return _Profile(shared_db + smoothing.bridge(rest_db), shared_db, steady)
 
 
 def _floor_in_pauses(rows_db: np.ndarray, law: Law, bridged_db: np.ndarray, on_db: np.ndarray) -> np.ndarray:
     """A signal that stops now and then shows its own floor, which beats a guess from its neighbours."""
-    pauses = quiet.lowest_mode(rows_db, law, share=0.01)
-    apart = on_db - pauses.level_db > max(raised.ABOVE_LOWEST_DB, 5 * law.sd_db)
-    near = np.abs(pauses.level_db - bridged_db) < raised.ABOVE_LOWEST_DB
+    pauses = quiet_level.lowest_mode(rows_db, law, share=0.01)
+    apart = on_db - pauses.level_db > max(raised_stretches.ABOVE_LOWEST_DB, 5 * law.sd_db)
+    near = np.abs(pauses.level_db - bridged_db) < raised_stretches.ABOVE_LOWEST_DB
     own_db = pauses.level_db + law.sd_db / np.sqrt(np.maximum(pauses.count, 1))
     return np.where(apart & near & (pauses.count >= 4), own_db, bridged_db)
 
 
-def _scale(own: quiet.Quiet, free: np.ndarray) -> np.ndarray:
+def _scale(own: quiet_level.Quiet, free: np.ndarray) -> np.ndarray:
     """Each bin's spread relative to the typical one, where it clearly differs: beside a carrier, say."""
     free = free[own.dip_db[free] > 0]
     if not free.size:
@@ -226,7 +234,7 @@ def _scale(own: quiet.Quiet, free: np.ndarray) -> np.ndarray:
     ratio -= np.median(ratio)
     every = np.full(len(own.count), np.nan)
     every[free] = np.where(np.abs(ratio) > 5 / np.sqrt(window * per_bin), ratio, 0)
-    return np.exp(smooth.bridge(every))
+    return np.exp(smoothing.bridge(every))
 
 
 def _drift(residual_db: np.ndarray, law: Law) -> tuple[np.ndarray, np.ndarray]:
@@ -237,9 +245,9 @@ def _drift(residual_db: np.ndarray, law: Law) -> tuple[np.ndarray, np.ndarray]:
     if n_blocks == 1:
         return np.zeros(n_sweeps, np.float32), np.zeros(n_sweeps, bool)
     padded_db = np.pad(residual_db, [(0, n_blocks * per_block - n_sweeps), (0, 0)], constant_values=np.nan)
-    own = quiet.lowest_mode(padded_db.reshape(n_blocks, -1), law)
-    burst = raised.find(own.level_db, _search(own, law, narrow=_BRIEF_BLOCKS))
+    own = quiet_level.lowest_mode(padded_db.reshape(n_blocks, -1), law)
+    burst = raised_stretches.find(own.level_db, _search(own, law, narrow=_BRIEF_BLOCKS))
     error_db = np.sqrt(own.variance_db2 / np.maximum(own.count, 1))
-    drift_db = smooth.bridge(smooth.denoise(np.where(burst, np.nan, own.level_db), error_db))
+    drift_db = smoothing.bridge(smoothing.denoise(np.where(burst, np.nan, own.level_db), error_db))
     drift_db = np.interp(np.arange(n_sweeps), (np.arange(n_blocks) + 0.5) * per_block - 0.5, drift_db)
     return drift_db.astype(np.float32), np.repeat(burst, per_block)[:n_sweeps]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandcast.detect.boxes import CENTER, ENERGY, HIGH, HOLES, LOW, PIECES, START, STOP, TILT, WIDTH
+from bandcast.detect.bursts.boxes import CENTER, ENERGY, HIGH, HOLES, LOW, PIECES, START, STOP, TILT, WIDTH
 
 _PULSE_S = 5e-3  # keyed packets have pulses no longer than this
 _PAUSE_S = 4.5e-3, 20e-3  # and pauses of up to ten pulses, within these limits

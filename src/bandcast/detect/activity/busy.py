@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from bandcast import spectrum, tiles
 from bandcast.channels import Channels, tile
-from bandcast.detect.floor import NoiseFloor, noise_floor
-from bandcast.detect.own_lines import fixed_db
+from bandcast.detect.activity.fixed_threshold import fixed_db
+from bandcast.detect.noise.floor import NoiseFloor, noise_floor
 from bandcast.errors import BandcastError, check_pfa
 
 

@@ -1,0 +1,1 @@
+"""Bursts in a recording of IQ samples."""

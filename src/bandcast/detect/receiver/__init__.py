@@ -1,0 +1,1 @@
+"""What the receiver adds to a log: spurs, gain steps, overload and errors of level."""

@@ -1,0 +1,1 @@
+"""The signals in a log, and how they differ between two logs."""
