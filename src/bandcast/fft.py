@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numba import njit
 
+from bandcast.jit import kernel
 from bandcast.lanes import WIDTH, columns, finite, load, repeated, store
 
 _POINT = 2 * WIDTH
@@ -98,7 +99,7 @@ def _square(work: np.ndarray, places: np.ndarray, gain: np.ndarray, out: np.ndar
             store(out, (first + j) * size + i, rows[j] * scale)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def powers(
     raw: np.ndarray,
     zero: np.float32,

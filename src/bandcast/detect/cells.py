@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from scipy import special
 
 from bandcast import stft
 from bandcast.detect.cfar.window import Window
 from bandcast.errors import BandcastError
+from bandcast.jit import kernel
 from bandcast.lanes import columns, load, repeated, store
 
 _AXES = "frequency", "time", "both"
@@ -59,7 +59,7 @@ class CellTest:
         return seeds.take(np.argsort(weight), axis=0)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _describe(
     pooled: np.ndarray,
     frames: int,
@@ -98,7 +98,7 @@ def pool(power: np.ndarray, room: np.ndarray) -> dict[tuple[int, int], np.ndarra
     return {shape: means for shape, means in pools.items() if len(means)}
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _finest(power: np.ndarray, two_by_four: np.ndarray, eight_by_one: np.ndarray, pair: np.ndarray) -> None:
     """Both pools in one pass, since reading the spectrogram takes longer than adding."""
     size = power.shape[1]
@@ -116,7 +116,7 @@ def _finest(power: np.ndarray, two_by_four: np.ndarray, eight_by_one: np.ndarray
                 store(eight_by_one, i, before + load(pair, i - row // 4 * size) * repeated(0.25))
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _mean_of_rows(rows: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         for i in range(out.shape[1]):
@@ -125,7 +125,7 @@ def _mean_of_rows(rows: np.ndarray, out: np.ndarray) -> None:
             ) / np.float32(4)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _mean_of_fours(cells: np.ndarray, out: np.ndarray) -> None:
     """`out` holds a multiple of eight, and four values past the end of `cells` are read."""
     for i in range(0, len(out), 8):

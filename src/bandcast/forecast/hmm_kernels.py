@@ -7,8 +7,10 @@ digit. `move` is (history, next state) and `emit` is (symbol, state).
 import numpy as np
 from numba import njit
 
+from bandcast.jit import kernel
 
-@njit(cache=True, inline="always")
+
+@njit(inline="always")
 def _advance(belief: np.ndarray, move: np.ndarray, after: np.ndarray) -> None:
     n_histories, n_states = move.shape
     n_kept = n_histories // n_states
@@ -20,7 +22,7 @@ def _advance(belief: np.ndarray, move: np.ndarray, after: np.ndarray) -> None:
             after[kept * n_states + state] = total
 
 
-@njit(cache=True)
+@kernel()
 def forward(symbols: np.ndarray, move: np.ndarray, emit: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
     """Fill `beliefs` (slot + 1, history), from a flat start. Returns P(symbol | earlier ones)."""
     n_histories, n_states = move.shape
@@ -42,7 +44,7 @@ def forward(symbols: np.ndarray, move: np.ndarray, emit: np.ndarray, beliefs: np
     return chance
 
 
-@njit(cache=True)
+@kernel()
 def expected_counts(symbols: np.ndarray, move: np.ndarray, emit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Baum-Welch: how often each move and each emission happened. All arrays lead with the channel."""
     n_channels, n_histories, n_states = move.shape
@@ -72,7 +74,7 @@ def expected_counts(symbols: np.ndarray, move: np.ndarray, emit: np.ndarray) -> 
     return moves, emissions
 
 
-@njit(cache=True)
+@kernel()
 def states_ahead(
     symbols: np.ndarray,
     channel: np.ndarray,

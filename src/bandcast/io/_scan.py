@@ -2,8 +2,9 @@
 
 # ruff: noqa: SIM109  (numba compiles `in` on a tuple to a loop)
 
-import numba
 import numpy as np
+
+from bandcast.jit import kernel
 
 _POWERS = 10.0 ** np.arange(61)
 _LF, _CR, _SPACE, _QUOTE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE = b'\n\r "#+,-.09'
@@ -11,7 +12,7 @@ _E, _NAN, _INF = ord("e"), int.from_bytes(b"nan"), int.from_bytes(b"inf")
 _ONE, _WORD = np.uint64(1), np.uint64(8)  # unsigned indices spare each access the test for a negative one
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def scan(
     text: np.ndarray,
     words: np.ndarray,

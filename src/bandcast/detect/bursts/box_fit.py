@@ -1,4 +1,4 @@
-"""Fit one box to a (frame, bin) spectrogram. Numba caches this with boxes.py, so change that file too.
+"""Fit one box to a (frame, bin) spectrogram.
 
 A box is first frame, end frame, first bin, end bin. Cells that a box has claimed are negated: later boxes
 neither gain nor lose by them, and their values can still be read.

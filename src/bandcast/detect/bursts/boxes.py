@@ -1,7 +1,7 @@
 """Boxes around the bursts in a (frame, bin) spectrogram, grown from CFAR alarms, the strongest first."""
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
 from bandcast.detect.bursts.box_fit import (
     NO,
@@ -15,13 +15,12 @@ from bandcast.detect.bursts.box_fit import (
     stands_out,
 )
 from bandcast.detect.bursts.box_relations import PART, SKIRT, relation_of
+from bandcast.jit import kernel
 
 FIELDS = 11  # of a measured box, which is in frames and bins
 START, STOP, LOW, HIGH, CENTER, WIDTH, ENERGY, TILT, HOLES, LEVEL, PIECES = range(FIELDS)
 
-_kernel = njit(  # type: ignore[call-overload]
-    _nrt=False, nogil=True, cache=True, fastmath={"reassoc", "nsz"}, error_model="numpy"
-)
+_kernel = kernel(_nrt=False, fastmath={"reassoc", "nsz"}, error_model="numpy")
 
 
 @inner

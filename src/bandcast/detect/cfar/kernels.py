@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit, uint64
 
 from bandcast import lanes
+from bandcast.jit import kernel
 
 CA, GO, SO = range(3)
 _SHORT = 28  # up to this many training cells, quadrupling is the quicker way to sum them
@@ -117,7 +118,7 @@ def _long_window_sums(scratch: np.ndarray, train: int, n: int) -> np.uint64:
     return uint64(short)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def by_means(
     power: np.ndarray,
     weights: np.ndarray,
@@ -165,7 +166,7 @@ def by_means(
                 hits[row, out + i] = (value > left * scratch[sums + i]) | (value > right * scratch[after + i])
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def by_rank(
     power: np.ndarray,
     weights: np.ndarray,

@@ -1,7 +1,8 @@
 """Lattice reduction (Lenstra, Lenstra and Lovász), which finds short whole-number relations."""
 
 import numpy as np
-from numba import njit
+
+from bandcast.jit import kernel
 
 _LOVASZ = 0.99
 
@@ -13,7 +14,7 @@ def reduced(basis: np.ndarray) -> np.ndarray:
     return basis
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _reduce(basis: np.ndarray, lower: np.ndarray) -> None:
     """`lower` is the basis in axes that make it triangular. A rotation restores that after each swap."""
     size, k, turns = len(basis), 1, 0
