@@ -16,7 +16,7 @@ import pandas as pd
 import xarray as xr
 
 import bandcast
-from bandcast.forecast.filling import MODELS
+from bandcast.forecast.unmeasured.filling import MODELS
 
 PATTERNS = "every fourth", 1, 3, 6, "one block", "band edge"  # a number is the width of random blocks
 HORIZON = 12

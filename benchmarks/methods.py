@@ -17,8 +17,8 @@ from map_axes import City
 import bandcast
 from bandcast import registry
 from bandcast.forecast.backtest import TRAINING_SHARE
-from bandcast.forecast.filling import MODELS
 from bandcast.forecast.model import threshold_for
+from bandcast.forecast.unmeasured.filling import MODELS
 from bandcast.learn import scores
 
 PAGE = Path(__file__).parent.parent / "docs" / "methods.md"

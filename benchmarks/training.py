@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 import bandcast
-from bandcast.forecast import lstm_2d, windows
 from bandcast.forecast.interface import Training
 from bandcast.forecast.model import one_blas_thread, pace, threshold_for
+from bandcast.forecast.networks import lstm_2d, windows
 from bandcast.forecast.slots import Slots
 from bandcast.learn import bank, compiled
 from bandcast.learn.evolution import evolve

@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     from bandcast.detect.signals.compare import compare as compare
     from bandcast.detect.signals.listing import signals as signals
     from bandcast.forecast.backtest import backtest as backtest
-    from bandcast.forecast.inference import infer as infer
     from bandcast.forecast.model import fit as fit
     from bandcast.forecast.tuning import tune as tune
+    from bandcast.forecast.unmeasured.inference import infer as infer
     from bandcast.io.describe import info as info
     from bandcast.io.iq.sigmf_writer import annotate as annotate
     from bandcast.io.plan_table import plan as plan
@@ -54,7 +54,7 @@ _HOMES = {
     "correct": "detect.receiver.correction",
     "fit": "forecast.model",
     "flags": "detect.receiver.flags",
-    "infer": "forecast.inference",
+    "infer": "forecast.unmeasured.inference",
     "info": "io.describe",
     "load": "learn.opening",
     "microphones": "advise.mics",

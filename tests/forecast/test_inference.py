@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import bandcast
 from bandcast import BandcastError
-from bandcast.forecast.beside import Profile
-from bandcast.forecast.kriging import krige
+from bandcast.forecast.unmeasured.beside import Profile
+from bandcast.forecast.unmeasured.kriging import krige
 
 NEVER, LATELY = [0, 9, 17, 18, 19], [5, 13, 24, 25]
 HIDDEN = NEVER + LATELY

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import bandcast
 from bandcast import BandcastError, registry
-from bandcast.forecast import hmm_kernels
+from bandcast.forecast.classical import hmm_kernels
 
 
 @given(

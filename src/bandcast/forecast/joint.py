@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from bandcast.errors import BandcastError
-from bandcast.forecast.climatology import Climatology
+from bandcast.forecast.classical.climatology import Climatology
 from bandcast.forecast.interface import Forecast, Forecaster, Past, Training, is_busy
 from bandcast.forecast.pretrained.family import Pretrained
 from bandcast.learn import scores

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bandcast.forecast import estimates
-from bandcast.forecast.climatology import Climatology
+from bandcast.forecast.classical.climatology import Climatology
 from bandcast.forecast.interface import Forecast, Past, Training
 from bandcast.forecast.slots import evenly, take
 

@@ -5,10 +5,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from bandcast.forecast import estimates, windows
+from bandcast.forecast import estimates
 from bandcast.forecast.interface import Forecast, Past, Training
+from bandcast.forecast.networks import windows
+from bandcast.forecast.networks.windows import N_OUTPUTS, N_SLOTS, Targets, Window, WindowNetwork
 from bandcast.forecast.slots import evenly, take
-from bandcast.forecast.windows import N_OUTPUTS, N_SLOTS, Targets, Window, WindowNetwork
 from bandcast.learn import compiled
 from bandcast.learn.bank import JoinedBank
 from bandcast.learn.cells import Array

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from bandcast.forecast.kriging import krige
 from bandcast.forecast.slots import evenly
+from bandcast.forecast.unmeasured.kriging import krige
 from bandcast.learn import scores
 
 N_SIDE = 4  # measured channels used on each side

@@ -10,8 +10,9 @@ import numpy as np
 
 from bandcast import progress
 from bandcast.errors import BandcastError
-from bandcast.forecast import estimates, hmm_kernels
-from bandcast.forecast.climatology import Climatology
+from bandcast.forecast import estimates
+from bandcast.forecast.classical import hmm_kernels
+from bandcast.forecast.classical.climatology import Climatology
 from bandcast.forecast.interface import Forecast, Past, Training
 from bandcast.forecast.slots import CONTEXT
 from bandcast.learn.scores import DECILES

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import special
 
 from bandcast.errors import BandcastError
-from bandcast.forecast import augment, estimates, features
+from bandcast.forecast import estimates
 from bandcast.forecast.estimates import N_LEADS
-from bandcast.forecast.features import Features
 from bandcast.forecast.interface import Examples, Forecast, Past, Training
+from bandcast.forecast.networks import augment, features
+from bandcast.forecast.networks.features import Features
 from bandcast.learn import compiled
 from bandcast.learn.cells import Array, Dense, PeepholeLstm, constant, relu, sigmoid, softplus
 from bandcast.learn.scores import DECILES

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandcast.forecast.beside import Beside, Profile
 from bandcast.forecast.slots import evenly
+from bandcast.forecast.unmeasured.beside import Beside, Profile
 from bandcast.learn.bank import JoinedBank
 from bandcast.learn.cells import Array, Mlp, constant, sigmoid, softplus
 from bandcast.learn.training import mean_loss, train

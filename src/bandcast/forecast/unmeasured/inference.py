@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 
 from bandcast import registry, spectrum, units
 from bandcast.errors import BandcastError
-from bandcast.forecast.filling import MODELS, Filler, everywhere, fill_ahead
 from bandcast.forecast.interface import is_busy
 from bandcast.forecast.model import Model, checked, fit, one_blas_thread, threshold_for
+from bandcast.forecast.unmeasured.filling import MODELS, Filler, everywhere, fill_ahead
 
 
 def infer(

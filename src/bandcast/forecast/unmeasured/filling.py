@@ -9,12 +9,12 @@ from scipy import special
 
 from bandcast import progress, spectrum
 from bandcast.errors import BandcastError
-from bandcast.forecast import across
-from bandcast.forecast.across import N_SWEEPS, Estimator
-from bandcast.forecast.beside import Profile
 from bandcast.forecast.horizon import place
 from bandcast.forecast.interface import is_busy
 from bandcast.forecast.slots import evenly
+from bandcast.forecast.unmeasured import across
+from bandcast.forecast.unmeasured.across import N_SWEEPS, Estimator
+from bandcast.forecast.unmeasured.beside import Profile
 from bandcast.learn.scores import DECILES
 
 MODELS = "auto", "mlp", "lstm-2d"

@@ -11,7 +11,7 @@ from scipy import special
 
 from bandcast.errors import BandcastError
 from bandcast.forecast import estimates
-from bandcast.forecast.climatology import Climatology
+from bandcast.forecast.classical.climatology import Climatology
 from bandcast.forecast.estimates import N_LEADS
 from bandcast.forecast.interface import Forecast, Past, Training, is_busy
 from bandcast.learn.cells import Array, softplus

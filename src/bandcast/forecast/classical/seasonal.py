@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from bandcast.forecast import estimates, periods
-from bandcast.forecast.climatology import Climatology
+from bandcast.forecast import estimates
+from bandcast.forecast.classical import periods
+from bandcast.forecast.classical.climatology import Climatology
 from bandcast.forecast.interface import Forecast, Past, Training
 from bandcast.forecast.residuals import LevelAndErrors, trials
 

@@ -1,0 +1,1 @@
+"""The forecasters that need no network."""

@@ -1,0 +1,1 @@
+"""The forecasters that are trained from scratch on each log, with JAX."""

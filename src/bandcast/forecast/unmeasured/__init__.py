@@ -1,0 +1,1 @@
+"""Channels that the receiver skipped, inferred from those that it measured."""
