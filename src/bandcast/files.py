@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,8 +35,20 @@ def in_folder(folder: Path) -> list[Path]:
     return sorted(found, key=lambda file: natural_order(file.name))
 
 
-def check_output(path: PathLike, inputs: Iterable[object] = (), *, store: bool = False) -> None:
+def check_outputs(paths: Iterable[PathLike | None], inputs: Collection[object] = ()) -> None:
+    """`check_output` for several outputs, which need a file each."""
+    taken = set()
+    for path in filter(None, paths):
+        check_output(path, inputs)
+        if Path(path).resolve() in taken:
+            raise BandcastError(f"{path}: two outputs name this; they need a file each.")
+        taken.add(Path(path).resolve())
+
+
+def check_output(path: PathLike | None, inputs: Iterable[object] = (), *, store: bool = False) -> None:
     """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
+    if path is None:
+        return
     path = Path(path)
     if path.is_dir() and not store:
         raise BandcastError(f"{path}: this is a folder; name a file to write.")

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-import bandcast
 from bandcast import units
 from bandcast.cli import _options, _output
 
@@ -29,16 +28,10 @@ CHANNEL_COLUMNS: dict = {
 }
 
 
-def heard(
-    logs: list[Path],
-    join: bool | None,
-    reading: _options.Reading,
-    correction: Path | None,
-    baseline: Path | None,
-) -> "list[xr.DataArray]":
+def heard(logs: list[Path], join: bool | None, receiver: _options.Receiver) -> "list[xr.DataArray]":
     from bandcast.advise.logs import listed
 
-    return [bandcast.correct(log, correction, baseline=baseline) for log in listed(logs, join, **reading)]
+    return [receiver.corrected(log) for log in listed(logs, join, **receiver.reading)]
 
 
 def emit(table: "pd.DataFrame", columns: dict, notes: list[str], as_json: bool, output: Path | None) -> None:

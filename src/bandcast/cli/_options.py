@@ -4,9 +4,14 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+import bandcast
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Logs = Annotated[
     list[Path],
@@ -110,9 +115,29 @@ _JUDGING = {
 }
 
 
+class Receiver:
+    """How to read a command's logs, and what to take out of them that the receiver put in."""
+
+    def __init__(self, correction: Path | None = None, baseline: Path | None = None, **reading: Any) -> None:
+        self.correction, self.baseline, self.reading = correction, baseline, reading
+        self.files = correction, baseline
+
+    def read(self, logs: Path | list[Path]) -> "xr.DataArray":
+        return self.corrected(bandcast.read(logs, **self.reading))
+
+    def corrected(self, log: "xr.DataArray") -> "xr.DataArray":
+        return bandcast.correct(log, self.correction, baseline=self.baseline)
+
+
 def reads(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `bandcast.read`. Its parameter `reading` gets those that were typed."""
     return _bundled(command, "reading", {name: (hint, None) for name, hint in _READING.items()})
+
+
+def receives(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `bandcast.read` and `bandcast.correct`, in its parameter `receiver`."""
+    hints = _READING | {"correction": Correction, "baseline": Baseline}
+    return _bundled(command, "receiver", {name: (hint, None) for name, hint in hints.items()}, Receiver)
 
 
 def judges(command: Callable[..., None]) -> Callable[..., None]:
@@ -120,11 +145,13 @@ def judges(command: Callable[..., None]) -> Callable[..., None]:
     return _bundled(command, "judging", _JUDGING)
 
 
-def _bundled(command: Callable[..., None], bundle: str, options: dict[str, Any]) -> Callable[..., None]:
+def _bundled(
+    command: Callable[..., None], bundle: str, options: dict[str, Any], made: type = dict
+) -> Callable[..., None]:
     @wraps(command)
     def run(**given: Any) -> None:
         typed = {name: value for name in options if (value := given.pop(name)) is not None}
-        command(**given, **{bundle: typed})
+        command(**given, **{bundle: made(**typed)})
 
     kind = inspect.Parameter.KEYWORD_ONLY
     shared = [

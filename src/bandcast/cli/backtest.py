@@ -26,10 +26,10 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
-@_options.reads
+@_options.receives
 def backtest(
     logs: _options.Logs,
-    reading: _options.Reading,
+    receiver: _options.Receiver,
     models: Annotated[
         list[str] | None,
         Option(
@@ -43,8 +43,6 @@ def backtest(
     band: _options.Band = None,
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
-    correction: _options.Correction = None,
-    baseline: _options.Baseline = None,
     seed: _options.Seed = 0,
     scheduler: _options.Scheduler = None,
     output: _options.Output = None,
@@ -64,8 +62,8 @@ def backtest(
     values = known.typed(chosen or registry.usual(), settings)
     if output:
         saved = [item for item, model in zip(typed, chosen, strict=True) if not isinstance(model, str)]
-        files.check_output(output, [*logs, *saved, plan, correction, baseline])
-    log = bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline)
+        files.check_output(output, [*logs, *saved, plan, *receiver.files])
+    log = receiver.read(logs)
     table = bandcast.backtest(
         log,
         chosen or None,

@@ -8,11 +8,11 @@ from bandcast.cli import _advice
 from bandcast.cli import _options as opt
 
 
-@opt.reads
+@opt.receives
 @opt.judges
 def blocklist(
     logs: opt.Logs,
-    reading: opt.Reading,
+    receiver: opt.Receiver,
     judging: opt.Judging,
     plan: opt.Plan = None,
     bandwidth: opt.Bandwidth = None,
@@ -21,18 +21,15 @@ def blocklist(
     horizon: opt.OwnHorizon = None,
     band: opt.Band = None,
     model: opt.Model = "auto",
-    correction: opt.Correction = None,
-    baseline: opt.Baseline = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
     """List the channels that an adaptive hopper should skip."""
     from bandcast.advise.wording import percent
 
-    if output:
-        files.check_output(output, [*logs, model, plan, correction, baseline])
+    files.check_output(output, [*logs, model, plan, *receiver.files])
     table = bandcast.blocklist(
-        bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline),
+        receiver.read(logs),
         plan,
         horizon,
         max_busy=max_busy,

@@ -13,28 +13,23 @@ _KINDS = "new", "gone", "changed", "unknown"
 _MOST_DOUBTFUL = 10
 
 
-@opt.reads
+@opt.receives
 def compare(
     a: Annotated[Path, Argument(metavar="A", help="The earlier log or trace.", show_default=False)],
     b: Annotated[Path, Argument(metavar="B", help="The later one.", show_default=False)],
-    reading: opt.Reading,
+    receiver: opt.Receiver,
     change: Annotated[float, Option(metavar="DB", help="The least change of level that counts.")] = 3.0,
     band: opt.Band = None,
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
-    correction: opt.Correction = None,
-    baseline: opt.Baseline = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
     """Show the signals that are new in B, gone from it, or changed."""
     from bandcast.advise.wording import percent
 
-    if output:
-        files.check_output(output, [a, b, correction, baseline])
-    logs = [
-        bandcast.correct(bandcast.read(path, **reading), correction, baseline=baseline) for path in (a, b)
-    ]
+    files.check_output(output, [a, b, *receiver.files])
+    logs = [receiver.read(path) for path in (a, b)]
     table = bandcast.compare(*logs, change_db=change, band_hz=band, pfa=pfa, threshold_db=threshold)
     columns: dict = {
         "change": ("signal", str),

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 _SHOWN = 15
 
 
-@_options.reads
+@_options.receives
 def forecast(
     logs: _options.Logs,
-    reading: _options.Reading,
+    receiver: _options.Receiver,
     model: _options.Model = "auto",
     horizon: _options.OwnHorizon = None,
     settings: _options.Settings = None,
@@ -28,8 +28,6 @@ def forecast(
     band: _options.Band = None,
     pfa: _options.Pfa = 1e-3,
     threshold: _options.Threshold = None,
-    correction: _options.Correction = None,
-    baseline: _options.Baseline = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the fitted model, for --model.")] = None,
     seed: _options.Seed = 0,
     output: _options.Output = None,
@@ -55,12 +53,9 @@ def forecast(
         raise bandcast.BandcastError(
             f"{model}: a saved model keeps its threshold; drop --threshold and --pfa."
         )
-    inputs = [*logs, plan, correction, baseline, None if isinstance(chosen, str) else model]
-    for target in filter(None, [output, save]):
-        files.check_output(target, inputs)
-    if output and save and output.resolve() == save.resolve():
-        raise bandcast.BandcastError(f"{output}: the forecast and the model need a file each.")
-    whole = bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline)
+    inputs = [*logs, plan, *receiver.files, None if isinstance(chosen, str) else model]
+    files.check_outputs([output, save], inputs)
+    whole = receiver.read(logs)
     log = spectrum.within(whole, band)
     if now:
         result = bandcast.infer(whole, model, 0, threshold, band_hz=band, pfa=pfa, seed=seed)

@@ -17,8 +17,7 @@ def info(
     as_json: _options.Json = False,
 ) -> None:
     """Say what a log or a recording holds: its times, frequencies and levels."""
-    if output:
-        files.check_output(output, logs)
+    files.check_output(output, logs)
     facts = bandcast.info(logs, band_hz=band, **reading)
     _output.emit(_text(facts), facts, as_json=as_json, output=output)
 

@@ -9,13 +9,13 @@ from bandcast.cli import _advice
 from bandcast.cli import _options as opt
 
 
-@opt.reads
+@opt.receives
 @opt.judges
 def mics(
     logs: Annotated[
         list[Path], Argument(metavar="SCAN...", help="Traces or logs, in all of which to be clear.")
     ],
-    reading: opt.Reading,
+    receiver: opt.Receiver,
     judging: opt.Judging,
     count: Annotated[int, Option("--count", "-n", help="How many microphones.")] = 4,
     spares: Annotated[int, Option(help="More frequencies, which go with all the others.")] = 0,
@@ -35,18 +35,15 @@ def mics(
     margin3: Annotated[str, Option(metavar="HZ", help="From the products a + b - c of three.")] = "50k",
     join: _advice.Join = None,
     ignore: opt.Ignore = None,
-    correction: opt.Correction = None,
-    baseline: opt.Baseline = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
     """Choose frequencies for wireless microphones, clear of signals and of each other's products."""
     from bandcast.advise.wording import percent
 
-    if output:
-        files.check_output(output, [*logs, correction, baseline])
+    files.check_output(output, [*logs, *receiver.files])
     picks = bandcast.microphones(
-        _advice.heard(logs, join, reading, correction, baseline),
+        _advice.heard(logs, join, receiver),
         count,
         band_hz=band,
         step_hz=step,

@@ -21,10 +21,10 @@ By = Annotated[
 ]
 
 
-@opt.reads
+@opt.receives
 def occupancy(
     logs: opt.Logs,
-    reading: opt.Reading,
+    receiver: opt.Receiver,
     by: By = None,
     bandwidth: opt.Bandwidth = None,
     plan: opt.Plan = None,
@@ -33,8 +33,6 @@ def occupancy(
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
-    correction: opt.Correction = None,
-    baseline: opt.Baseline = None,
     scheduler: opt.Scheduler = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
@@ -46,14 +44,11 @@ def occupancy(
 
     if by not in (None, "band", "channel", "hour", "signal", "flag"):
         raise BandcastError(f"--by is channel, band, hour, signal or flag, not '{by}'.")
-    if output:
-        files.check_output(output, [*logs, plan, correction, baseline])
+    files.check_output(output, [*logs, plan, *receiver.files])
     chosen = None if plan is None else bandcast.plan(plan)
     kinds, tables = [by] if by else ["band", "signal", "channel", "hour", "flag"], {}
     with cluster.on(scheduler):
-        log = spectrum.check_observed(
-            bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline)
-        )
+        log = spectrum.check_observed(receiver.read(logs))
         noise, counts = bandcast.noise_floor(log, floor_db=floor), None
         for kind in kinds:
             if kind == "flag":

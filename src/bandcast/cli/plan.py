@@ -22,8 +22,7 @@ def plan(
     """Show a channel plan, and the command that records it well."""
     if name is None:
         return _list_plans(as_json, output)
-    if output:
-        files.check_output(output, [name])
+    files.check_output(output, [name])
     chosen = bandcast.plan(name)
     try:
         command = bandcast.recording_command(chosen, tool)

@@ -9,13 +9,13 @@ from bandcast.cli import _advice
 from bandcast.cli import _options as opt
 
 
-@opt.reads
+@opt.receives
 @opt.judges
 def recommend(
     logs: Annotated[
         list[Path], Argument(metavar="LOG...", help="Logs in all of which a channel must be clear.")
     ],
-    reading: opt.Reading,
+    receiver: opt.Receiver,
     judging: opt.Judging,
     bandwidth: opt.Bandwidth = None,
     plan: opt.Plan = None,
@@ -32,17 +32,14 @@ def recommend(
     band: opt.Band = None,
     ignore: opt.Ignore = None,
     model: opt.Model = "auto",
-    correction: opt.Correction = None,
-    baseline: opt.Baseline = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
     """Choose the channels most likely to stay clear."""
     from bandcast.advise.wording import percent
 
-    if output:
-        files.check_output(output, [*logs, model, plan, correction, baseline])
-    heard = _advice.heard(logs, join, reading, correction, baseline)
+    files.check_output(output, [*logs, model, plan, *receiver.files])
+    heard = _advice.heard(logs, join, receiver)
     picks = bandcast.recommend(
         heard,
         bandwidth,

@@ -16,10 +16,10 @@ Budget = Annotated[
 ]
 
 
-@opt.reads
+@opt.receives
 def replay(
     logs: opt.Logs,
-    reading: opt.Reading,
+    receiver: opt.Receiver,
     budget: Budget = None,
     policies: Annotated[
         list[str] | None,
@@ -36,8 +36,6 @@ def replay(
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
     seed: opt.Seed = 0,
-    correction: opt.Correction = None,
-    baseline: opt.Baseline = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
@@ -47,9 +45,9 @@ def replay(
     own = {name: _imported(name) for name in policies or []}
     if output:
         code = [getattr(inspect.getmodule(policy), "__file__", None) for policy in own.values()]
-        files.check_output(output, [*logs, *filter(None, [plan, correction, baseline, *code])])
+        files.check_output(output, [*logs, plan, *receiver.files, *code])
     table = bandcast.replay(
-        bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline),
+        receiver.read(logs),
         budget,
         policies=own,
         plan=plan,

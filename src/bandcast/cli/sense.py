@@ -8,10 +8,10 @@ from bandcast.cli import _output
 from bandcast.cli.replay import Budget
 
 
-@opt.reads
+@opt.receives
 def sense(
     logs: opt.Logs,
-    reading: opt.Reading,
+    receiver: opt.Receiver,
     budget: Budget = "25%",
     plan: opt.Plan = None,
     guard: opt.Guard = "0",
@@ -20,18 +20,15 @@ def sense(
     pfa: opt.Pfa = 1e-3,
     threshold: opt.Threshold = None,
     floor: opt.Floor = None,
-    correction: opt.Correction = None,
-    baseline: opt.Baseline = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
 ) -> None:
     """Say which channels are most worth measuring next."""
     from bandcast.advise.wording import percent, unknown
 
-    if output:
-        files.check_output(output, [*logs, *filter(None, [plan, correction, baseline])])
+    files.check_output(output, [*logs, plan, *receiver.files])
     table = bandcast.sense(
-        bandcast.correct(bandcast.read(logs, **reading), correction, baseline=baseline),
+        receiver.read(logs),
         budget or "25%",
         plan=plan,
         guard_hz=guard,

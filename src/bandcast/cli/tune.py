@@ -8,10 +8,10 @@ from bandcast import files
 from bandcast.cli import _options, _output
 
 
-@_options.reads
+@_options.receives
 def tune(
     logs: _options.Logs,
-    reading: _options.Reading,
+    receiver: _options.Receiver,
     model: Annotated[str, Option(metavar="NAME", help="The forecaster to tune.")],
     trials: Annotated[
         int | None, Option(help="Stop after so many trials (20, if there is no --time).")
@@ -36,12 +36,8 @@ def tune(
     from bandcast.learn.settings import typed
 
     fixed = known.typed([registry.check(model)], settings)
-    targets = [path for path in (output, save, journal) if path]
-    for target in targets:
-        files.check_output(target, logs)
-    if len({path.resolve() for path in targets}) < len(targets):
-        raise bandcast.BandcastError("The output, the model and the journal need a file each.")
-    log = bandcast.read(logs, **reading)
+    files.check_outputs([output, save, journal], [*logs, *receiver.files])
+    log = receiver.read(logs)
     table = bandcast.tune(
         log,
         model,
