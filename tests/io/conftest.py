@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bandcast
-from bandcast.io import rows
+from bandcast.io.parsing import rows
 
 START = np.datetime64("2025-03-14T22:00:00", "ns")
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import bandcast
 from bandcast import BandcastError, spectrum
-from bandcast.io import stamps
+from bandcast.io.parsing import stamps
 
 
 def table(times):

@@ -16,7 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bandcast
 from bandcast import BandcastError, spectrum
-from bandcast.io import delimited, source
+from bandcast.io import source
+from bandcast.io.tables import delimited
 
 START = np.datetime64("2025-03-14T23:59:40", "ns")
 TIME = START + np.arange(4) * np.timedelta64(10, "s")

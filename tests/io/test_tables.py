@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import bandcast
 from bandcast import BandcastError, files
-from bandcast.io import delimited, tables
-from bandcast.io.tables import Column
+from bandcast.io import tables
+from bandcast.io.tables import Column, delimited
 
 COLUMNS = {
     "time": Column("time", "timestamp", required=False),

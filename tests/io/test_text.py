@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import bandcast
 from bandcast import BandcastError
-from bandcast.io import rows
+from bandcast.io.parsing import rows
 
 TABLE = """time,433000000,433500000,434000000
 2025-03-14T22:00:00,-70.5,-61.25,-72.5

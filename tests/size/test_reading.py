@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 import bandcast
 from bandcast import BandcastError, tiles
-from bandcast.io import limits, mosaic
+from bandcast.io import limits
+from bandcast.io.assembly import mosaic
 
 
 def stamps(log):

@@ -10,7 +10,7 @@ import xarray as xr
 from bandcast import spectrum
 from bandcast.errors import BandcastError, warn
 from bandcast.files import PathLike
-from bandcast.io.merge import merge
+from bandcast.io.assembly.merge import merge
 from bandcast.io.reader import read
 from bandcast.io.recordings import Reading
 from bandcast.io.selection import NothingSelectedError, Selection

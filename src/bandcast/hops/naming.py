@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandcast.errors import BandcastError
-from bandcast.io import text
+from bandcast.io.parsing import text
 
 
 def names_in(column: np.ndarray) -> np.ndarray | None:

@@ -1,1 +1,1 @@
-"""Readers and writers, one file per format."""
+"""Reading and writing. `reader` opens sweeps, `recordings` opens IQ, and `writer` saves."""

@@ -12,34 +12,33 @@ import xarray as xr
 from bandcast import cluster, progress, spectrum, tiles, units
 from bandcast.errors import BandcastError, check_count, warn
 from bandcast.files import PathLike, in_folder
-from bandcast.io import (
-    binary_sweeps,
+from bandcast.io.assembly import clock, undated
+from bandcast.io.assembly.merge import merge
+from bandcast.io.assembly.mosaic import Mosaic, Patch
+from bandcast.io.assembly.scratch import Scratch
+from bandcast.io.formats import (
+    binary_log,
     cef,
-    clock,
     fftw_matrix,
     fftw_text,
     long,
     matrix,
     netcdf,
     rf_explorer,
-    store,
     sweep_log,
     trace,
-    undated,
     wide,
+    zarr_store,
 )
-from bandcast.io.merge import merge
-from bandcast.io.mosaic import Mosaic, Patch
+from bandcast.io.formats.trace_folder import Run
 from bandcast.io.recordings import Reading, Samples, is_recording, open_recording
-from bandcast.io.scratch import Scratch
 from bandcast.io.selection import Selection
 from bandcast.io.source import Source, sources
-from bandcast.io.trace_runs import Run
 from bandcast.recording import Recording
 
 # A format is a module with read(source, timezone), which gives None for another format's file.
 # Those with a signature come first. Traces and matrices, which have none and take options, come after all.
-FORMATS = (netcdf, fftw_matrix, binary_sweeps, fftw_text, rf_explorer, cef, sweep_log, wide, long)
+FORMATS = (netcdf, fftw_matrix, binary_log, fftw_text, rf_explorer, cef, sweep_log, wide, long)
 _UNKNOWN = (
     "in no format that bandcast reads (text as UTF-8); a bare matrix needs --freqs, and raw IQ --datatype"
 )
@@ -108,7 +107,7 @@ def opened(
         recorded = None if recordings else reading.get("recorded")
         logs = undated.timed(logs, recorded, reading.get("sweep_s"), clock.zone(reading.get("timezone")))
     log = merge(logs + recordings)
-    if files and not recordings and all(store.is_store(file) for file, _ in files):
+    if files and not recordings and all(zarr_store.is_store(file) for file, _ in files):
         log = selection.of(log)
     elif shared:
         log = _told_if_occupancy(selection.of(log))
@@ -122,7 +121,7 @@ def opened(
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.is_dir() or store.is_store(path):
+    if not path.is_dir() or zarr_store.is_store(path):
         return [path]
     return in_folder(path)
 
@@ -167,7 +166,7 @@ def _read_file(
 ) -> tuple[list[xr.DataArray], list[str]]:
     """The logs in a file, and the names of whatever else it holds."""
     if path.is_dir():
-        return [netcdf.in_zone(str(path), store.read(path), clock.zone(reading.get("timezone")))], []
+        return [netcdf.in_zone(str(path), zarr_store.read(path), clock.zone(reading.get("timezone")))], []
     parts, others, empty = [], [], True
     for source in sources(path):
         source.selection, source.scratch = selection, scratch

@@ -88,7 +88,7 @@ def open_recording(
         time, utc = names.parse_time(recorded)
         opened = replace(opened, start=time, timezone="UTC" if utc else "local")
     if timezone and opened.start is not None and opened.timezone == "local":
-        from bandcast.io import clock  # pandas is slow to load
+        from bandcast.io.assembly import clock  # pandas is slow to load
 
         utc_ns = clock.to_utc(np.array([opened.start]).view(np.int64), clock.zone(timezone))  # type: ignore[arg-type]
         opened = replace(opened, start=utc_ns.view("M8[ns]")[0], timezone="UTC")

@@ -112,7 +112,7 @@ class Selection:
             if parsed[1] and not utc:
                 raise BandcastError(f"{name}: its times name no zone and '{end}' does; give --timezone too.")
             if self.timezone and utc and not parsed[1]:
-                from bandcast.io import clock
+                from bandcast.io.assembly import clock
 
                 return int(clock.to_utc(np.array(parsed[:1]), clock.zone(self.timezone))[0])  # type: ignore[arg-type]
             return parsed[0]

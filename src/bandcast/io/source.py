@@ -18,7 +18,7 @@ from bandcast.io import limits
 from bandcast.io.selection import Selection
 
 if TYPE_CHECKING:
-    from bandcast.io.scratch import Scratch
+    from bandcast.io.assembly.scratch import Scratch
 
 BLOCK_BYTES = 2**21
 _OPENERS: dict[bytes, Callable[[Any], Any]] = {
@@ -48,7 +48,7 @@ class Source:
     @cached_property
     def scratch(self) -> "Scratch":
         """Where its levels wait. `read` gives all its sources the same."""
-        from bandcast.io.scratch import Scratch  # it loads xarray
+        from bandcast.io.assembly.scratch import Scratch  # it loads xarray
 
         return Scratch()
 

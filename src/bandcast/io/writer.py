@@ -11,7 +11,8 @@ import xarray as xr
 from bandcast import cluster, files, progress, spectrum
 from bandcast.errors import BandcastError
 from bandcast.files import PathLike
-from bandcast.io import corrections, netcdf, store, wide, workbench
+from bandcast.io import corrections
+from bandcast.io.formats import netcdf, wide, workbench, zarr_store
 from bandcast.io.reader import Paths, listed, opened
 from bandcast.io.recordings import Reading
 
@@ -20,7 +21,7 @@ _WRITERS = {
     ".csv.gz": wide.write,
     ".parquet": wide.write_parquet,
     ".nc": netcdf.write,
-    ".zarr": store.write,
+    ".zarr": zarr_store.write,
 }
 _EXPORTS = {"wwb": {".csv": workbench.write, ".txt": workbench.write}}
 
@@ -32,8 +33,8 @@ def write(log: xr.DataArray | xr.Dataset, path: PathLike, format: str | None = N
     `format="wwb"` saves its peak levels as Shure Wireless Workbench imports them.
     """
     writer, log = _writer(path, format), spectrum.check(log)
-    if writer is store.write:
-        store.write(log, Path(path))
+    if writer is zarr_store.write:
+        zarr_store.write(log, Path(path))
         return
     with progress.task("Writing"), files.whole(path) as scratch:
         writer(log, scratch)
@@ -71,7 +72,7 @@ def convert(
         if correction is not None:
             log = corrections.applied(log, correction)
         write(log, output, format)
-        return store.read(Path(output)).sel(time=log["time"]) if shared else log
+        return zarr_store.read(Path(output)).sel(time=log["time"]) if shared else log
 
 
 def _writer(path: PathLike, format: str | None) -> Callable[[xr.DataArray, Path], None]:

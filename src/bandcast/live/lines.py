@@ -13,7 +13,8 @@ import xarray as xr
 
 from bandcast import errors
 from bandcast.errors import BandcastError
-from bandcast.io import limits, sweep_log, wide
+from bandcast.io import limits
+from bandcast.io.formats import sweep_log, wide
 from bandcast.io.source import Source
 
 OPENING_LINES = 200  # of titles, headers and a driver's chatter

@@ -13,7 +13,7 @@ import xarray as xr
 from bandcast.detect.receiver.correction import Baseline, correct
 from bandcast.errors import BandcastError, check_count
 from bandcast.files import PathLike
-from bandcast.io import clock
+from bandcast.io.assembly import clock
 from bandcast.io.corrections import Correction
 from bandcast.io.reader import read
 from bandcast.live import feeds, rtl_tcp

@@ -7,7 +7,7 @@ import xarray as xr
 
 from bandcast import progress, spectrum, stft
 from bandcast.errors import BandcastError
-from bandcast.io.merge import merge
+from bandcast.io.assembly.merge import merge
 from bandcast.recording import Recording
 
 BINS = 1024

@@ -7,8 +7,8 @@ import xarray as xr
 
 from bandcast import spectrum, tiles
 from bandcast.errors import BandcastError
-from bandcast.io import mosaic
-from bandcast.io.mosaic import Mosaic, Patch
+from bandcast.io.assembly import mosaic
+from bandcast.io.assembly.mosaic import Mosaic, Patch
 
 _COARSEST_STAMP = np.timedelta64(60, "s")
 

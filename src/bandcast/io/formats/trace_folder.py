@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from bandcast import spectrum, tiles
-from bandcast.io import merge, trace, undated
+from bandcast.io.assembly import merge, undated
+from bandcast.io.formats import trace
 
 _SPACED = bytes.maketrans(b",;", b"  ")
 _MOST_BYTES = 2**22

@@ -13,9 +13,12 @@ from numpy.typing import ArrayLike
 
 from bandcast import tiles, units
 from bandcast.errors import BandcastError, warn
-from bandcast.io import header, limits, pieces, records, rows, sheet, stamps, text
-from bandcast.io.pieces import Piece
+from bandcast.io import limits
+from bandcast.io.assembly import pieces, sweep_rows
+from bandcast.io.assembly.pieces import Piece
+from bandcast.io.parsing import binary, rows, stamps, text
 from bandcast.io.source import Source, reading
+from bandcast.io.tables import header
 
 
 def is_npy(source: Source) -> bool:
@@ -59,7 +62,7 @@ def npy_blocks(source: Source) -> Iterator[np.ndarray]:
     n_sweeps, n_bins = (1, *shape)[-2:]
     limits.check_shape(source.name, n_sweeps, n_bins, source.stored_bytes)
     if not by_column:
-        yield from records.even(source, dtype, n_bins, start.tell())
+        yield from binary.even(source, dtype, n_bins, start.tell())
         return
     if source.path and source.stored_bytes >= start.tell() + n_sweeps * n_bins * dtype.itemsize:
         for sweeps in tiles.stretches(n_sweeps, n_bins // 4):
@@ -70,10 +73,10 @@ def npy_blocks(source: Source) -> Iterator[np.ndarray]:
             with reading(source.name), source.path.open("rb", buffering=0) as file:
                 at = range(first, first + n_bins * n_sweeps * dtype.itemsize, n_sweeps * dtype.itemsize)
                 content = b"".join(file.read(size) for _ in map(file.seek, at))
-            yield records.finite(np.frombuffer(content, dtype).reshape(n_bins, -1).T.copy())
+            yield binary.finite(np.frombuffer(content, dtype).reshape(n_bins, -1).T.copy())
         return
     limits.check_shape(source.name, n_sweeps, n_bins)
-    bins = list(records.even(source, dtype, n_sweeps, start.tell()))
+    bins = list(binary.even(source, dtype, n_sweeps, start.tell()))
     if sum(map(len, bins)) != n_bins:
         raise BandcastError(f"{source.name}: it is stored bin by bin and cut short, so no sweep is whole.")
     yield np.ascontiguousarray(np.concatenate(bins).T)
@@ -123,7 +126,7 @@ def _read_text(source: Source, freqs_hz: units.Range | ArrayLike, timezone: Zone
         if dated:
             ns, utc = stamps.parse(source.name, table.stamps)
             times = stamps.Times(ns[table.stamp], utc[table.stamp])
-        return sheet.piece(source.name, table, line, freq_hz, times)
+        return sweep_rows.piece(source.name, table, line, freq_hz, times)
 
     return pieces.gather(source, map(piece, chain([table], tables)), timezone, unit="dB", format="matrix")
 

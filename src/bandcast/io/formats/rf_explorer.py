@@ -8,8 +8,11 @@ import xarray as xr
 
 from bandcast import units
 from bandcast.errors import BandcastError, warn
-from bandcast.io import header, limits, pieces, rows, sheet, stamps, text, undated
+from bandcast.io import limits
+from bandcast.io.assembly import pieces, sweep_rows, undated
+from bandcast.io.parsing import rows, stamps, text
 from bandcast.io.source import Source
+from bandcast.io.tables import header
 
 _HEADINGS = re.compile(r'\W*sweep"? *([,;\t| ])\W*date\W+time\W+milliseconds', re.IGNORECASE)
 _NUMBERED = re.compile(r"\d+([,;\t| ])")
@@ -31,7 +34,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         tables = rows.read(source, rows.Layout(separator, stamp_fields=1, head_fields=0))
         count = re.search(r"per entry: *(\d{1,5})", notes)
         freq_hz = start_hz + step_hz * np.arange(int(count[1]) if count else 0)
-        found = (sheet.piece(name, table, line, freq_hz, None) for table in tables)
+        found = (sweep_rows.piece(name, table, line, freq_hz, None) for table in tables)
         return pieces.gather(source, found, None, unit="dBm", format="RF Explorer")
 
     line, separator = headed
@@ -45,7 +48,9 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
             + "." * (separator != ",")
         )
     tables = rows.read(source, rows.Layout(separator, stamp_fields=3, head_fields=1))
-    found = (sheet.piece(name, t, line + 1, freq_hz, _row_times(name, t, separator, notes)) for t in tables)
+    found = (
+        sweep_rows.piece(name, t, line + 1, freq_hz, _row_times(name, t, separator, notes)) for t in tables
+    )
     return pieces.gather(source, found, timezone, unit="dBm", format="RF Explorer")
 
 

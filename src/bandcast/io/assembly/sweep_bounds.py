@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandcast.io.tunings import Tunings
+from bandcast.io.assembly.tunings import Tunings
 
 _PAUSE_NS = 2 * 10**9
 

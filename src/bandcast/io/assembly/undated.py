@@ -8,8 +8,9 @@ import xarray as xr
 
 from bandcast import units
 from bandcast.errors import BandcastError, warn
-from bandcast.io import clock, stamps
+from bandcast.io.assembly import clock
 from bandcast.io.iq.names import parse_time
+from bandcast.io.parsing import stamps
 
 _NOTE = "_stamp"
 _IN_NOTES = re.compile(

@@ -10,10 +10,12 @@ import pandas as pd
 import xarray as xr
 
 from bandcast.errors import warn
-from bandcast.io import axis, limits, pieces, rows, stamps, sweeps, text
-from bandcast.io.pieces import Piece
+from bandcast.io import limits
+from bandcast.io.assembly import axis, pieces, sweep_bounds
+from bandcast.io.assembly.pieces import Piece
+from bandcast.io.assembly.tunings import Tunings
+from bandcast.io.parsing import rows, stamps, text
 from bandcast.io.source import Source
-from bandcast.io.tunings import Tunings
 
 
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
@@ -70,8 +72,8 @@ def _piece(
         # soapy_power alone writes the edges as floats, and its times in UTC.
         known["producer"] = "soapy_power" if known["float_edges"] and not repeats.any() else "rtl_power"
     producer = known["producer"]
-    sweep = sweeps.number(tunings, tuning, stamp, times.ns, one_stamp=producer == "rtl_power")
-    if producer == "rtl_power" and sweeps.scattered(sweep, tuning, stamp, times.ns):
+    sweep = sweep_bounds.number(tunings, tuning, stamp, times.ns, one_stamp=producer == "rtl_power")
+    if producer == "rtl_power" and sweep_bounds.scattered(sweep, tuning, stamp, times.ns):
         steps_ns = np.diff(times.ns[stamp])
         if steps_ns.min() < 0 < steps_ns.max():
             first = line[1:][steps_ns < 0][0] + 1
@@ -95,7 +97,7 @@ def _piece(
     index = np.arange(hop.size) - np.repeat(np.cumsum(n_bins) - n_bins, n_bins)
     freq_hz = first_hz[hop] + index * step_hz[hop]
     if axis.overlap(freq_hz, hop, step_hz):
-        keep = axis.trim(freq_hz, hop, step_hz, sweeps.runs(tuning, sweep, n_bins.size), tunings.n_rows)
+        keep = axis.trim(freq_hz, hop, step_hz, sweep_bounds.runs(tuning, sweep, n_bins.size), tunings.n_rows)
         hop, index, freq_hz = hop[keep], index[keep], freq_hz[keep]
         if (hidden := ~np.isin(tuning, hop)).any():
             warn(f"{name}: skipped {place} {line[hidden][0] + 1}, whose bins other hops cover.")

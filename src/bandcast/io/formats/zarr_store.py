@@ -18,7 +18,8 @@ import xarray as xr
 
 from bandcast import cluster, files, progress, tiles
 from bandcast.errors import BandcastError
-from bandcast.io import additions, limits, netcdf
+from bandcast.io import limits
+from bandcast.io.formats import netcdf, zarr_additions
 
 VERSION = 1
 _CHUNK_CELLS = 2**20
@@ -61,7 +62,7 @@ def write(log: xr.DataArray, path: Path) -> None:
             _check_ours(path)
             try:
                 with FileLock(path / ".lock", blocking=False):
-                    _fill(path, *additions.of(log, read(path), path))
+                    _fill(path, *zarr_additions.of(log, read(path), path))
             except Timeout:
                 raise BandcastError(f"{path}: another process is adding to it.") from None
         elif path.exists() and (not path.is_dir() or any(path.iterdir())):

@@ -8,9 +8,13 @@ import xarray as xr
 
 from bandcast import spectrum
 from bandcast.errors import BandcastError, warn
-from bandcast.io import columns, limits, parquet, rows, tables, text, trace_start, undated
-from bandcast.io.long import FREQUENCY, LEVEL, level_unit, unit_of
+from bandcast.io import limits, tables
+from bandcast.io.assembly import undated
+from bandcast.io.formats import trace_start
+from bandcast.io.formats.long import FREQUENCY, LEVEL, level_unit, unit_of
+from bandcast.io.parsing import rows, text
 from bandcast.io.source import Source
+from bandcast.io.tables import columns, parquet
 
 BLANK_BELOW_DB = -800  # analysers fill a trace that is off with -1000 or -2147.48
 _MOST_WHOLE_MHZ = 20_000

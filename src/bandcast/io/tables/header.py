@@ -6,8 +6,8 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from bandcast.errors import BandcastError
-from bandcast.io import stamps, text
-from bandcast.io.columns import Column
+from bandcast.io.parsing import stamps, text
+from bandcast.io.tables.columns import Column
 
 SPACES = " "
 NO_SEPARATOR = "\x1f"

@@ -9,7 +9,8 @@ import xarray as xr
 
 from bandcast import spectrum, tiles
 from bandcast.errors import BandcastError
-from bandcast.io import axis, limits
+from bandcast.io import limits
+from bandcast.io.assembly import axis
 
 Places = range | np.ndarray
 

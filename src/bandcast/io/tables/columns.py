@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
-from bandcast.io import stamps, text
+from bandcast.io.parsing import stamps, text
 
 if TYPE_CHECKING:
     import polars as pl

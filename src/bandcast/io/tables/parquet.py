@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bandcast.errors import BandcastError
-from bandcast.io import columns, limits, records, stamps
+from bandcast.io import limits
+from bandcast.io.parsing import binary, stamps
 from bandcast.io.source import Source
+from bandcast.io.tables import columns
 
 if TYPE_CHECKING:
     import polars as pl
@@ -93,7 +95,7 @@ def sweeps(
                 raise columns.CellError(ns.argmin(), "the time is missing")
             power_db = np.empty((len(bins), table.height), np.float32)
             for at, place in enumerate(bins):
-                power_db[at] = records.finite(columns.quantities(table[place], "number", "", "")[0])
+                power_db[at] = binary.finite(columns.quantities(table[place], "number", "", "")[0])
         except columns.CellError as error:
             raise BandcastError(
                 f"{source.name}: on row {first + error.args[0] + 1}, column {place!r}: {error.args[1]}."

@@ -8,8 +8,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import xarray as xr
 
-from bandcast.io import delimited, limits, records, rows, stamps, sweep_log, text
+from bandcast.io import limits
+from bandcast.io.formats import sweep_log
+from bandcast.io.parsing import binary, rows, stamps, text
 from bandcast.io.source import Source
+from bandcast.io.tables import delimited
 
 NAME = "rtl_power_fftw text"
 _START = re.compile(rb"# (?i:acquisition start): *([^\n]*)\n(?:[ \t]*(?:#[^\n]*)?\n)*")
@@ -86,7 +89,7 @@ def _plain_points(bodies: list[bytes]) -> list[tuple[np.ndarray, np.ndarray]]:
     with suppress(pl.exceptions.PolarsError):
         schema = {"freq": pl.Float64, "level": pl.Float64}
         frame = pl.read_csv(b"\n".join(bodies), separator=" ", has_header=False, schema=schema)
-        freq_hz, power_db = frame["freq"].to_numpy(), records.finite(frame["level"].to_numpy())
+        freq_hz, power_db = frame["freq"].to_numpy(), binary.finite(frame["level"].to_numpy())
         if (
             bodies
             and frame.height == ends[-1]
@@ -107,4 +110,4 @@ def _points(lines: bytes) -> tuple[np.ndarray, np.ndarray]:
             -1, 2
         )
         pairs = pairs[~np.isnan(pairs[:, 0])]  # the driver's messages
-    return np.where(np.abs(pairs[:, 0]) < 1e13, pairs[:, 0], np.nan), records.finite(pairs[:, 1])
+    return np.where(np.abs(pairs[:, 0]) < 1e13, pairs[:, 0], np.nan), binary.finite(pairs[:, 1])

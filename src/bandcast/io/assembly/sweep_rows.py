@@ -3,8 +3,9 @@
 import numpy as np
 
 from bandcast.errors import BandcastError
-from bandcast.io import limits, rows, stamps
-from bandcast.io.pieces import Piece
+from bandcast.io import limits
+from bandcast.io.assembly.pieces import Piece
+from bandcast.io.parsing import rows, stamps
 
 
 def piece(

@@ -9,7 +9,8 @@ import xarray as xr
 
 from bandcast import spectrum, tiles
 from bandcast.errors import BandcastError
-from bandcast.io import clock, limits, mosaic
+from bandcast.io import limits
+from bandcast.io.assembly import clock, mosaic
 from bandcast.io.source import Source
 
 VERSION = 1

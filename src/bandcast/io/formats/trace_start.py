@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandcast.io import columns, header, text
-from bandcast.io.long import FREQUENCY
+from bandcast.io.formats.long import FREQUENCY
+from bandcast.io.parsing import text
+from bandcast.io.tables import columns, header
 
 _NUMBER = re.compile(
     r"[-+−]?(?:\d{1,3}(?:\s\d{3})+|\.?\d)[\d.,']*(?:e[-+]?\d+)?(?:\s*(?:[kmg]?hz|[kmg]|db\w*))?",

@@ -6,8 +6,9 @@ import xarray as xr
 
 from bandcast import spectrum, tiles
 from bandcast.errors import BandcastError
-from bandcast.io import clock, limits, mosaic
-from bandcast.io.mosaic import Mosaic, Patch
+from bandcast.io import limits
+from bandcast.io.assembly import clock, mosaic
+from bandcast.io.assembly.mosaic import Mosaic, Patch
 
 
 def merge(parts: list[xr.DataArray]) -> xr.DataArray:

@@ -11,7 +11,9 @@ import numpy as np
 import xarray as xr
 
 from bandcast.errors import BandcastError, warn
-from bandcast.io import limits, records, rows, stamps, sweep_log, text
+from bandcast.io import limits
+from bandcast.io.formats import sweep_log
+from bandcast.io.parsing import binary, rows, stamps, text
 from bandcast.io.source import Source, sources
 
 _NUMBERS = "frequency bins", "scans", "startfreq", "endfreq", "stepfreq"
@@ -37,7 +39,7 @@ def blocks(source: Source, met: Path) -> Iterator[rows.Rows]:
     """The file has no time for each sweep, so they are spaced evenly from the first stamp to the last."""
     (n_bins, n_sweeps, first_hz, last_hz, step_hz), (first_ns, last_ns) = _extent(met)
     limits.check(source.name, "bins", n_bins, limits.BINS)
-    sweeps, done = records.even(source, np.dtype("<f4"), n_bins), 0
+    sweeps, done = binary.even(source, np.dtype("<f4"), n_bins), 0
     if (first := next(sweeps, None)) is None:
         return
     low_hz, width_hz = _hops(source.name, first, first_hz, last_hz, step_hz)

@@ -1,23 +1,4 @@
-"""The one reader of a table with named columns, as people save it: delimited text, compressed, or Parquet.
-
-    table = tables.read(
-        "sites.csv",
-        {
-            "site": Column("text", "name, sensor"),
-            "freq_hz": Column("hz", "frequency, centre"),  # also "Freq (MHz)", "freq_khz", "433.92 MHz"
-            "power_db": Column("number", "level, rssi", blanks=True),
-            "time": Column("time", "timestamp, date", required=False),  # joins a date and a time column
-        },
-        headerless=[["freq_hz"], ["freq_hz", "power_db"]],  # by the number of columns, if there is no header
-    )
-    table["freq_hz"]  # an array; `"time" in table` tells whether an optional column is there
-    table.check(table["freq_hz"] > 0, "the frequency is not positive")  # names the file and the line
-    table.frame()  # a pandas.DataFrame
-
-Kinds: "number", "hz" and "seconds" give float64, "time" datetime64[ns], and "text" str objects. "seconds"
-also takes 01:02:03.5, and dates, which count from 1970. A key is a heading too, with or without its unit.
-"power_db" is converted if its heading names watts or volts.
-"""
+"""Finding the columns that were asked for, and turning their cells into values."""
 
 import io
 import re
@@ -31,17 +12,16 @@ import numpy as np
 
 from bandcast.errors import BandcastError
 from bandcast.files import PathLike
-from bandcast.io import columns as kinds
-from bandcast.io import delimited, parquet, stamps, text
-from bandcast.io import header as headers
-from bandcast.io.columns import CellError, Cells, Column
-from bandcast.io.header import Header
+from bandcast.io.parsing import stamps, text
 from bandcast.io.source import Source, sources
+from bandcast.io.tables import columns as kinds
+from bandcast.io.tables import delimited, parquet
+from bandcast.io.tables import header as headers
+from bandcast.io.tables.columns import CellError, Cells, Column
+from bandcast.io.tables.header import Header
 
 if TYPE_CHECKING:
     import pandas as pd
-
-__all__ = ["Column", "Table", "read"]
 
 
 @dataclass
@@ -225,7 +205,7 @@ def _values(
         blank = ns == stamps.INVALID
         local = ~(utc | blank | (unit in ("utc", "gmt")))
         if timezone and local.any():
-            from bandcast.io import clock  # it loads pandas
+            from bandcast.io.assembly import clock  # it loads pandas
 
             # Only the times before tell which pass of a repeated hour a batch begins in.
             shown = np.r_[table.lately.get(key, ns[:0]), ns[local]]

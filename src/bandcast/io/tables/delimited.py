@@ -11,10 +11,10 @@ from contextlib import suppress
 import numpy as np
 
 from bandcast.errors import BandcastError, warn
-from bandcast.io import text
-from bandcast.io.columns import Cells
-from bandcast.io.header import SPACES, Header
+from bandcast.io.parsing import text
 from bandcast.io.source import Source, reading
+from bandcast.io.tables.columns import Cells
+from bandcast.io.tables.header import SPACES, Header
 
 POLARS_FROM_BYTES = 2**19
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from bandcast import tiles
 from bandcast.errors import BandcastError, warn
-from bandcast.io import limits, text
+from bandcast.io import limits
+from bandcast.io.parsing import text
 from bandcast.io.source import Source
 
 _STAMP_BYTES = 48
@@ -197,7 +198,7 @@ def _parsed(source: Source, layout: Layout) -> Iterator[Rows | None]:
 
 
 def _parse_compiled(block: bytes, layout: Layout) -> Rows:
-    from bandcast.io._scan import scan
+    from bandcast.io.parsing.scanner import scan
 
     if len(block) < 16 or not block.endswith(b"\n"):
         return _parse(block, layout)

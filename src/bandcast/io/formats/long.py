@@ -11,11 +11,13 @@ import xarray as xr
 
 from bandcast import tiles
 from bandcast.errors import BandcastError
-from bandcast.io import limits, parquet, pieces, stamps, tables
-from bandcast.io.merge import merge
-from bandcast.io.pieces import Piece
+from bandcast.io import limits, tables
+from bandcast.io.assembly import pieces
+from bandcast.io.assembly.merge import merge
+from bandcast.io.assembly.pieces import Piece
+from bandcast.io.parsing import stamps
 from bandcast.io.source import Source
-from bandcast.io.tables import Column
+from bandcast.io.tables import Column, parquet
 
 FREQUENCY = Column("hz", "frequency, f, center frequency, centre frequency, center freq, center, centre")
 LEVEL = Column(

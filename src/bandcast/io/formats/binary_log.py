@@ -8,7 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from bandcast.errors import warn
-from bandcast.io import records, rows, stamps, sweep_log, undated
+from bandcast.io.assembly import undated
+from bandcast.io.formats import sweep_log
+from bandcast.io.parsing import binary, rows, stamps
 from bandcast.io.source import Source
 
 _HACKRF = np.dtype([("bytes", "<u4"), ("low_hz", "<u8"), ("high_hz", "<u8")])
@@ -22,7 +24,7 @@ _SOAPY = np.dtype(
 
 
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
-    if records.starts_with(source, _HACKRF, _hackrf_count):
+    if binary.starts_with(source, _HACKRF, _hackrf_count):
         tables = rows.batches(source.name, hackrf_blocks(source))
         log = sweep_log.assemble(source, tables, _local, None, "hackrf_sweep binary", place="record")
         return log.assign_coords(time=undated.nominal(len(log))).assign_attrs(nominal_time=1)
@@ -46,13 +48,13 @@ def _local(ns: np.ndarray) -> stamps.Times:
 
 
 def hackrf_blocks(source: Source) -> Iterator[rows.Rows]:
-    for heads, levels in records.headed(source, _HACKRF, _hackrf_count):
+    for heads, levels in binary.headed(source, _HACKRF, _hackrf_count):
         n_bins = levels.shape[1]
         yield rows.of_hops(0, heads["low_hz"], heads["high_hz"], levels, samples=4 * n_bins)
 
 
 def soapy_blocks(source: Source) -> Iterator[rows.Rows]:
-    for heads, levels in records.headed(source, _SOAPY, _soapy_count):
+    for heads, levels in binary.headed(source, _SOAPY, _soapy_count):
         ns = np.round(heads["stop_s"] * 1e6).astype(np.int64) * 1000
         yield rows.of_hops(ns, heads["low_hz"], heads["high_hz"], levels)
 

@@ -8,8 +8,10 @@ import numpy as np
 import xarray as xr
 
 from bandcast.errors import BandcastError, warn
-from bandcast.io import limits, pieces, rows, sheet, stamps, text
-from bandcast.io.long import unit_of
+from bandcast.io import limits
+from bandcast.io.assembly import pieces, sweep_rows
+from bandcast.io.formats.long import unit_of
+from bandcast.io.parsing import rows, stamps, text
 from bandcast.io.source import Source
 
 NAME = "ITU-R SM.1809 CEF"
@@ -43,7 +45,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     def piece(table: rows.Rows) -> pieces.Piece:
         ns, utc = stamps.parse(name, np.strings.add(f"{date} ".encode(), table.stamps))
         times = stamps.Times(ns[table.stamp], utc[table.stamp])
-        return sheet.piece(name, table, first_line, np.arange(sum(map(len, segments))), times)
+        return sweep_rows.piece(name, table, first_line, np.arange(sum(map(len, segments))), times)
 
     source.selection = replace(source.selection, start=None, stop=None, band_hz=None)  # no days or bins yet
     found = list(pieces.kept(source, map(piece, rows.read(source, layout))))

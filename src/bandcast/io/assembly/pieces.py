@@ -10,10 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from bandcast import spectrum, tiles, units
-from bandcast.io import clock, limits, mosaic, undated
-from bandcast.io.mosaic import Mosaic, Patch
+from bandcast.io import limits
+from bandcast.io.assembly import clock, mosaic, undated
+from bandcast.io.assembly.mosaic import Mosaic, Patch
+from bandcast.io.parsing.stamps import Times
 from bandcast.io.source import Source
-from bandcast.io.stamps import Times
 
 
 @dataclass(frozen=True)

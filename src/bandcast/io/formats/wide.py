@@ -13,12 +13,15 @@ import xarray as xr
 
 from bandcast import spectrum, tiles, units
 from bandcast.errors import BandcastError
-from bandcast.io import limits, parquet, pieces, rows, sheet, stamps, text
-from bandcast.io.columns import BARE_FROM_HZ
-from bandcast.io.long import unit_of
-from bandcast.io.merge import merge
-from bandcast.io.pieces import Piece
+from bandcast.io import limits
+from bandcast.io.assembly import pieces, sweep_rows
+from bandcast.io.assembly.merge import merge
+from bandcast.io.assembly.pieces import Piece
+from bandcast.io.formats.long import unit_of
+from bandcast.io.parsing import rows, stamps, text
 from bandcast.io.source import Source
+from bandcast.io.tables import parquet
+from bandcast.io.tables.columns import BARE_FROM_HZ
 
 _TIME_HEADING = re.compile(r"(?=.*(?:time|date))(?:time|date|stamp|utc|local|unix|epoch|[ms\W_])+", re.I)
 _FREQUENCY_HEADING = re.compile(
@@ -86,7 +89,7 @@ def _pieces(name: str, tables: Iterable[rows.Rows], first: _Header, separator: s
                 stamp = table.stamp[own]
                 utc = times.utc[stamp] | bool(re.search(r"utc\W*$", header.stamp_headings[-1], re.IGNORECASE))
                 power_db, shown = (
-                    sheet.levels(table.levels, offset[own], freq_hz),
+                    sweep_rows.levels(table.levels, offset[own], freq_hz),
                     stamps.Times(times.ns[stamp], utc),
                 )
                 yield Piece(

@@ -1,0 +1,1 @@
+"""From bytes to numbers and times, whatever the format."""
