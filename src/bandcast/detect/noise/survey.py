@@ -11,8 +11,8 @@ import xarray as xr
 from scipy import ndimage, special
 
 from bandcast import cluster, progress, tiles
-from bandcast.detect.noise import hop_shape, law, quiet_level, raised_stretches, smoothing
-from bandcast.detect.noise.law import Law
+from bandcast.detect.noise import hop_shape, quiet_level, raised_stretches, smoothing
+from bandcast.detect.noise.law import Law, fit, fit_top
 
 _PASSES = 3
 _WIDEST_WINDOW_HZ = 200e6  # over more than this, antennas and tuners vary as much as signals do
@@ -116,7 +116,7 @@ def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> t
     law = quiet_level.rough_law(varying_db[:: 1 + cells_db.size // _MOST_FITTED])
     only_signals = False
     if np.mean(written_db == clipping_db) > 0.5:
-        top = law.fit_top(_sample_of(cells_db, rng) - (clipping_db + 0.51 * rounding_db + 1e-4), law)
+        top = fit_top(_sample_of(cells_db, rng) - (clipping_db + 0.51 * rounding_db + 1e-4), law)
         law, only_signals = top or Law.averaged(0, 0), top is None
     scale, drift_db, profile = np.ones(n_bins), np.zeros(n_sweeps, np.float32), None
     burst = np.zeros(n_sweeps, bool)
@@ -142,7 +142,7 @@ def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> t
             censored_db = float(np.quantile(residual_db[at_limit], 0.99)) + 1e-3
         fitted_db = _sample_of(residual_db, rng)
         if not only_signals or np.quantile(clipped[calm].mean(axis=0), 0.1) < 0.5:  # some bins show noise
-            law = law.fit(fitted_db, law, clipped_at_db=censored_db)
+            law = fit(fitted_db, law, clipped_at_db=censored_db)
 
     if steady.any():
         rows_db = (cells_db[:, steady] - drift_db[sweeps, None]).T

@@ -63,9 +63,9 @@ class Heard:
         log = spectrum.check_observed(log)
         noise = noise_floor(log)
         found = signals(log, band_hz=band_hz, noise=noise, **detector)
-        excess_db = excess_db(log, noise=noise, **detector).to_numpy()
+        over_db = excess_db(log, noise=noise, **detector).to_numpy()
         span_s, _ = durations.spans_s(spectrum.elapsed_s(log))
-        return cls(log, noise, found, spectrum.levels_db(log), excess_db, span_s)
+        return cls(log, noise, found, spectrum.levels_db(log), over_db, span_s)
 
     def looks(self, freq_hz: np.ndarray, width_hz: np.ndarray) -> list[Look | None]:
         """At the rising ranges; None where nobody listened."""
