@@ -43,10 +43,10 @@ _BUILT_IN = {
         "lstm-2d": "bandcast.forecast.networks.lstm_2d:Lstm2d",
     },
     "maps": {
-        "idw": "bandcast.maps.idw:Idw",
-        "kriging": "bandcast.maps.kriging:Kriging",
+        "idw": "bandcast.maps.interpolation.idw:Idw",
+        "kriging": "bandcast.maps.interpolation.kriging:Kriging",
         "auto": "bandcast.maps.auto:Auto",
-        "sources": "bandcast.maps.networks.sources:Sources",
+        "sources": "bandcast.maps.sources.family:Sources",
         "mlp": "bandcast.maps.networks.family:MlpInSpace",
         "lstm-3d": "bandcast.maps.networks.family:Lstm3d",
         "lstm-3d-cnn": "bandcast.maps.networks.family:Lstm3dCnn",

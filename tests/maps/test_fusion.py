@@ -10,7 +10,7 @@ from pyproj import Geod
 
 import bandcast
 from bandcast import BandcastError, BandcastWarning, maps
-from bandcast.maps.fusion import Fusion
+from bandcast.maps.fusion.fuse import Fusion
 from bandcast.maps.geography import Plane
 from bandcast.maps.observations import Rows
 

@@ -11,9 +11,9 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from bandcast import maps
-from bandcast.maps import standing
-from bandcast.maps.process import Blocks, Kernel, distances_m
-from bandcast.maps.scene import Courses
+from bandcast.maps.interpolation import mean_levels
+from bandcast.maps.interpolation.kernel import Blocks, Kernel, distances_m
+from bandcast.maps.interpolation.samples import Series
 
 KERNEL = Kernel(rough=0.5, rough_m=60, smooth=0.4, smooth_m=300, nugget=0.05, noise=0.1)
 
@@ -45,8 +45,8 @@ def test_a_fitted_kernel_kriges_nearly_as_well_as_the_true_one():
     xy_m = rng.uniform(0, 1500, (900, 2))
     full = covariance(xy_m, xy_m) + 0.15 * np.eye(900)
     value = np.linalg.cholesky(full) @ rng.normal(size=900)
-    kernel = standing.fit_kernel(xy_m[:600], value[:600, None], np.ones((600, 1)), np.ones(1), 0)
-    index, weight, variance = standing.neighbours(kernel, xy_m[:600], np.ones(600), xy_m[600:])
+    kernel = mean_levels.fit_kernel(xy_m[:600], value[:600, None], np.ones((600, 1)), np.ones(1), 0)
+    index, weight, variance = mean_levels.neighbours(kernel, xy_m[:600], np.ones(600), xy_m[600:])
     square = (np.vecdot(weight, value[index]) - value[600:]) ** 2
     best = (full[600:, :600] @ np.linalg.solve(full[:600, :600], value[:600]) - value[600:]) ** 2
     assert square.mean() < 1.04 * best.mean()
@@ -82,7 +82,7 @@ def test_kriging_forecasts_an_autoregression_as_theory_says(table):
 )
 def test_the_nearest_reading_is_that_of_a_search(cells, station, slot):
     key = np.array(sorted(10 * own + tick for own, tick in cells))
-    level_db, lead = Courses(key, 1.0 * key, -1.0 * key, 0, 10, 1).nearest(
+    level_db, lead = Series(key, 1.0 * key, -1.0 * key, 0, 10, 1).nearest(
         np.array([station]), np.array([0]), np.array([slot])
     )
     best = min((tick - slot for own, tick in sorted(cells) if own == station), key=abs, default=np.inf)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bandcast.maps.networks import runs, switching
-from bandcast.maps.networks.spread import Fields
+from bandcast.maps.sources import runs, switching
+from bandcast.maps.sources.fields import Fields
 
 NO_RUNS = np.zeros((2, runs.LONGEST), np.float32)
 

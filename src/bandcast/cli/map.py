@@ -72,7 +72,7 @@ def map(
     """Map levels from many sensors or a drive test. -o takes .html, .nc, .geojson, .csv or .json."""
     from bandcast import maps
     from bandcast.learn import settings as known
-    from bandcast.maps import reading
+    from bandcast.maps.reading import files as reading
 
     if at is not None:
         if lat or lon or len(parts := at.replace(",", " ").split()) != 2:

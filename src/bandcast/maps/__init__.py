@@ -3,5 +3,5 @@
 from bandcast.maps.exporting import export as export
 from bandcast.maps.model import Model as Model
 from bandcast.maps.model import fit as fit
-from bandcast.maps.reading import read as read
+from bandcast.maps.reading.files import read as read
 from bandcast.maps.validation import leave_one_out as leave_one_out

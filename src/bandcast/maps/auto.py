@@ -7,14 +7,14 @@ import numpy as np
 from scipy import special
 from scipy.optimize import nnls
 
-from bandcast.maps import trials
-from bandcast.maps.companions import Companions
-from bandcast.maps.idw import Idw
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
-from bandcast.maps.kriging import Kriging
-from bandcast.maps.pathloss import PathLoss
-from bandcast.maps.scene import Scene, Usual
-from bandcast.maps.switched import Switched
+from bandcast.maps.interpolation import holdout
+from bandcast.maps.interpolation.idw import Idw
+from bandcast.maps.interpolation.kriging import Kriging
+from bandcast.maps.interpolation.pathloss import PathLoss
+from bandcast.maps.interpolation.regression import Regression
+from bandcast.maps.interpolation.samples import Samples, Usual
+from bandcast.maps.sources.checked import CheckedSources
 
 MEMBERS = "kriging", "idw", "switched", "companions", "pathloss", "rays"
 _EARLIER, _LEAST_SLOTS = 0.75, 8
@@ -33,8 +33,8 @@ class Auto:
     stretch: np.ndarray  # (situation,): of the standard deviation
     kriging: Kriging
     idw: Idw
-    switched: Switched | None = None
-    companions: Companions | None = None
+    switched: CheckedSources | None = None
+    companions: Regression | None = None
     pathloss: PathLoss | None = None
     rays: PathLoss | None = None
 
@@ -47,11 +47,11 @@ class Auto:
             # Members that remember must not have seen what they are tried on.
             start = slots[int(_EARLIER * len(slots))]
             earlier = replace(training, readings=training.readings.between(slots[0], start))
-            early = replace(cls._unweighted(earlier), switched=Switched.fit(earlier))
+            early = replace(cls._unweighted(earlier), switched=CheckedSources.fit(earlier))
         else:
             whole = early = replace(whole, companions=None)
         members = early._members()
-        tried = trials.run(
+        tried = holdout.run(
             [member.estimate for member in members.values()], training, early.kriging.usual, start
         )
         weight = np.zeros_like(whole.weight)
@@ -62,36 +62,36 @@ class Auto:
                 tried.mean_db[:, cells] - tried.truth_db[cells], _PRIOR[list(members)], prior_cells
             )
         mean_db, sd_db, _ = _blended(weight[tried.situation][:, list(members)].T, tried.mean_db, tried.sd_db)
-        switched = Switched.fit(training) if weight[:, MEMBERS.index("switched")].any() else None
+        switched = CheckedSources.fit(training) if weight[:, MEMBERS.index("switched")].any() else None
         return replace(whole, weight=weight, stretch=tried.stretch(mean_db, sd_db), switched=switched)
 
     @classmethod
     def _unweighted(cls, training: Training) -> Self:
-        scene, seed = Scene.of(training.readings, Usual.of(training)), training.seed
-        kriging = Kriging.on(scene, seed)
+        samples, seed = Samples.of(training.readings, Usual.of(training)), training.seed
+        kriging = Kriging.on(samples, seed)
         return cls(
             training.threshold_db,
-            np.zeros((len(trials.SITUATIONS), len(MEMBERS))),
-            np.ones(len(trials.SITUATIONS)),
+            np.zeros((len(holdout.SITUATIONS), len(MEMBERS))),
+            np.ones(len(holdout.SITUATIONS)),
             kriging,
-            Idw(scene.usual),
+            Idw(samples.usual),
             None,  # slow, so it is fitted only where it counts
-            Companions.fit(scene, training.step_s, seed),
-            *([] if kriging.passing else PathLoss.fit(scene, seed)),
+            Regression.fit(samples, training.step_s, seed),
+            *([] if kriging.passing else PathLoss.fit(samples, seed)),
         )
 
     def _members(self) -> dict:
         return {number: member for number, name in enumerate(MEMBERS) if (member := getattr(self, name))}
 
     def predict(self, known: Readings, at: Cells) -> Estimate:
-        scene = Scene.of(known, self.kriging.usual)
-        situation = trials.situation(scene, at)
+        samples = Samples.of(known, self.kriging.usual)
+        situation = holdout.situation(samples, at)
         weight, answers = self.weight[situation].T, np.full((3, len(MEMBERS), len(at)), np.nan)
         for number, member in reversed(self._members().items()):
             if member is self.kriging:  # it steps in wherever another has no answer
                 weight[0] += np.sum(weight[1:], 0, where=np.isnan(answers[0, 1:]))
             if (rows := np.flatnonzero(weight[number])).size:
-                mean_db, sd_db, p_busy = member.estimate(scene, some := at.only(rows))
+                mean_db, sd_db, p_busy = member.estimate(samples, some := at.only(rows))
                 if p_busy is None:
                     p_busy = special.ndtr(
                         (mean_db - self.threshold_db[some.channel]) / (sd_db * self.stretch[situation[rows]])

@@ -9,8 +9,9 @@ import xarray as xr
 
 from bandcast import units
 from bandcast.errors import BandcastError, check_count
-from bandcast.maps import axes, geography, observations
-from bandcast.maps.fusion import Fusion
+from bandcast.maps import geography, observations
+from bandcast.maps.fusion import axes
+from bandcast.maps.fusion.fuse import Fusion
 from bandcast.maps.interface import Readings
 from bandcast.maps.observations import Rows
 

@@ -16,12 +16,13 @@ from bandcast.errors import BandcastError, check_count, check_pfa, warn
 from bandcast.forecast.horizon import in_slots
 from bandcast.learn import saving, settings
 from bandcast.learn.threads import one_blas_thread
-from bandcast.maps import floors, grids
-from bandcast.maps.fusion import Fusion
+from bandcast.maps import grids
+from bandcast.maps.fusion import floors
+from bandcast.maps.fusion.fuse import Fusion
+from bandcast.maps.fusion.offsets import BY_FLOOR, BY_POSITION
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Estimate, Mapper, Readings, Training
 from bandcast.maps.observations import Rows
-from bandcast.maps.offsets import BY_FLOOR, BY_POSITION
 
 _UNKNOWN_DB = 15.0  # how far levels may differ from anything that was measured, far from it
 _LEAST_WATCHED_S = 3600.0

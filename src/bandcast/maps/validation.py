@@ -9,8 +9,8 @@ from bandcast import progress
 from bandcast.errors import BandcastError
 from bandcast.forecast.slots import evenly
 from bandcast.learn.threads import one_blas_thread
-from bandcast.maps import trials
 from bandcast.maps.interface import Readings
+from bandcast.maps.interpolation import holdout
 from bandcast.maps.model import Model
 from bandcast.maps.observations import Rows
 
@@ -55,7 +55,7 @@ def leave_one_out(model: Model, observations: pd.DataFrame, *, refit: bool | Non
                     "north": at.xy_m[:, 1],
                     "miss": mean_db - at.level_db,
                 }
-                parts.append(pd.DataFrame(columns | {"inside": abs(columns["miss"]) <= trials.Z80 * sd_db}))
+                parts.append(pd.DataFrame(columns | {"inside": abs(columns["miss"]) <= holdout.Z80 * sd_db}))
             advance()
     if not parts:
         raise BandcastError("Leaving a sensor out needs at least two, or one that moved.")
@@ -81,5 +81,5 @@ def _groups(model: Model, known: Readings) -> tuple[np.ndarray, np.ndarray]:
         return_inverse=True,
     )
     if len(sites) == 1:
-        return trials.folds(known, model.seed), np.array(_QUARTERS)
+        return holdout.folds(known, model.seed), np.array(_QUARTERS)
     return group, np.where(sites < 0, "new sensor", model.fusion.sensors.name[sites.clip(0)])

@@ -13,11 +13,12 @@ from bandcast.learn.evolution import evolve
 from bandcast.learn.settings import Setting
 from bandcast.learn.training import mean_loss, train
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
-from bandcast.maps.networks import layers, lessons, stations, view
+from bandcast.maps.networks import layers, lessons, view
 from bandcast.maps.networks.layers import Lesson
 from bandcast.maps.networks.nodes import Nodes, Usual
-from bandcast.maps.networks.sources import MOST_SOURCES, Sources, origins
 from bandcast.maps.networks.view import BESIDE, Asked, Kernel
+from bandcast.maps.sources import stations
+from bandcast.maps.sources.family import MOST_SOURCES, Sources, origins
 
 _RATE = Setting(4e-3, 5e-4, 3e-2, least=1e-6, most=1)
 _STEPS, _GENERATIONS = Setting(400, 400, 400, least=0, most=1_000_000), Setting(0, 0, 0, most=10_000)

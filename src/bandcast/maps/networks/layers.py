@@ -9,8 +9,8 @@ import numpy as np
 
 from bandcast.learn.bank import Bank
 from bandcast.learn.cells import Array, Dense, Mlp, constant, relu, softplus
+from bandcast.maps.interpolation.holdout import Z80
 from bandcast.maps.networks.view import BESIDE, N_MOVES, N_NODE, N_SERIES, N_SIDE, View
-from bandcast.maps.trials import Z80
 
 GRID = 5  # cells along each side; the position that is asked about lies in the middle
 _N_UNITS, _N_JOINED, _N_WIDE = 8, 12, 32

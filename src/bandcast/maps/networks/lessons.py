@@ -9,12 +9,13 @@ from bandcast.errors import BandcastError
 from bandcast.forecast.slots import evenly
 from bandcast.learn import compiled
 from bandcast.maps.interface import Readings
-from bandcast.maps.networks import stations, view
+from bandcast.maps.networks import view
 from bandcast.maps.networks.layers import Lesson
 from bandcast.maps.networks.nodes import Nodes
-from bandcast.maps.networks.runs import FARTHEST
-from bandcast.maps.networks.sources import Sources, origins
 from bandcast.maps.networks.view import Asked, Kernel
+from bandcast.maps.sources import stations
+from bandcast.maps.sources.family import Sources, origins
+from bandcast.maps.sources.runs import FARTHEST
 
 _MOST_SKIPPED = 48  # spots that are hidden around one, so that gaps of every width are learnt
 _NOW, _BEYOND = 0.25, 0.1  # shares of the lessons: at the last reading, and past the horizon

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bandcast.maps.interface import Cells, Readings
-from bandcast.maps.networks import stations
-from bandcast.maps.networks.sources import Followed, Sources
+from bandcast.maps.sources import stations
+from bandcast.maps.sources.family import Followed, Sources
 
 
 class Usual(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from bandcast.learn.cells import Array
-from bandcast.maps.networks.mixing import Guess
 from bandcast.maps.networks.nodes import Nodes
-from bandcast.maps.networks.stations import SAME_M
+from bandcast.maps.sources.mixing import Guess
+from bandcast.maps.sources.stations import SAME_M
 
 BESIDE = np.array([-1, 0, 1])  # the channels that are seen, around a cell's own
 N_SERIES, N_NODE, N_MOVES, N_SIDE = 3, 4, 5, 15

@@ -6,16 +6,16 @@ from typing import Self
 import numpy as np
 
 from bandcast.maps.interface import Cells, Estimate, Training
-from bandcast.maps.networks import stations
-from bandcast.maps.networks.sources import MOST_SOURCES, Sources, origins
-from bandcast.maps.scene import Scene
+from bandcast.maps.interpolation.samples import Samples
+from bandcast.maps.sources import stations
+from bandcast.maps.sources.family import MOST_SOURCES, Sources, origins
 
 _ASTRAY = 4.0  # times the expected squared error
 _LEAD_IN = 4  # slots that are heard before one that is judged
 
 
 @dataclass(frozen=True)
-class Switched:
+class CheckedSources:
     sources: Sources
 
     @classmethod
@@ -25,9 +25,9 @@ class Switched:
         sources = Sources.found(training, stations.find(training.readings), MOST_SOURCES)
         return cls(sources) if len(sources.station_m) and sources.power_db.shape[1] > 1 else None
 
-    def estimate(self, scene: Scene, at: Cells) -> Estimate:
+    def estimate(self, samples: Samples, at: Cells) -> Estimate:
         """NaN where the last readings by the cell's time show something that was not fitted on."""
-        known, n_channels = scene.known, scene.count.shape[1]
+        known, n_channels = samples.known, samples.count.shape[1]
         slots = np.unique(known.slot)
         rows, row = np.unique(origins(slots, at.slot)[0].clip(0), return_inverse=True)
         judged = known.only(np.isin(known.slot, slots[rows]) & np.isin(known.channel, np.unique(at.channel)))
@@ -38,5 +38,5 @@ class Switched:
             cell = np.searchsorted(slots[rows], judged.slot), judged.channel
             np.add.at(count, cell, 1)
             np.add.at(square, cell, ((judged.level_db - mean_db) / sd_db) ** 2)
-        astray = (square > _ASTRAY * (count + 2))[row, at.channel] | (scene.site < 0).all()
+        astray = (square > _ASTRAY * (count + 2))[row, at.channel] | (samples.site < 0).all()
         return Estimate(*np.where(astray, np.nan, np.array(self.sources.predict(known, at))))

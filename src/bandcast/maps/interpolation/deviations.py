@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.spatial import KDTree
 
-from bandcast.maps import standing
 from bandcast.maps.interface import Cells
+from bandcast.maps.interpolation import mean_levels
+from bandcast.maps.interpolation.kernel import UNSEEN, Kernel, distances_m
+from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
 from bandcast.maps.observations import distinct
-from bandcast.maps.process import UNSEEN, Kernel, distances_m
-from bandcast.maps.scene import LEAST_SD_DB, Scene
 
 _NEIGHBOURS = 32
 _SNAPSHOTS, _SAMPLE = 72, 40_000
@@ -19,7 +19,7 @@ _LIVES = np.geomspace(0.2, 2000, 41)
 
 
 @dataclass(frozen=True)
-class Passing:
+class Deviations:
     """The covariance is the kernel's times exp(-lag / life). Only the kernel's noise has no memory."""
 
     kernel: Kernel
@@ -27,12 +27,12 @@ class Passing:
     life_slots: np.ndarray  # (channel,)
 
     @classmethod
-    def fit(cls, scene: Scene, seed: int) -> Self:
-        known, n_channels, rng = scene.known, scene.count.shape[1], np.random.default_rng(seed)
-        rows = np.flatnonzero(scene.point < scene.n_stations)
-        station, channel = scene.point[rows], known.channel[rows]
-        away_db = known.level_db[rows] - scene.mean_db[station, channel]
-        free = (scene.count[: scene.n_stations] - 1).clip(0).sum(0)
+    def fit(cls, samples: Samples, seed: int) -> Self:
+        known, n_channels, rng = samples.known, samples.count.shape[1], np.random.default_rng(seed)
+        rows = np.flatnonzero(samples.point < samples.n_stations)
+        station, channel = samples.point[rows], known.channel[rows]
+        away_db = known.level_db[rows] - samples.mean_db[station, channel]
+        free = (samples.count[: samples.n_stations] - 1).clip(0).sum(0)
         square = np.bincount(channel, away_db**2, n_channels)
         sd_db = np.sqrt((square + square.sum() / max(free.sum(), 1)) / (free + 1)).clip(LEAST_SD_DB)
 
@@ -43,39 +43,39 @@ class Passing:
             known.slot[rows[some]],
             (away_db / sd_db[channel])[some],
         )
-        later_db, lead = scene.courses.nearest(station, channel, slot + _LAGS[:, None])
-        product = away * (later_db - scene.mean_db[station, channel]) / sd_db[channel]
+        later_db, lead = samples.series.nearest(station, channel, slot + _LAGS[:, None])
+        product = away * (later_db - samples.mean_db[station, channel]) / sd_db[channel]
         life_slots, lasting = _memory(product * (lead == 0), lead == 0, channel, sd_db)
 
         snapshot = rng.choice(len(some), _SNAPSHOTS, p=sd_db[channel] ** 2 / np.sum(sd_db[channel] ** 2))
-        stations, channel = np.arange(scene.n_stations)[:, None], channel[snapshot]
-        level_db, lead = scene.courses.nearest(stations, channel, slot[snapshot])
-        value = (level_db - scene.mean_db[stations, channel]) / sd_db[channel]
-        kernel = standing.fit_kernel(
-            scene.xy_m[: scene.n_stations], value, 1.0 * (lead == 0), np.ones(_SNAPSHOTS), seed
+        stations, channel = np.arange(samples.n_stations)[:, None], channel[snapshot]
+        level_db, lead = samples.series.nearest(stations, channel, slot[snapshot])
+        value = (level_db - samples.mean_db[stations, channel]) / sd_db[channel]
+        kernel = mean_levels.fit_kernel(
+            samples.xy_m[: samples.n_stations], value, 1.0 * (lead == 0), np.ones(_SNAPSHOTS), seed
         )
         own = kernel.nugget + kernel.noise  # one snapshot cannot tell them apart
         noise = float(np.clip(1 - lasting, 0.05 * own, own))
         return cls(replace(kernel, nugget=own - noise, noise=noise), sd_db, life_slots)
 
-    def krige(self, scene: Scene, at: Cells) -> tuple[np.ndarray, np.ndarray]:
+    def krige(self, samples: Samples, at: Cells) -> tuple[np.ndarray, np.ndarray]:
         """How far each cell lies from its mean, from the readings nearest in time; and the variance."""
-        kernel, n = self.kernel, scene.n_stations
+        kernel, n = self.kernel, samples.n_stations
         away_db, variance = np.zeros(len(at)), np.full(len(at), kernel.sill + kernel.nugget)
         if n:
-            own = scene.station(at)
+            own = samples.station(at)
             # Cells of one slot and channel that lie nearest to one station share a system of equations.
-            tree = KDTree(scene.xy_m[:n])
+            tree = KDTree(samples.xy_m[:n])
             circle = tree.query(tree.data, [*range(1, min(n, _NEIGHBOURS) + 1)])[1]
             centre = tree.query(at.place_m)[1][at.place] if n > _NEIGHBOURS else np.zeros(len(at), int)
             system, first = distinct(centre, at.channel, at.slot)
             order = np.argsort(system, kind="stable")
-            for rows in (order[part] for part in standing.pieces(len(at), 1024)):
+            for rows in (order[part] for part in mean_levels.pieces(len(at), 1024)):
                 cells = first[system[rows[0]] : system[rows[-1]] + 1]
                 stations, which = circle[centre[cells]], system[rows] - system[rows[0]]
-                inverse, values_db, fading = self._systems(scene, stations, at.only(cells))
+                inverse, values_db, fading = self._systems(samples, stations, at.only(cells))
                 target = kernel.between(
-                    distances_m(scene.xy_m[stations[which]], at.place_m[at.place[rows], None])
+                    distances_m(samples.xy_m[stations[which]], at.place_m[at.place[rows], None])
                 )[..., 0]
                 target = (target + kernel.nugget * (stations[which] == own[rows, None])) * fading[which]
                 weight = target @ inverse[0] if len(cells) == 1 else np.matvec(inverse[which], target)
@@ -83,16 +83,16 @@ class Passing:
                 variance[rows] -= np.vecdot(weight, target)
         return away_db, (variance.clip(0) + kernel.noise) * self.sd_db[at.channel] ** 2
 
-    def _systems(self, scene: Scene, stations: np.ndarray, at: Cells) -> tuple[np.ndarray, ...]:
+    def _systems(self, samples: Samples, stations: np.ndarray, at: Cells) -> tuple[np.ndarray, ...]:
         """For each cell's stations: their inverse covariance, their values, and how much of each is left."""
         channel = at.channel[:, None]
-        level_db, lead = scene.courses.nearest(stations, channel, at.slot[:, None])
+        level_db, lead = samples.series.nearest(stations, channel, at.slot[:, None])
         seen = np.isfinite(lead)
         age = (np.where(seen, lead, 0) / self.life_slots[channel]).astype(np.float32)
-        xy_m = scene.xy_m[stations]
+        xy_m = samples.xy_m[stations]
         together = self.kernel.between(distances_m(xy_m, xy_m)) * np.exp(-abs(age[..., None] - age[:, None]))
         inverse = np.linalg.inv(self.kernel.with_own(together, np.where(seen, 1, UNSEEN)))
-        return inverse, seen * (level_db - scene.mean_db[stations, channel]), seen * np.exp(-abs(age))
+        return inverse, seen * (level_db - samples.mean_db[stations, channel]), seen * np.exp(-abs(age))
 
 
 def _memory(

@@ -8,12 +8,12 @@ from scipy.optimize import least_squares
 from scipy.spatial import KDTree
 
 from bandcast.detect.noise.law import DB_PER_NEPER
-from bandcast.maps import standing
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Estimate
+from bandcast.maps.interpolation import mean_levels
+from bandcast.maps.interpolation.kernel import Kernel
+from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
 from bandcast.maps.observations import distinct
-from bandcast.maps.process import Kernel
-from bandcast.maps.scene import LEAST_SD_DB, Scene
 
 _MOST_CHANNELS = 8
 _LEAST_POINTS, _MOST_POINTS = 100, 2000
@@ -64,10 +64,14 @@ class _Survey(NamedTuple):
     share: np.ndarray  # 1 / the number of readings
 
     @classmethod
-    def of(cls, law: Law, lawful: bool, scene: Scene, channel: int, unit_m: float) -> Self:
-        own = scene.count[:, channel] > 0
+    def of(cls, law: Law, lawful: bool, samples: Samples, channel: int, unit_m: float) -> Self:
+        own = samples.count[:, channel] > 0
         return cls(
-            law, lawful, scene.xy_m[own] / unit_m, scene.mean_db[own, channel], 1 / scene.count[own, channel]
+            law,
+            lawful,
+            samples.xy_m[own] / unit_m,
+            samples.mean_db[own, channel],
+            1 / samples.count[own, channel],
         )
 
     def base(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,40 +98,40 @@ class PathLoss:
     sd_db: np.ndarray  # (channel,): of the shadowing
 
     @classmethod
-    def fit(cls, scene: Scene, seed: int) -> list["PathLoss"]:
+    def fit(cls, samples: Samples, seed: int) -> list["PathLoss"]:
         """The lawful one and the other; none if the points are too few."""
-        seen, rng = scene.count > 0, np.random.default_rng(seed)
+        seen, rng = samples.count > 0, np.random.default_rng(seed)
         if seen.shape[1] > _MOST_CHANNELS or seen.sum(0).min() < _LEAST_POINTS:
             return []
-        unit_m, laws = span_m(scene.xy_m) / 30, []
+        unit_m, laws = span_m(samples.xy_m) / 30, []
         for channel, own in enumerate(seen.T):
             some = rng.permutation(np.flatnonzero(own))[:_MOST_POINTS]
-            laws.append(Law.fit(scene.xy_m[some] / unit_m, scene.mean_db[some, channel]))
+            laws.append(Law.fit(samples.xy_m[some] / unit_m, samples.mean_db[some, channel]))
 
         def shadowing(survey: _Survey) -> tuple[tuple, float]:
             shadow_db = survey.shadow_db()[:, None]
             sd_db = max(np.sqrt(np.mean(shadow_db**2)), LEAST_SD_DB)
             xy, count = survey.law.warped(survey.xy), 1 / survey.share[:, None]
-            return astuple(standing.fit_kernel(xy, shadow_db / sd_db, count, np.ones(1), seed)), sd_db
+            return astuple(mean_levels.fit_kernel(xy, shadow_db / sd_db, count, np.ones(1), seed)), sd_db
 
         def fitted(lawful: bool) -> "PathLoss":
-            surveys = [_Survey.of(law, lawful, scene, channel, unit_m) for channel, law in enumerate(laws)]
+            surveys = [_Survey.of(law, lawful, samples, channel, unit_m) for channel, law in enumerate(laws)]
             kernels, sd_db = zip(*map(shadowing, surveys), strict=True)
             return cls(lawful, unit_m, np.array(laws), np.array(kernels), np.array(sd_db))
 
         return [fitted(True), fitted(False)]
 
-    def estimate(self, scene: Scene, at: Cells) -> Estimate:
+    def estimate(self, samples: Samples, at: Cells) -> Estimate:
         mean_db, sd_db = np.full((2, len(at)), np.nan)
-        for rows in standing.groups(at.channel):
+        for rows in mean_levels.groups(at.channel):
             channel = at.channel[rows[0]]
             law, kernel = Law(*self.laws[channel]), Kernel(*self.kernels[channel].tolist())
-            survey = _Survey.of(law, self.lawful, scene, channel, self.unit_m)
+            survey = _Survey.of(law, self.lawful, samples, channel, self.unit_m)
             if len(survey.xy) < _AROUND:
                 continue
             which, first = distinct(at.place[rows])
             xy = at.place_m[at.place[rows[first]]] / self.unit_m
-            index, weight, variance = standing.neighbours(
+            index, weight, variance = mean_levels.neighbours(
                 kernel, law.warped(survey.xy), survey.share, law.warped(xy)
             )
             base_db, shown = survey.base(xy)

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
+from bandcast.maps.interpolation.samples import Samples, Usual
 from bandcast.maps.observations import distinct
-from bandcast.maps.scene import Scene, Usual
 
 # A position without a sensor, a sensor that is silent, and one that reports: each now and ahead.
 SITUATIONS = [f"{where}{when}" for where in ("elsewhere", "silent", "reporting") for when in ("", " ahead")]
@@ -22,7 +22,7 @@ _RUN_SLOTS = 32
 _DOUBTED = 60  # independent errors that count as much as a model's own standard deviation
 _HISTORY = 400_000  # readings that a round may see
 
-Estimator = Callable[[Scene, Cells], Estimate]
+Estimator = Callable[[Samples, Cells], Estimate]
 
 
 class Tried(NamedTuple):
@@ -42,14 +42,14 @@ class Tried(NamedTuple):
         return stretch
 
 
-def situation(scene: Scene, at: Cells) -> np.ndarray:
+def situation(samples: Samples, at: Cells) -> np.ndarray:
     """(cell,): which of `SITUATIONS`."""
-    last, kind = scene.known.slot[-1], scene.remembers(at).astype(int)
-    station = scene.station(at)
+    last, kind = samples.known.slot[-1], samples.remembers(at).astype(int)
+    station = samples.station(at)
     if (there := np.flatnonzero(kind & (station >= 0))).size:
-        lead = scene.courses.nearest(station[there], at.channel[there], at.slot[there].clip(max=last))[1]
+        lead = samples.series.nearest(station[there], at.channel[there], at.slot[there].clip(max=last))[1]
         kind[there] += abs(lead) <= _REPORTING_SLOTS
-    return 2 * kind + ((at.slot > last) & (scene.n_stations > 0))
+    return 2 * kind + ((at.slot > last) & (samples.n_stations > 0))
 
 
 def run(estimators: Sequence[Estimator], training: Training, usual: Usual, start: int) -> Tried:
@@ -57,9 +57,9 @@ def run(estimators: Sequence[Estimator], training: Training, usual: Usual, start
     parts = [(np.zeros(0, int), np.zeros(0, bool), np.zeros(0), *np.zeros((2, len(estimators), 0)))]
     for known, hidden in _splits(training, start):
         if len(known) and len(hidden):
-            scene = Scene.of(known, usual)
-            answers = np.array([estimate(scene, hidden)[:2] for estimate in estimators])
-            kind, apart = situation(scene, hidden), np.zeros(len(hidden), bool)
+            samples = Samples.of(known, usual)
+            answers = np.array([estimate(samples, hidden)[:2] for estimate in estimators])
+            kind, apart = situation(samples, hidden), np.zeros(len(hidden), bool)
             apart[distinct(kind, hidden.place, hidden.channel, hidden.slot // _RUN_SLOTS)[1]] = True
             parts.append((kind, apart, hidden.level_db, answers[:, 0], answers[:, 1]))
     return Tried(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))

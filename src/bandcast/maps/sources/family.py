@@ -13,9 +13,9 @@ import numpy as np
 from bandcast import progress
 from bandcast.errors import BandcastError
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
-from bandcast.maps.networks import runs, stations, switching
-from bandcast.maps.networks.mixing import Guess, mixed
-from bandcast.maps.networks.spread import Fields
+from bandcast.maps.sources import runs, stations, switching
+from bandcast.maps.sources.fields import Fields
+from bandcast.maps.sources.mixing import Guess, mixed
 
 MOST_SOURCES = 5
 _LEAST_STATIONS = 3

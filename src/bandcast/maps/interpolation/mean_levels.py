@@ -7,9 +7,9 @@ from scipy.spatial import KDTree
 
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells
+from bandcast.maps.interpolation.kernel import BLOCK, UNSEEN, Blocks, Kernel
+from bandcast.maps.interpolation.samples import Samples
 from bandcast.maps.observations import distinct
-from bandcast.maps.process import BLOCK, UNSEEN, Blocks, Kernel
-from bandcast.maps.scene import Scene
 
 _THINNING = {1: 64, 4: 48, 16: 24}  # blocks of neighbours, and of every fourth and sixteenth point
 _LEAST_PAIRS = 8
@@ -53,23 +53,23 @@ def fit_kernel(
     return Kernel.fit(blocks, max(span_m(xy_m), 1))
 
 
-def fit(scene: Scene, value_db: np.ndarray, seed: int) -> Kernel:
+def fit(samples: Samples, value_db: np.ndarray, seed: int) -> Kernel:
     """For `value_db` (point, channel) in units of the channel's spread. Channels in use count most."""
-    sd_db = scene.sd_db()
-    return fit_kernel(scene.xy_m, value_db / sd_db, scene.count, sd_db**2, seed)
+    sd_db = samples.sd_db()
+    return fit_kernel(samples.xy_m, value_db / sd_db, samples.count, sd_db**2, seed)
 
 
-def unexplained(kernel: Kernel, scene: Scene) -> np.ndarray:
+def unexplained(kernel: Kernel, samples: Samples) -> np.ndarray:
     """(channel,): the variance by which neighbouring points differ more than the shared kernel says.
 
     An empty channel is all noise, however smooth those in use are.
     """
-    if len(scene.xy_m) < _LEAST_PAIRS:
-        return np.zeros(scene.count.shape[1])
-    apart_m, other = (part[:, 1] for part in KDTree(scene.xy_m).query(scene.xy_m, 2))
-    both, share = (scene.count > 0) & (scene.count[other] > 0), 1 / scene.count.clip(1)
+    if len(samples.xy_m) < _LEAST_PAIRS:
+        return np.zeros(samples.count.shape[1])
+    apart_m, other = (part[:, 1] for part in KDTree(samples.xy_m).query(samples.xy_m, 2))
+    both, share = (samples.count > 0) & (samples.count[other] > 0), 1 / samples.count.clip(1)
     expected = (kernel.sill - kernel.between(apart_m) + kernel.nugget)[:, None] + kernel.noise * share
-    excess = (scene.mean_db - scene.mean_db[other]) ** 2 / 2 - expected * scene.sd_db() ** 2
+    excess = (samples.mean_db - samples.mean_db[other]) ** 2 / 2 - expected * samples.sd_db() ** 2
     return np.sum(excess, 0, where=both).clip(0) / (both.sum(0) + _LEAST_PAIRS)
 
 
@@ -88,14 +88,16 @@ def neighbours(
     return index, *map(np.concatenate, zip(*solved, strict=True))
 
 
-def krige(kernel: Kernel, scene: Scene, value_db: np.ndarray, at: Cells) -> tuple[np.ndarray, np.ndarray]:
+def krige(kernel: Kernel, samples: Samples, value_db: np.ndarray, at: Cells) -> tuple[np.ndarray, np.ndarray]:
     """`value_db` (point, channel), which is 0 far from any point, at each cell; and the kernel's variance."""
     mean_db, variance = np.zeros(len(at)), np.full(len(at), kernel.sill + kernel.nugget)
-    for points, rows in alike(scene, at):
+    for points, rows in alike(samples, at):
         which, first = distinct(at.place[rows])
         channels = np.flatnonzero(np.bincount(at.channel[rows]))
-        share = 1 / scene.count[np.ix_(points, channels)].mean(1)
-        index, weight, own = neighbours(kernel, scene.xy_m[points], share, at.place_m[at.place[rows[first]]])
+        share = 1 / samples.count[np.ix_(points, channels)].mean(1)
+        index, weight, own = neighbours(
+            kernel, samples.xy_m[points], share, at.place_m[at.place[rows[first]]]
+        )
         variance[rows] = own[which]
         for part in pieces(len(rows), 8192):
             near = value_db[points[index[which[part]]], at.channel[rows[part], None]]
@@ -103,12 +105,12 @@ def krige(kernel: Kernel, scene: Scene, value_db: np.ndarray, at: Cells) -> tupl
     return mean_db, variance
 
 
-def alike(scene: Scene, at: Cells) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def alike(samples: Samples, at: Cells) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Points, and the cells on channels that just those points observed. They share their weights."""
     kinds: dict[bytes, int] = {}
-    kind = np.array([kinds.setdefault(seen.tobytes(), len(kinds)) for seen in scene.count.T > 0])
+    kind = np.array([kinds.setdefault(seen.tobytes(), len(kinds)) for seen in samples.count.T > 0])
     for rows in groups(kind[at.channel]):
-        if (points := np.flatnonzero(scene.count[:, at.channel[rows[0]]])).size:
+        if (points := np.flatnonzero(samples.count[:, at.channel[rows[0]]])).size:
             yield points, rows
 
 

@@ -14,7 +14,8 @@ from bandcast.files import PathLike
 from bandcast.io import reader, tables
 from bandcast.io.source import sources
 from bandcast.io.tables import Column, Table
-from bandcast.maps import observations, tracks
+from bandcast.maps import observations
+from bandcast.maps.reading import tracks
 
 _PLACE = {
     "site": Column(

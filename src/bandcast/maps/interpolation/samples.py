@@ -34,16 +34,16 @@ class Usual:
             readings.place_m[~readings.place_fixed], min(_MOST_POINTS, _MOST_CELLS // n_channels)
         )
         overall = np.full(n_channels, readings.level_db.mean()), np.full(n_channels, readings.level_db.std())
-        scene = Scene.of(readings, cls(square_m, -np.inf, none, none, *overall))
-        site_db, site_count, n = none.copy(), none.copy(), scene.n_stations
-        site_db[scene.site], site_count[scene.site] = scene.mean_db[:n], scene.count[:n]
+        samples = Samples.of(readings, cls(square_m, -np.inf, none, none, *overall))
+        site_db, site_count, n = none.copy(), none.copy(), samples.n_stations
+        site_db[samples.site], site_count[samples.site] = samples.mean_db[:n], samples.count[:n]
         return cls(
-            square_m, float(readings.time_s[-1]), site_db, site_count, scene.level_db, scene.sd_db(0.1)
+            square_m, float(readings.time_s[-1]), site_db, site_count, samples.level_db, samples.sd_db(0.1)
         )
 
 
 @dataclass(frozen=True)
-class Scene:
+class Samples:
     """Points are the fixed sensors (stations), and then the squares that moving ones passed through.
 
     What is remembered of a sensor counts only if it is among `known` or is asked about by name,
@@ -110,7 +110,7 @@ class Scene:
         return (at.site >= 0) & (self.usual.site_count[at.site, at.channel] > 0)
 
     @cached_property
-    def courses(self) -> "Courses":
+    def series(self) -> "Series":
         rows = np.flatnonzero(self.point < self.n_stations)
         known, n_channels = self.known, self.count.shape[1]
         first, length = int(known.slot[0]), int(known.slot[-1] - known.slot[0]) + 1
@@ -118,11 +118,11 @@ class Scene:
         order = np.argsort(series.astype(np.min_scalar_type(self.count.size)), kind="stable")
         rows = rows[order]
         key = series[order] * length + known.slot[rows] - first
-        return Courses(key, known.time_s[rows], known.level_db[rows], first, length, n_channels)
+        return Series(key, known.time_s[rows], known.level_db[rows], first, length, n_channels)
 
 
 @dataclass(frozen=True)
-class Courses:
+class Series:
     """The stations' readings, by station, channel and time."""
 
     key: np.ndarray

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from bandcast.forecast.slots import evenly
-from bandcast.maps import standing
 from bandcast.maps.interface import Cells, Estimate
+from bandcast.maps.interpolation import mean_levels
+from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
 from bandcast.maps.observations import distinct
-from bandcast.maps.scene import LEAST_SD_DB, Scene
 
 _WINDOWS_SLOTS = np.array([0.5, 1.5, 10])  # on each side; means over the longer ones average out fading
 _WINDOW_WEIGHTS = np.array([1, 1.4, 1])
@@ -19,7 +19,7 @@ _RIDGE, _RANGE = 0.5, 2.0
 
 
 @dataclass(frozen=True)
-class Companions:
+class Regression:
     """A Gaussian process over the levels of the sensors that report. It is solved when those are known."""
 
     site: np.ndarray  # (station,)
@@ -28,35 +28,35 @@ class Companions:
     step_s: float
 
     @classmethod
-    def fit(cls, scene: Scene, step_s: float, seed: int) -> Self | None:
-        known = scene.known.only(scene.point < scene.n_stations)
-        if not 2 <= scene.n_stations <= _MOST_STATIONS:
+    def fit(cls, samples: Samples, step_s: float, seed: int) -> Self | None:
+        known = samples.known.only(samples.point < samples.n_stations)
+        if not 2 <= samples.n_stations <= _MOST_STATIONS:
             return None
         moments = distinct(known.slot, known.channel)[1]
         if len(moments) < _LEAST_MOMENTS:
             return None
         moments = np.sort(np.random.default_rng(seed).permutation(moments)[:_MOST_MOMENTS])
-        away_db = _away_db(scene, np.arange(scene.n_stations), known.only(moments), step_s)
+        away_db = _away_db(samples, np.arange(samples.n_stations), known.only(moments), step_s)
         now_db = away_db[..., 0]
         sd_db = np.sqrt(np.nansum(now_db**2, 0) / np.isfinite(now_db).sum(0).clip(1))
-        return cls(scene.site, np.maximum(sd_db, np.median(sd_db) / 3).clip(LEAST_SD_DB), away_db, step_s)
+        return cls(samples.site, np.maximum(sd_db, np.median(sd_db) / 3).clip(LEAST_SD_DB), away_db, step_s)
 
-    def estimate(self, scene: Scene, at: Cells) -> Estimate:
+    def estimate(self, samples: Samples, at: Cells) -> Estimate:
         """NaN unless the cell names a sensor that was fitted on, and others report at its time."""
         mean_db, sd_db = np.full((2, len(at)), np.nan)
-        rows = np.flatnonzero(scene.remembers(at) & np.isin(at.site, self.site))
-        _, stations, columns = np.intersect1d(scene.site, self.site, return_indices=True)
+        rows = np.flatnonzero(samples.remembers(at) & np.isin(at.site, self.site))
+        _, stations, columns = np.intersect1d(samples.site, self.site, return_indices=True)
         if not len(rows) or not len(stations):
             return Estimate(mean_db, sd_db)
         moment, first = distinct(at.time_s[rows], at.channel[rows])
-        away_db = _away_db(scene, stations, at.only(rows[first]), self.step_s)
+        away_db = _away_db(samples, stations, at.only(rows[first]), self.step_s)
         target = np.argmax(at.site[rows, None] == self.site, 1)
         # Only sensors that are silent around the cell: kriging and its own readings serve the others.
         own = np.full(len(self.site), -1)
         own[columns] = np.arange(len(columns))
         silent = (own[target] < 0) | np.isnan(away_db[moment, own[target], -1])
         silent &= np.isfinite(away_db[moment, :, 0]).any(1)
-        for some in standing.groups(np.where(silent, own[target], -2)):
+        for some in mean_levels.groups(np.where(silent, own[target], -2)):
             if silent[some[0]]:
                 asked_db = away_db[moment[some]]
                 heard = np.isfinite(asked_db[..., 0]).mean(0) > 0.05
@@ -64,9 +64,9 @@ class Companions:
                 mean_db[cells], sd_db[cells] = self._regressed(
                     columns[heard], asked_db[:, heard], target[some]
                 )
-        station = scene.station(at)
+        station = samples.station(at)
         usual_db = np.where(
-            station < 0, scene.usual.site_db[at.site, at.channel], scene.mean_db[station, at.channel]
+            station < 0, samples.usual.site_db[at.site, at.channel], samples.mean_db[station, at.channel]
         )
         return Estimate(usual_db + mean_db, sd_db)
 
@@ -82,7 +82,7 @@ class Companions:
 
         basis, prior = likeness(learnt).astype(float), _RIDGE * likeness(marks) + 1e-2 * np.eye(len(marks))
         gram, result = basis.T @ basis, np.full((2, len(target)), np.nan)
-        for rows in standing.groups(target):
+        for rows in mean_levels.groups(target):
             level_db = self.away_db[:, target[rows[0]], 0]
             if (seen := np.isfinite(level_db)).sum() < _LEAST_MOMENTS:
                 continue
@@ -91,7 +91,7 @@ class Companions:
             square = (level_db - basis @ weight) ** 2
             usual = np.nanmean(square)
             spread = np.linalg.solve(system + 20 * prior, np.nan_to_num(square - usual) @ basis)
-            for part in standing.pieces(len(rows), 8192):
+            for part in mean_levels.pieces(len(rows), 8192):
                 near = likeness(asked[rows[part]])
                 result[:, rows[part]] = near @ weight, np.sqrt(np.maximum(usual + near @ spread, usual / 4))
         return result.clip([[-np.inf], [LEAST_SD_DB]])
@@ -107,19 +107,19 @@ class Companions:
         return squeezed.reshape(len(filled), -1).astype(np.float32)
 
 
-def _away_db(scene: Scene, stations: np.ndarray, at: Cells, step_s: float) -> np.ndarray:
+def _away_db(samples: Samples, stations: np.ndarray, at: Cells, step_s: float) -> np.ndarray:
     """(cell, station, window): each station's mean level around the cell's time, less its usual one."""
-    courses, result = (
-        scene.courses,
+    series, result = (
+        samples.series,
         np.full((len(at), len(stations), len(_WINDOWS_SLOTS)), np.nan, np.float32),
     )
-    total_db = np.r_[0, np.cumsum(courses.level_db)]
-    for rows in standing.groups(at.channel):
+    total_db = np.r_[0, np.cumsum(series.level_db)]
+    for rows in mean_levels.groups(at.channel):
         channel = at.channel[rows[0]]
         edges_s = at.time_s[rows, None] + np.multiply.outer([-step_s, step_s], _WINDOWS_SLOTS)[:, None]
         for column, station in enumerate(stations):
-            own = courses.rows(station, channel)
-            low, high = own.start + np.searchsorted(courses.time_s[own], edges_s)
+            own = series.rows(station, channel)
+            low, high = own.start + np.searchsorted(series.time_s[own], edges_s)
             mean_db = (total_db[high] - total_db[low]) / np.where(high > low, high - low, np.nan)
-            result[rows, column] = mean_db - scene.mean_db[station, channel]
+            result[rows, column] = mean_db - samples.mean_db[station, channel]
     return result

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from bandcast.maps.networks import switching
+from bandcast.maps.sources import switching
 
 
 class Guess(NamedTuple):

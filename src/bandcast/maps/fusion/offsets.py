@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 from scipy.spatial import KDTree
 
-from bandcast.maps import floors
-from bandcast.maps.floors import Evidence
+from bandcast.maps.fusion import floors
+from bandcast.maps.fusion.floors import Evidence
 from bandcast.maps.interface import Readings
 from bandcast.maps.observations import distinct
 

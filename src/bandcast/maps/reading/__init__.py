@@ -1,0 +1,1 @@
+"""From tables, site lists and GPX tracks to one table of observations."""
