@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from bandcast import BandcastError, hops, simulate
-from bandcast.hops import significance
+from bandcast.hops.auditing import significance
 
 
 def audit(sequence, **options):

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bandcast import hops, simulate
-from bandcast.hops import scoring
-from bandcast.hops.exact import lattice
+from bandcast.hops import outcomes
+from bandcast.hops.generators import lattice
 from bandcast.hops.interface import Hops, Past
 
 
@@ -41,7 +41,7 @@ def hit_rate(truth, model="auto", *, damaged=False, learn=0.8, **options):
     cut = int(learn * len(slots))
     fitted = hops.fit(heard[:cut], model, 1, slots=slots[:cut], **options)
     past = Past(Hops(heard.astype(float), slots, fitted.channels), np.arange(cut, len(slots)), 1)
-    return np.mean(scoring.outcome(fitted.fitted, past).guess[:, 0] == truth[slots[cut:] + 1]), fitted
+    return np.mean(outcomes.outcome(fitted.fitted, past).guess[:, 0] == truth[slots[cut:] + 1]), fitted
 
 
 @pytest.mark.parametrize(("period", "channels"), [(16, 16), (37, 5), (600, 79)])

@@ -31,7 +31,7 @@ def bursts(
 
     -o takes CSV, JSON, or a new .sigmf-meta file with the bursts as annotations.
     """
-    from bandcast.hops import wording
+    from bandcast.hops.finding import wording
 
     opened = bandcast.open_recording(recording, **reading)
     annotated = output if output and output.suffix.lower().startswith(".sigmf") else None

@@ -52,7 +52,7 @@ def predict(
     as_json: _options.Json = False,
 ) -> None:
     """Predict the next hops."""
-    from bandcast.hops import coming
+    from bandcast.hops.logs import next_hops
     from bandcast.hops.model import load
 
     saved = registry.is_saved(model, kind="hops")
@@ -67,7 +67,7 @@ def predict(
     with _about(source):
         steps = 10 if horizon is None else horizon
         fitted = fitted or bandcast.hops.fit(log, model, steps, seed, tune_s=tune, **values)
-        table = coming.table(fitted, log, horizon)
+        table = next_hops.table(fitted, log, horizon)
     if save:
         fitted.save(save)
     columns: dict[str, Any] = {

@@ -4,32 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bandcast.hops.auditing import Audit as Audit
-    from bandcast.hops.auditing import audit as audit
+    from bandcast.hops.auditing.assessment import Audit as Audit
+    from bandcast.hops.auditing.assessment import audit as audit
     from bandcast.hops.backtesting import backtest as backtest
-    from bandcast.hops.log import Log as Log
+    from bandcast.hops.finding.hopper import Hopper as Hopper
+    from bandcast.hops.finding.hopper import find as find
+    from bandcast.hops.finding.hopper import labelled as labelled
+    from bandcast.hops.finding.hopper import table as table
+    from bandcast.hops.logs.log import Log as Log
+    from bandcast.hops.logs.reader import read as read
     from bandcast.hops.model import Model as Model
     from bandcast.hops.model import fit as fit
-    from bandcast.hops.opening import read as read
-    from bandcast.hops.sequence import Hopper as Hopper
-    from bandcast.hops.sequence import find as find
-    from bandcast.hops.sequence import labelled as labelled
-    from bandcast.hops.sequence import table as table
     from bandcast.hops.study.running import experiment as experiment
 
 _HOMES = {
-    "Audit": "auditing",
-    "Hopper": "sequence",
-    "Log": "log",
+    "Audit": "auditing.assessment",
+    "Hopper": "finding.hopper",
+    "Log": "logs.log",
     "Model": "model",
-    "audit": "auditing",
+    "audit": "auditing.assessment",
     "backtest": "backtesting",
     "experiment": "study.running",
-    "find": "sequence",
+    "find": "finding.hopper",
     "fit": "model",
-    "labelled": "sequence",
-    "read": "opening",
-    "table": "sequence",
+    "labelled": "finding.hopper",
+    "read": "logs.reader",
+    "table": "finding.hopper",
 }
 __all__ = list(_HOMES)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bandcast import progress, registry
 from bandcast.errors import BandcastError
-from bandcast.hops import family, scoring
+from bandcast.hops import family, outcomes
 from bandcast.hops.interface import Training
 from bandcast.learn.settings import Setting
 
@@ -35,7 +35,7 @@ class Auto:
         reach = max(training.horizon, recent.hops.wait())  # or no hop might be there to judge by
         most = int(np.clip(_MOST_CELLS // reach, 50, _MOST_EXAMPLES))
         examples = replace(recent, horizon=reach).spread(most, start=len(earlier.hops) - 1)
-        best, chosen = scoring.outcome(family.fit("commonest", earlier), examples), "commonest"
+        best, chosen = outcomes.outcome(family.fit("commonest", earlier), examples), "commonest"
         naive = np.nansum(best.loss)
         names = candidates(training, int(networks))
         with progress.task("Comparing predictors", len(names)) as advance:
@@ -46,7 +46,7 @@ class Auto:
                 tune_s = training.tune_s / (networks + 1) * (name in _NETWORKS)
                 with suppress(BandcastError):
                     fitted = family.fit(name, replace(earlier, tune_s=tune_s))
-                    result = scoring.outcome(fitted, examples)
+                    result = outcomes.outcome(fitted, examples)
                     if _better(result, best, 2 if chosen in _SIMPLEST else 1 if name in _NETWORKS else 0):
                         best, chosen = result, name
                 advance()
@@ -62,7 +62,7 @@ def candidates(training: Training, networks: int) -> list[str]:
     return [*exact, *(name for name in _NETWORKS[: networks * enough] if name in registry.names(kind="hops"))]
 
 
-def _solved(result: scoring.Outcome, naive: float, *, labels: bool) -> bool:
+def _solved(result: outcomes.Outcome, naive: float, *, labels: bool) -> bool:
     if not result.heard.any():
         return False
     if labels:
@@ -70,7 +70,7 @@ def _solved(result: scoring.Outcome, naive: float, *, labels: bool) -> bool:
     return np.nansum(result.loss) <= _SOLVED_ERROR * naive
 
 
-def _better(result: scoring.Outcome, best: scoring.Outcome, sigmas: float) -> bool:
+def _better(result: outcomes.Outcome, best: outcomes.Outcome, sigmas: float) -> bool:
     """By more than so many standard errors. Examples near each other share hops, so they count in blocks."""
     gain = np.nansum(best.loss - result.loss, axis=1)
     blocks = np.array([block.sum() for block in np.array_split(gain, min(len(gain), 40))])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bandcast import progress, registry
 from bandcast.errors import BandcastError
-from bandcast.hops import family, given, scoring
+from bandcast.hops import family, inputs, outcomes
 from bandcast.hops.model import training_for
 from bandcast.learn import scores
 from bandcast.learn.threads import one_blas_thread
@@ -43,7 +43,7 @@ def backtest(
     names = list(dict.fromkeys(["commonest", *(registry.check(name, kind="hops") for name in asked)]))
     values = family.shared_out(names, settings)
     training = training_for(sequence, 1 if horizon is None else horizon, seed, slots, kind, tune_s)
-    given.require(len(training.hops), LEAST_HOPS, "A backtest")
+    inputs.require(len(training.hops), LEAST_HOPS, "A backtest")
     horizon = horizon or training.hops.wait()
     training = replace(training, horizon=horizon)
     labels, cut = training.hops.channels is not None, int(0.8 * len(training.hops))
@@ -63,7 +63,7 @@ def backtest(
             start_s = perf_counter()
             try:
                 fitted = family.fit(name, earlier, **values[name])
-                result = scoring.outcome(fitted, examples)
+                result = outcomes.outcome(fitted, examples)
             except BandcastError as error:
                 rows.append({"model": name, "failure": str(error)})
             else:
@@ -95,7 +95,7 @@ def _surest_skill(naive: np.ndarray) -> float:
     return 1 - (1 - 0.025 ** (1 / guesses)) / (float(scores.mean(naive)) or np.nan)
 
 
-def _scores(result: scoring.Outcome, labels: bool) -> dict[str, float]:
+def _scores(result: outcomes.Outcome, labels: bool) -> dict[str, float]:
     loss = float(scores.mean(result.loss))
     if labels:
         return {"hits": float(scores.mean(result.hit)), "bits": loss}

@@ -8,7 +8,7 @@ import numpy as np
 
 from bandcast import files, progress, registry, units
 from bandcast.errors import BandcastError, check_count
-from bandcast.hops import family, given
+from bandcast.hops import family, inputs
 from bandcast.hops.family import Fitted, Outlook
 from bandcast.hops.interface import CONTEXT, MOST_HORIZON, Past, Predictor, Training
 from bandcast.learn import saving
@@ -61,7 +61,7 @@ class Model:
         return chances[0]
 
     def outlook(self, past: Any, slots: Any = None) -> Outlook:
-        hops, last = given.latest(past, slots, CONTEXT, self._names)
+        hops, last = inputs.latest(past, slots, CONTEXT, self._names)
         silent = last - int(hops.slots[-1])  # slots at the end that are known to be missed
         if silent > MOST_HORIZON:
             raise BandcastError(f"The past ends in {silent:,} missed slots, too many to predict across.")
@@ -97,7 +97,7 @@ def fit(
     name = registry.check(model, kind="hops")
     values = family.shared_out([name], settings)[name]
     training = training_for(sequence, horizon, seed, slots, kind, tune_s)
-    given.require(len(training.hops), LEAST_HOPS, "A model")
+    inputs.require(len(training.hops), LEAST_HOPS, "A model")
     with progress.task(f"Fitting {name}"), one_blas_thread():
         fitted = family.fit(name, training, **values)
     channels = training.hops.channels
@@ -118,7 +118,7 @@ def training_for(
     seconds = units.parse_s(tune_s) if isinstance(tune_s, str) else tune_s or 0
     if not isinstance(seconds, Real) or not 0 <= float(seconds) < np.inf:
         raise BandcastError(f"The time for tuning must be zero or more seconds, not {tune_s}.")
-    return Training(given.whole(sequence, slots, kind), int(horizon), int(seed), float(seconds))
+    return Training(inputs.whole(sequence, slots, kind), int(horizon), int(seed), float(seconds))
 
 
 def load(path: files.PathLike) -> Model:

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from bandcast.errors import BandcastError
-from bandcast.hops import given
+from bandcast.hops import inputs
 from bandcast.hops.interface import Hops, Past, Training
 from bandcast.hops.networks import lessons
 from bandcast.hops.networks.net import REACH, BlockNet, Seen, Shape
@@ -47,7 +47,7 @@ class Network:
     @classmethod
     def fit(cls, training: Training, **settings: float) -> Self:
         """With time or trials for tuning, the settings that were not given are searched."""
-        given.require(len(training.hops), LEAST_HOPS, "A network")
+        inputs.require(len(training.hops), LEAST_HOPS, "A network")
         values = {name: setting.default for name, setting in cls.SETTINGS.items()} | settings
         if not training.tune_s and not values["trials"]:
             return cls._trained(training, values)

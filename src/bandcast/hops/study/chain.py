@@ -5,8 +5,8 @@ import pandas as pd
 
 import bandcast
 from bandcast.errors import BandcastError
+from bandcast.hops.finding.hopper import Hopper, find
 from bandcast.hops.model import fit
-from bandcast.hops.sequence import Hopper, find
 from bandcast.hops.study.blocks import Row
 from bandcast.hops.study.plan import TRAINING_SHARE, USUAL_BLOCK, Plan
 

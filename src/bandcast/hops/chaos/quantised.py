@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bandcast.hops.exact import curve, shadowing
+from bandcast.hops.chaos import curve, shadowing
 from bandcast.hops.interface import Past, Training
 
 _PARTICLES = 512

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from bandcast.errors import BandcastError
-from bandcast.hops.exact.delay import DelayMap
+from bandcast.hops.chaos.delay import DelayMap
 from bandcast.learn.settings import Setting
 
 _DEGREES = 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20

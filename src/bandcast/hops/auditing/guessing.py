@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bandcast.errors import BandcastError
-from bandcast.hops import family, scoring
+from bandcast.hops import family, outcomes
 from bandcast.hops.interface import MOST_HORIZON, Hops, Past, Training
 from bandcast.hops.model import LEAST_HOPS
 
@@ -47,7 +47,7 @@ class Listener:
         heard = self.hops[: self.learns_from][-(count or self.learns_from) :].alone()
         training = Training(heard, self.horizon, self.seed)
         past = Past(replace(self.hops, channels=heard.channels), rows - 1, self.horizon)
-        ahead = scoring.outcome(family.fit(name, training), past).guess
+        ahead = outcomes.outcome(family.fit(name, training), past).guess
         guess = ahead[np.arange(len(rows)), self.hops.slots[rows] - self.hops.slots[rows - 1] - 1]
         return (guess if self.levels is None else family.nearest(guess, self.levels)) == self.label[rows]
 

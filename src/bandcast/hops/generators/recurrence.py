@@ -8,9 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bandcast.hops.exact import modular
 from bandcast.hops.family import Outlook
-from bandcast.hops.given import MOST_HOPS
+from bandcast.hops.generators import modular
+from bandcast.hops.inputs import MOST_HOPS
 from bandcast.hops.interface import CONTEXT, Past, Training
 
 _STARTS = 6  # unbroken stretches of the past to run the generator from

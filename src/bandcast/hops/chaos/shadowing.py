@@ -8,7 +8,7 @@ barrier keeps each state in its channel, and a step that will not fit, as at a w
 import numpy as np
 from scipy import linalg
 
-from bandcast.hops.exact.curve import Shape
+from bandcast.hops.chaos.curve import Shape
 
 _SLACKS = np.geomspace(0.2, 0.002, 25)  # how far a step of the orbit may miss, in channels
 _NUDGE = 1e-4

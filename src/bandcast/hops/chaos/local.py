@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy.spatial import KDTree
 
-from bandcast.hops.exact.delay import DelayMap
+from bandcast.hops.chaos.delay import DelayMap
 from bandcast.learn.settings import Setting
 
 _DIMS = 1, 2, 3, 4, 6, 8

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandcast.hops import clock, cycle, grid
-from bandcast.hops.clock import Clock
-from bandcast.hops.grid import Grid
+from bandcast.hops.finding import clock, cycle, grid
+from bandcast.hops.finding.clock import Clock
+from bandcast.hops.finding.grid import Grid
 
 _LEAST_HOPS, _LEAST_CHANNELS = 4, 3
 _LEAST_LOOSE_HOPS, _LEAST_LOOSE_CHANNELS = 30, 5

@@ -8,7 +8,7 @@ import pandas as pd
 
 import bandcast
 from bandcast.errors import BandcastError
-from bandcast.hops import grid, separate
+from bandcast.hops.finding import grid, separate
 from bandcast.io.recordings import Reading, Samples
 
 PAUSE_SLOTS = 1000

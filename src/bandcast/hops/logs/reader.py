@@ -10,8 +10,9 @@ import numpy as np
 import bandcast
 from bandcast import units
 from bandcast.errors import BandcastError, check_count
-from bandcast.hops import given, tabular
-from bandcast.hops.log import Log, chosen_hopper
+from bandcast.hops import inputs
+from bandcast.hops.logs import columns
+from bandcast.hops.logs.log import Log, chosen_hopper
 from bandcast.io.recordings import Reading, is_recording
 
 _BURSTS = "start_s", "stop_s", "freq_hz", "bandwidth_hz"
@@ -32,7 +33,7 @@ def read(
     """
     if hopper is not None:
         check_count("hopper", hopper)
-    given.check_kind(kind)
+    inputs.check_kind(kind)
     seconds = 0.0 if slot_s == "0" else units.parse_s(slot_s) if isinstance(slot_s, str) else slot_s
     if seconds is not None and not (seconds == 0 or 1e-9 <= seconds < np.inf):
         raise BandcastError(f"A slot must last a nanosecond or more, not {slot_s}.")
@@ -43,14 +44,14 @@ def read(
     elif any(value for key, value in reading.items() if key != "timezone"):
         raise BandcastError(f"{name}: if this is raw IQ, give --datatype too; a log takes no IQ options.")
     else:
-        table = tabular.read(source, reading.get("timezone"))
+        table = columns.read(source, reading.get("timezone"))
         if all(key in table for key in _BURSTS) and not ("slot" in table and "channel" in table):
             bursts = np.array([table[key] for key in _BURSTS])
             good = np.isfinite(bursts).all(axis=0) & (bursts[1] > bursts[0]) & (bursts[3] > 0)
             table.check(good, "the burst lacks a value, a length or a bandwidth")
             log = _of_hopper(name, bandcast.hops.find(table.frame()), hopper)
         else:
-            log = tabular.log_of(table, hopper, seconds)
+            log = columns.log_of(table, hopper, seconds)
     return replace(log, kind=kind or log.kind)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bandcast.hops.clock import commonest
+from bandcast.hops.finding.clock import commonest
 
 _LEAST_CHANNELS = 3
 _MOST_SLOTS = 1000

@@ -5,7 +5,7 @@ import pandas as pd
 
 from bandcast.errors import BandcastError, check_count
 from bandcast.hops.interface import CONTEXT
-from bandcast.hops.log import Log
+from bandcast.hops.logs.log import Log
 from bandcast.hops.model import Model
 
 _DATED_S = 1e9, 4e9  # times that can only count from 1970

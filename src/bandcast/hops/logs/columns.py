@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from bandcast.errors import BandcastError
-from bandcast.hops import naming, slotting
-from bandcast.hops.log import Log, chosen_hopper
+from bandcast.hops import channel_names
+from bandcast.hops.logs import slotting
+from bandcast.hops.logs.log import Log, chosen_hopper
 from bandcast.io import tables
 from bandcast.io.tables import Column, Table
 
@@ -39,7 +40,7 @@ def read(path: Path, timezone: str | None) -> Table:
         with suppress(BandcastError):
             named = _COLUMNS | {"channel": replace(_COLUMNS["channel"], kind="text")}
             table = tables.read(path, named, timezone=timezone)
-            if "channel" in table and naming.names_in(table["channel"]) is not None:
+            if "channel" in table and channel_names.names_in(table["channel"]) is not None:
                 if "freq_hz" in table:  # it tells the channels' order too, and the words may be mere notes
                     del table.columns["channel"]
                 return table
@@ -50,8 +51,8 @@ def log_of(table: Table, hopper: int | None, slot_s: float | None) -> Log:
     key = next((key for key in ("channel", "freq_hz", "value") if key in table), None)
     if key is None:
         raise BandcastError(f"{table.name}: no column is headed channel, frequency or value.")
-    names = naming.names_in(table[key])
-    values = table[key] if names is None else naming.places(table[key], names)
+    names = channel_names.names_in(table[key])
+    values = table[key] if names is None else channel_names.places(table[key], names)
     heard = ~np.isnan(values)
     if not heard.any():
         raise BandcastError(f"{table.name}: the log holds no hop.")

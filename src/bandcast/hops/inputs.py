@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bandcast.errors import BandcastError
-from bandcast.hops import naming
+from bandcast.hops import channel_names
 from bandcast.hops.interface import Hops
 
 MOST_HOPS = 10_000_000
@@ -34,7 +34,7 @@ def whole(sequence: Any, slots: Any = None, kind: str | None = None) -> Hops:
     values, slots = _columns(sequence, slots)
     if len(values) > MOST_HOPS:
         raise BandcastError(f"The sequence has {len(values):,} hops; give the latest {MOST_HOPS:,} at most.")
-    names = None if kind == "values" else naming.names_in(values)
+    names = None if kind == "values" else channel_names.names_in(values)
     hops = _heard(values, slots, names)
     if kind == "labels" or names is not None or (kind is None and _integers(values)):
         channels = np.unique(hops.values) if names is None else np.arange(len(names), dtype=float)
@@ -93,7 +93,7 @@ def _integers(values: np.ndarray) -> bool:
 
 def _heard(values: np.ndarray, slots: np.ndarray | None, names: np.ndarray | None) -> Hops:
     """In the order of the slots, without None and NaN. Of two hops in one slot, the first counts."""
-    values = values if names is None else naming.places(values, names)
+    values = values if names is None else channel_names.places(values, names)
     try:
         values = values.astype(float)
     except (TypeError, ValueError, OverflowError):

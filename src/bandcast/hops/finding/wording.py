@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandcast.hops.sequence import Hopper
+from bandcast.hops.finding.hopper import Hopper
 from bandcast.units import format_hz, format_s
 
 NOTHING = "Nothing was seen to hop."

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bandcast.hops import clock, family, grid, scoring
+from bandcast.hops import family, outcomes
+from bandcast.hops.finding import clock, grid
 from bandcast.hops.interface import Hops, Training
 
 _MOST_DIVISOR = 64
@@ -54,7 +55,7 @@ def _in_order(values: np.ndarray) -> bool:
     training, cut = Training(hops, 1), int(0.75 * len(hops))
     later = training.examples(cut - 1)
     fitted = (family.fit(name, training.first(cut)) for name in ("commonest", "markov"))
-    usual, ordered = (scoring.outcome(each, later).hit.mean() for each in fitted)
+    usual, ordered = (outcomes.outcome(each, later).hit.mean() for each in fitted)
     return ordered > usual + 0.6 * (1 - usual)
 
 

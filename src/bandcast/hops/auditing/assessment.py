@@ -8,10 +8,11 @@ import numpy as np
 
 from bandcast import progress
 from bandcast.errors import BandcastError, check_count
-from bandcast.hops import auto, family, given, significance, verdict
-from bandcast.hops.exact.periodic import Periodic
+from bandcast.hops import auto, family, inputs
+from bandcast.hops.auditing import significance, verdict
+from bandcast.hops.auditing.guessing import Listener
 from bandcast.hops.interface import Hops, Training
-from bandcast.hops.listener import Listener
+from bandcast.hops.patterns.periodic import Periodic
 from bandcast.learn.threads import one_blas_thread
 
 LEAST_HOPS = 100
@@ -73,8 +74,8 @@ def audit(
     networks = int(auto.Auto.SETTINGS["networks"].check("networks", networks))
     if channels is not None:
         check_count("channels", channels, least=2)
-    exact = given.whole(sequence, slots, kind)[-_MOST_HOPS:]
-    given.require(len(exact), LEAST_HOPS, "An audit")
+    exact = inputs.whole(sequence, slots, kind)[-_MOST_HOPS:]
+    inputs.require(len(exact), LEAST_HOPS, "An audit")
     levels = None
     if exact.channels is None:
         levels = family.levels_of(exact.values, channels and min(channels, family.MOST_CHANNELS))
@@ -84,7 +85,7 @@ def audit(
         raise BandcastError(f"The sequence uses {len(counts):,} channels, more than the {channels:,} given.")
 
     listener = Listener(hops, hops.values, None, seed)
-    given.require(guesses := len(listener.rows), _LEAST_GUESSES, "Among hops near enough to guess, an audit")
+    inputs.require(guesses := len(listener.rows), _LEAST_GUESSES, "Among hops near enough to guess, an audit")
     names = auto.candidates(Training(hops, 1), networks)
     tries = {name: (listener, name) for name in ["commonest", *names]}
     if levels is not None and len(names) > 1:

@@ -15,7 +15,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bandcast.hops.exact.recurrence import trusted
+from bandcast.hops.generators.recurrence import trusted
 from bandcast.hops.interface import CONTEXT, Hops, Past, Training
 
 _SIZES = (8, 16), (14, 26), (20, 36)  # steps in a relation, and stretches that it must fit
@@ -98,7 +98,7 @@ class Truncated:
 
 def _relations(hops: Hops) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
     """Each channel's cell, the number of cells, weights whose sums nearly vanish, and some steps."""
-    from bandcast.hops.exact import lattice  # numba is slow to load
+    from bandcast.hops.generators import lattice  # numba is slow to load
 
     assert hops.channels is not None
     place = np.rint((hops.channels - hops.channels[0]) / np.diff(hops.channels).min())

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import linalg
 
-from bandcast.hops.exact.delay import DelayMap
+from bandcast.hops.chaos.delay import DelayMap
 from bandcast.learn.settings import Setting
 
 _CHOICES: dict[str, list[float]] = {

@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from bandcast.hops.given import MOST_HOPS
+from bandcast.hops.inputs import MOST_HOPS
 from bandcast.hops.interface import Past, Training
 
 

@@ -4,7 +4,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bandcast.hops.auditing import Audit
+    from bandcast.hops.auditing.assessment import Audit
 
 _NO_PROOF = (
     "Finding no pattern is not proof of security: a listener with another method, more hops "

@@ -1,0 +1,1 @@
+"""How easy a hop sequence is to guess."""

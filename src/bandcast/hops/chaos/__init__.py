@@ -1,0 +1,1 @@
+"""Families that learn the map behind a chaotic sequence."""

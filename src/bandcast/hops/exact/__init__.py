@@ -1,1 +1,0 @@
-"""Hop predictors that need no training by gradient descent, one family a file."""

@@ -1,0 +1,1 @@
+"""From bursts to hoppers: their slot clock, their channel grid and their sequence."""

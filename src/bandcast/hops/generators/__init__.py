@@ -1,0 +1,1 @@
+"""Families that recover a pseudo-random generator from its output."""

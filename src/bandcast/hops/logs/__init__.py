@@ -1,0 +1,1 @@
+"""Hop sequences in files: reading them, and answering in their own times and frequencies."""

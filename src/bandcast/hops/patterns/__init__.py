@@ -1,0 +1,1 @@
+"""Families that count what came before: periods, contexts and rounds."""
