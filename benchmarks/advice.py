@@ -10,7 +10,7 @@ import numpy as np
 
 import bandcast
 from bandcast import spectrum
-from bandcast.advise import intermod
+from bandcast.advise.mics import intermod
 
 HORIZON = 12
 

@@ -11,14 +11,14 @@ from bandcast.errors import BandcastError as BandcastError
 from bandcast.errors import BandcastWarning as BandcastWarning
 
 if TYPE_CHECKING:
+    from bandcast.advise.access.replay import replay as replay
+    from bandcast.advise.access.sensing import sense as sense
     from bandcast.advise.by_channel import blocklist as blocklist
     from bandcast.advise.by_channel import outlook as outlook
-    from bandcast.advise.elsewhere import recommend_at as recommend_at
-    from bandcast.advise.mics import microphones as microphones
-    from bandcast.advise.recommend import recommend as recommend
-    from bandcast.advise.recorder import recording_command as recording_command
-    from bandcast.advise.replay import replay as replay
-    from bandcast.advise.sensing import sense as sense
+    from bandcast.advise.mics.coordination import microphones as microphones
+    from bandcast.advise.picks.from_map import recommend_at as recommend_at
+    from bandcast.advise.picks.recommend import recommend as recommend
+    from bandcast.advise.scan_command import recording_command as recording_command
     from bandcast.detect.activity.busy import busy as busy
     from bandcast.detect.activity.occupancy import occupancy as occupancy
     from bandcast.detect.bursts.pipeline import bursts as bursts
@@ -57,18 +57,18 @@ _HOMES = {
     "infer": "forecast.unmeasured.inference",
     "info": "io.describe",
     "load": "learn.opening",
-    "microphones": "advise.mics",
+    "microphones": "advise.mics.coordination",
     "noise_floor": "detect.noise.floor",
     "occupancy": "detect.activity.occupancy",
     "open_recording": "io.recordings",
     "outlook": "advise.by_channel",
     "plan": "io.plan_table",
     "read": "io.reader",
-    "recommend": "advise.recommend",
-    "recommend_at": "advise.elsewhere",
-    "recording_command": "advise.recorder",
-    "replay": "advise.replay",
-    "sense": "advise.sensing",
+    "recommend": "advise.picks.recommend",
+    "recommend_at": "advise.picks.from_map",
+    "recording_command": "advise.scan_command",
+    "replay": "advise.access.replay",
+    "sense": "advise.access.sensing",
     "signals": "detect.signals.listing",
     "tune": "forecast.tuning",
     "watch": "live.watcher",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import bandcast
 from bandcast import BandcastError, BandcastWarning
-from bandcast.advise import intermod
+from bandcast.advise.mics import intermod
 
 ALWAYS = slice(None)
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bandcast
-from bandcast.advise.backups import Failures
+from bandcast.advise.picks.backups import Failures
 from bandcast.advise.ranking import best_apart
 from bandcast.channels import Channels
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import bandcast
 from bandcast import BandcastError, spectrum
+from bandcast.advise.access.replay import run
 from bandcast.advise.policies import RULES, Choice, Oracle
-from bandcast.advise.replay import run
 from bandcast.advise.scheduler import Scheduler
-from bandcast.advise.spells import BUSY, FREE, Spells
+from bandcast.advise.scheduler.spells import BUSY, FREE, Spells
 
 
 def log_of(busy, seed=0):

@@ -1,1 +1,1 @@
-"""Channel recommendations."""
+"""Advice on channels. The modules here serve all of it, and each subpackage gives one kind."""

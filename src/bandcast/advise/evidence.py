@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from bandcast import spectrum
-from bandcast.advise.intermod import nearest_hz
+from bandcast.advise.mics.intermod import nearest_hz
 from bandcast.channels import Channels
 from bandcast.detect.activity.busy import excess_db
 from bandcast.detect.activity.fixed_threshold import fixed_db

@@ -29,7 +29,7 @@ CHANNEL_COLUMNS: dict = {
 
 
 def heard(logs: list[Path], join: bool | None, receiver: _options.Receiver) -> "list[xr.DataArray]":
-    from bandcast.advise.logs import listed
+    from bandcast.advise.several_logs import listed
 
     return [receiver.corrected(log) for log in listed(logs, join, **receiver.reading)]
 

@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from bandcast import channels, spectrum
-from bandcast.advise.chances import most_after_new_spell
-from bandcast.advise.recommend import recommend
-from bandcast.advise.site import Site
+from bandcast.advise.picks.from_bins import most_after_new_spell
+from bandcast.advise.picks.one_log import Site
+from bandcast.advise.picks.recommend import recommend
 from bandcast.channels import Channels
 from bandcast.detect.activity.durations import spans_s
 from bandcast.forecast.model import Model, TooShort, fit

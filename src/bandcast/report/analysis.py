@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from bandcast import progress, registry, spectrum, tiles, units
 from bandcast.advise.by_channel import outlook
-from bandcast.advise.recommend import recommend
+from bandcast.advise.picks.recommend import recommend
 from bandcast.detect.activity.busy import Detector
 from bandcast.detect.activity.occupancy import Counts, occupancy
 from bandcast.detect.noise.floor import noise_floor

@@ -15,7 +15,7 @@ _STIFFNESS = 10.0  # of the prior, which trusts the spells alone
 _N_CUES = 7 + len(_RATES) + len(_SCALES_DB) * (1 + len(_RATES))
 
 
-class Blend:
+class LevelCorrection:
     def __init__(self, n_channels: int) -> None:
         self.n_seen, self.unheard = np.zeros((2, n_channels))
         self._share = np.zeros((len(_RATES), n_channels))

@@ -11,9 +11,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import progress, spectrum, units
+from bandcast.advise.access.slot_levels import SlotLevels, budget_in_channels, channels_of
 from bandcast.advise.policies import RULES, Choice, Maker, Oracle, Policy
 from bandcast.advise.scheduler import Scheduler
-from bandcast.advise.series import Series, budget_in_channels, channels_of
 from bandcast.advise.wording import percent
 from bandcast.errors import BandcastError
 from bandcast.forecast import horizon
@@ -66,7 +66,7 @@ def replay(
             raise BandcastError(f"The {name} must lie from 0 to 1, not {share}.")
     n_known = int(TRAINING_SHARE * len(log))
     found, names, unknown = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)
-    series = Series.of(log, found, n_known, pfa, threshold_db, floor_db)
+    series = SlotLevels.of(log, found, n_known, pfa, threshold_db, floor_db)
     heard = ~np.isnan(series.excess_db[: series.slot[n_known]]).all(0)
     excess_db, tested = series.excess_db[:, heard], series.slot[n_known:]
     if np.isnan(excess_db[tested]).all():

@@ -15,7 +15,7 @@ _MOST_PATH_CELLS = 10_000_000
 _LEAST_SPELL = 3  # sweeps; false alarms make shorter ones
 
 
-def from_bins(
+def p_clear(
     model: Model,
     log: xr.DataArray,
     evidence: Evidence,
@@ -36,9 +36,9 @@ def from_bins(
     if threshold_db is not None:
         pfa = channel_pfa = 0.0
         limit_db = fixed_db(log, threshold_db)
-    p_clear = _p_under(model, log, horizon, limit_db)
+    by_bin = _p_under(model, log, horizon, limit_db)
     found, n_sweeps = evidence.channels, log.sizes["time"]
-    hazard = (-np.log(p_clear.clip(1e-9)) - horizon * pfa).clip(0)
+    hazard = (-np.log(by_bin.clip(1e-9)) - horizon * pfa).clip(0)
     over_db = spectrum.levels_db(log) - limit_db
     bin_rate, in_use = _starts(over_db, pfa)
     # A bin that seemed empty counts once the model fears more than its estimate of false alarms could be.
@@ -50,7 +50,7 @@ def from_bins(
     unseen = horizon * max(channel_pfa, 0.5 / max(n_sweeps, horizon * 10))  # no log proves a channel empty
     chance = np.exp(-np.maximum(together, found.reduce(np.maximum, hazard)) - unseen)
     chance = np.minimum(chance, found.reduce(np.minimum, most_after_new_spell(over_db)))
-    return np.where(found.cover(np.isfinite(p_clear)), chance, np.nan)
+    return np.where(found.cover(np.isfinite(by_bin)), chance, np.nan)
 
 
 def _p_under(model: Model, log: xr.DataArray, horizon: int, limit_db: np.ndarray) -> np.ndarray:

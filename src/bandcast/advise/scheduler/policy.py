@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandcast.advise.blend import Blend
 from bandcast.advise.policies import Choice
-from bandcast.advise.spells import FREE, LEADS, Spells
+from bandcast.advise.scheduler.level_correction import LevelCorrection
+from bandcast.advise.scheduler.spells import FREE, LEADS, Spells
 
 _LEAD_WEIGHTS = 0.8 ** np.arange(LEADS) / (0.8 ** np.arange(LEADS)).sum()
 _CURIOSITY = 0.03  # collisions that doubt about a promising channel is taken to cost
@@ -28,8 +28,8 @@ class Scheduler:
         self, n_channels: int, budget: int, rng: np.random.Generator | None = None, most_risk: float = 1.0
     ) -> None:
         self.budget, self.most_risk = budget, most_risk
-        self.spells, self.blend = Spells(n_channels), Blend(n_channels)
-        self.p_busy = self.blend.p_busy(self.spells.p_busy)
+        self.spells, self.levels = Spells(n_channels), LevelCorrection(n_channels)
+        self.p_busy = self.levels.p_busy(self.spells.p_busy)
         self._channel, self._usual_risk = 0, 0.1
         self._asked, self._in_vain = np.zeros(0, int), np.zeros(n_channels)
 
@@ -41,7 +41,7 @@ class Scheduler:
         if self.budget < len(risk):
             value = self.worth().value / (1 + self._in_vain) ** 2
             if (
-                self.blend.unheard[self._channel] >= _CHECK_SLOTS // self.budget
+                self.levels.unheard[self._channel] >= _CHECK_SLOTS // self.budget
                 and not self._in_vain[self._channel]
             ):
                 value[self._channel] = np.inf  # the model may be wrong, and here that costs the most
@@ -57,12 +57,12 @@ class Scheduler:
             self._in_vain *= unheard
         self._usual_risk += 0.01 * (self.p_busy.min() - self._usual_risk)
         self.spells.hear(excess_db)
-        self.blend.hear(excess_db)
-        self.p_busy = self.blend.p_busy(self.spells.p_busy)
+        self.levels.hear(excess_db)
+        self.p_busy = self.levels.p_busy(self.spells.p_busy)
 
     def worth(self) -> Worth:
         """The collisions that a look is expected to save in the next slots, plus what it may teach."""
-        spells, blend = self.spells, self.blend
+        spells, levels = self.spells, self.levels
         joint, p_busy = spells.outlook(), spells.p_busy
         risk = joint.sum(1)
         lowest = np.partition(np.vstack([risk, np.ones(LEADS)]), 1, axis=0)
@@ -71,7 +71,7 @@ class Scheduler:
         saved = np.minimum(elsewhere, risk) - np.minimum(chances * elsewhere[:, None], joint).sum(1)
 
         # The model may be wrong, the more so the less and the longer ago it heard a channel.
-        unsure = (1 + blend.unheard) / (1 + blend.unheard + 4 * blend.n_seen.clip(max=1000))
+        unsure = (1 + levels.unheard) / (1 + levels.unheard + 4 * levels.n_seen.clip(max=1000))
         doubt = 1 - (1 - 4 * self.p_busy * (1 - self.p_busy)) * (1 - unsure)
         promise = self._usual_risk / (self._usual_risk + spells.hazard[:, FREE, :LEADS].mean(1))
         novelty = 1 / np.sqrt(1 + spells.ends.sum((1, 2)))

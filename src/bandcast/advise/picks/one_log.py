@@ -9,8 +9,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import spectrum
-from bandcast.advise import chances, ranking
+from bandcast.advise import ranking
 from bandcast.advise.evidence import Evidence, limit_db
+from bandcast.advise.picks import from_bins
 from bandcast.channels import Channels
 from bandcast.detect.activity import durations
 from bandcast.detect.activity.busy import excess_db
@@ -90,7 +91,7 @@ class Site:
             by_channel = self.model.predict(self.log)["p_clear"].to_numpy()[steps - 1]
             said = Chances(by_channel[self.found.row][short].astype(float), self.model.name)
         elif isinstance(self.model, Model):
-            every = chances.from_bins(
+            every = from_bins.p_clear(
                 self.model, self.log, self.evidence, self.n_slots, self.pfa, self.rate, self.threshold_db
             )
             said = Chances(every[short], self.model.name)
@@ -101,7 +102,7 @@ class Site:
             except TooShort as error:
                 return Chances(np.full(len(short), np.nan), too_short=str(error))
             said = Chances(fitted.p_clear(series).to_numpy().astype(float), fitted.name, calibration)
-        most = chances.most_after_new_spell(series.to_numpy())
+        most = from_bins.most_after_new_spell(series.to_numpy())
         said.p_clear = np.minimum(said.p_clear, most.clip(max=self.ceiling))
         return said
 

@@ -6,8 +6,8 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import progress, spectrum, units
+from bandcast.advise.access.slot_levels import SlotLevels, budget_in_channels, channels_of
 from bandcast.advise.scheduler import Scheduler
-from bandcast.advise.series import Series, budget_in_channels, channels_of
 from bandcast.io import plan_table
 
 _MOST_SWEEPS = 8000  # the scheduler has forgotten earlier ones
@@ -32,7 +32,7 @@ def sense(
     """
     log = spectrum.check_observed(spectrum.check(log)[-_MOST_SWEEPS:])
     found, names, unknown = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)
-    series = Series.of(log, found, len(log), pfa, threshold_db, floor_db)
+    series = SlotLevels.of(log, found, len(log), pfa, threshold_db, floor_db)
     count = budget_in_channels(budget, len(found))
     scheduler = Scheduler(len(found), count)
     with progress.task("Learning the channels"):

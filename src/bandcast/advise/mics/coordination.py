@@ -9,9 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from bandcast import channels, plans, progress, spectrum, units
-from bandcast.advise import candidates, intermod, logs, ranking, wording
+from bandcast.advise import candidates, ranking, several_logs, wording
 from bandcast.advise.evidence import combined, heard_enough
-from bandcast.advise.mic_evidence import judged
+from bandcast.advise.mics import intermod
+from bandcast.advise.mics.taken import judged
 from bandcast.channels import Channels
 from bandcast.detect.activity.busy import check_overrides
 from bandcast.errors import BandcastError, check_count, check_pfa
@@ -25,7 +26,7 @@ Hz = str | float
 
 
 def microphones(
-    log: logs.Logs,
+    log: several_logs.Logs,
     count: int = 4,
     *,
     band_hz: Range | None = None,
@@ -59,7 +60,7 @@ def microphones(
     if (total := count + spares + len(fixed_hz)) > _MOST_TRANSMITTERS:
         raise BandcastError(f"At most {_MOST_TRANSMITTERS} transmitters can be coordinated, not {total:,}.")
     margins = intermod.Margins(max(least_hz[0], width_hz), *least_hz[1:])
-    heard = [spectrum.check_observed(one) for one in logs.listed(log)]
+    heard = [spectrum.check_observed(one) for one in several_logs.listed(log)]
     tunable_hz = _tunable_hz(heard[0], band_hz, units.parse_hz(step_hz))
 
     with progress.task("Coordinating"):

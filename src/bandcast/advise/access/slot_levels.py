@@ -21,7 +21,7 @@ MOST_CHANNELS = 4096
 
 
 @dataclass(frozen=True)
-class Series:
+class SlotLevels:
     excess_db: np.ndarray  # (slot, channel): the level over the threshold; a lost sweep is a slot of NaN
     slot: np.ndarray  # of each sweep
     step_s: float

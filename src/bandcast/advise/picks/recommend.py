@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bandcast import progress, spectrum, units
-from bandcast.advise import backups as spare
-from bandcast.advise import candidates, logs, ranking, wording
+from bandcast.advise import candidates, ranking, several_logs, wording
 from bandcast.advise.evidence import combined
-from bandcast.advise.site import Site
+from bandcast.advise.picks import backups as spare
+from bandcast.advise.picks.one_log import Site
 from bandcast.detect.activity.busy import check_overrides
 from bandcast.detect.noise.floor import NoiseFloor, noise_floor
 from bandcast.errors import BandcastError, check_count, check_pfa
@@ -23,7 +23,7 @@ _MOST_CHANNELS = 1000
 
 
 def recommend(
-    log: logs.Logs,
+    log: several_logs.Logs,
     bandwidth_hz: str | float | None = None,
     count: int = 4,
     horizon: int | str | None = None,
@@ -61,7 +61,7 @@ def recommend(
         plan, guard_hz = model.view.plan, model.view.found.guard_hz
     if horizon is None:
         horizon = model.horizon if isinstance(model, Model) else 12
-    heard = logs.listed(log)
+    heard = several_logs.listed(log)
     if least is not None and threshold_db is not None:  # under a spur, no level can be promised
         heard = [one.drop_vars("spur_db", errors="ignore") for one in heard]
     if noise is not None and len(heard) > 1:
@@ -107,7 +107,7 @@ def recommend(
         "revisit_s": float(np.fmax.reduce([spectrum.revisit_s(one) for one in heard])),
         "calibration": [row for one in said for row in one.calibration] or None,
         **({} if plan is None else {"plan": plan.name, "unknown": unknown}),
-        **({"logs": logs.names(heard)} if len(heard) > 1 else {}),
+        **({"logs": several_logs.names(heard)} if len(heard) > 1 else {}),
     }
     return picks
 
@@ -193,7 +193,7 @@ def _picks(
         **{name: table[name].to_numpy()[chosen] for name in ("level_db", "sag_db", "distance_hz")},
     })  # fmt: skip
     numbers = busiest.index.get_level_values("log")
-    names = logs.names([site.log for site in sites]) if len(sites) > 1 else [""]
+    names = several_logs.names([site.log for site in sites]) if len(sites) > 1 else [""]
     picks["reason"] = [
         wording.reason(pick, sites[number].false_alarms, names[number])
         for pick, number in zip(picks.itertuples(), numbers, strict=True)

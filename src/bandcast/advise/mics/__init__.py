@@ -1,0 +1,1 @@
+"""Frequencies for wireless microphones."""

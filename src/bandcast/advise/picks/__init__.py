@@ -1,0 +1,1 @@
+"""The channels most likely to stay clear: from logs, or from a map."""
