@@ -1,9 +1,11 @@
 """The one way to compile a numba kernel and keep it on disk."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from inspect import ismodule
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ class _SharedCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         # Numba notices a change to the kernel's own file only, and would run stale code from its helpers'.
-        self._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
+        self._cache_file._source_stamp = _digest(function.__module__)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         from filelock import FileLock
@@ -38,9 +40,12 @@ class _SharedCache(FunctionCache):
 
 
 @cache
-def _stamp(folder: Path) -> bytes:
-    """A digest of the numba code in a kernel's folder and in this one, where its helpers are."""
-    sources = (
-        file.read_bytes() for file in sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    )
-    return sha256(b"".join(code for code in sources if b"numba" in code or b"kernel(" in code)).digest()
+def _digest(module: str) -> bytes:
+    """Of a module's source, and that of all it takes from its own package, however indirectly."""
+    package, used = module.partition(".")[0] + ".", [module]
+    for name in used:  # grows as it is walked
+        for value in vars(sys.modules[name]).values():
+            home = value.__name__ if ismodule(value) else str(getattr(value, "__module__", ""))
+            if home.startswith(package) and home not in used:
+                used.append(home)
+    return sha256(b"".join(Path(str(sys.modules[name].__file__)).read_bytes() for name in used)).digest()

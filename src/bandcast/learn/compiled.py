@@ -10,6 +10,7 @@ from platformdirs import user_cache_path
 
 Net = TypeVar("Net")
 Layout = tuple[Any, tuple[tuple[int, ...], ...]]  # a network's tree, and the shapes of its weights
+_CACHE_BYTES = 500_000_000
 
 
 @cache
@@ -17,13 +18,15 @@ def use_disk_cache() -> None:
     """Keep compiled programs between runs, unless the user has made their own arrangement."""
     if jax.config.jax_compilation_cache_dir or not jax.config.jax_enable_compilation_cache:  # type: ignore[attr-defined]
         return
-    folder = user_cache_path("bandcast") / "jax"
+    folder = user_cache_path("bandcast") / "networks"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError:
         return
     if os.access(folder, os.W_OK):
         jax.config.update("jax_compilation_cache_dir", str(folder))
+        # Only with a limit does JAX lock the folder; without, one process can read what another half wrote.
+        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
         if jax.config.jax_persistent_cache_min_compile_time_secs == 1:  # type: ignore[attr-defined]
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)  # ours take under JAX's 1 s
 

@@ -1,4 +1,4 @@
-"""Whether a box is a burst of its own, or leakage or a part of an earlier one. Cached with boxes.py."""
+"""Whether a box is a burst of its own, or leakage or a part of an earlier one."""
 
 import numpy as np
 
