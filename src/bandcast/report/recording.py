@@ -9,7 +9,7 @@ import xarray as xr
 
 import bandcast
 from bandcast import hops, spectrum, stft, units
-from bandcast.hops import wording as hop_wording
+from bandcast.hops.finding import wording as hop_wording
 from bandcast.io.iq import spectra
 from bandcast.recording import Recording
 from bandcast.report import axes, page, waterfall
