@@ -11,6 +11,7 @@ from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -30,6 +31,12 @@ class _SharedCache(FunctionCache):
         super().__init__(function)
         # Numba notices a change to the kernel's own file only, and would run stale code from its helpers'.
         self._cache_file._source_stamp = _digest(function.__module__)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first import its whole compiler and scipy.linalg. Compiled code needs only the runtime.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         from filelock import FileLock
