@@ -1,5 +1,7 @@
 """The command line: parse arguments, call the library, print. One file per command."""
 
+import atexit
+import gc
 import sys
 import warnings
 from importlib import import_module
@@ -41,10 +43,17 @@ def _root(
     """Turn what a radio receiver heard into what will be clear next."""
 
 
+def _tune_process() -> None:
+    """Savings for a process that runs one command. Together they halve the time for a small log."""
+    gc.set_threshold(2000, 50, 100)  # or the collector goes through every module again and again as they load
+    atexit.register(gc.freeze)  # and several times more at the end
+    if not any(arg.startswith("--scheduler") for arg in sys.argv):
+        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]  # xarray loads it if it can
+
+
 def main(args: list[str] | None = None) -> None:
-    if args is None and not any(arg.startswith("--scheduler") for arg in sys.argv):
-        # xarray loads Dask wherever it is installed, which takes longer than reading a small log.
-        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
+    if args is None:
+        _tune_process()
     with warnings.catch_warnings(), progress.shown_by(_progress.listener()):
         warnings.simplefilter("default", bandcast.BandcastWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
