@@ -53,14 +53,19 @@ def test_a_full_scale_tone_is_one_and_lost_samples_are_zero():
     assert stft.offsets_hz(64, 64)[power[0].argmax()] == 8
     assert power[0].max() == pytest.approx(1)
     np.testing.assert_allclose(power, reference(np.where(np.isfinite(samples), samples, 0), 64), atol=1e-5)
+    recording = of_array(samples, rate_hz=64)
+    plain = next(stft.averaged(recording, recording.segments[0], 64, 1, compiled=False))
+    np.testing.assert_allclose(plain, power, atol=1e-5)
 
 
-@pytest.mark.parametrize("averages", [1, 7, 300])
-def test_averages(averages):
+@pytest.mark.parametrize(("averages", "compiled"), [(1, True), (7, True), (300, True), (7, False)])
+def test_averages(averages, compiled):
     recording = of_array(noise(1_300_000), rate_hz=1)
     frames = reference(recording.samples(), 4096)
     expected = frames[: len(frames) // averages * averages].reshape(-1, averages, 4096).mean(1)
-    means = np.concatenate(list(stft.averaged(recording, recording.segments[0], 4096, averages)))
+    means = np.concatenate(
+        list(stft.averaged(recording, recording.segments[0], 4096, averages, compiled=compiled))
+    )
     np.testing.assert_allclose(means, expected, rtol=1e-3, atol=1e-8)
 
 

@@ -14,6 +14,7 @@ Both axes increase strictly and need not be even. Everything else is optional:
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -26,10 +27,16 @@ BUSY = "busy"  # the unit of a table of occupancy
 def build(
     power_db: ArrayLike, *, time: ArrayLike, freq_hz: ArrayLike, hop: ArrayLike | None = None, **attrs: Any
 ) -> xr.DataArray:
-    coords: dict[str, Any] = {"time": np.asarray(time, "datetime64[ns]"), "freq": np.asarray(freq_hz, float)}
+    """A checked spectrum from (sweep, bin) levels, their axes and any attributes."""
+    coords = {
+        "time": pd.Index(np.asarray(time, "datetime64[ns]")),
+        "freq": pd.Index(np.asarray(freq_hz, float)),
+    }
+    # Given a bare array, xarray loads all of Dask to ask whether it is one of Dask's.
     if hop is not None:
-        coords["hop"] = ("freq", np.asarray(hop))
-    return check(xr.DataArray(power_db, dims=("time", "freq"), coords=coords, name="power_db", attrs=attrs))
+        coords["hop"] = xr.Variable("freq", np.asarray(hop), fastpath=True)
+    levels = xr.Variable(("time", "freq"), power_db, fastpath=type(power_db) is np.ndarray)
+    return check(xr.DataArray(levels, coords, name="power_db", attrs=attrs))
 
 
 def check(log: xr.DataArray | xr.Dataset) -> xr.DataArray:

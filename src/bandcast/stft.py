@@ -9,9 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bandcast import fft
 from bandcast.errors import BandcastError
-from bandcast.lanes import WIDTH
 from bandcast.recording import Recording, Segment
 
 CHUNK_SAMPLES = 1 << 18
@@ -44,6 +42,9 @@ def power(
 
     `size` is a power of two from 8. The frames must lie inside the recording.
     """
+    from bandcast import fft  # numba is slow to load
+    from bandcast.lanes import WIDTH
+
     if size < WIDTH or size & (size - 1):
         raise BandcastError(f"The FFT size must be a power of two of at least {WIDTH}, not {size}.")
     if count and first + (count + 1) * (size // 2) > recording.n_samples:
@@ -64,17 +65,32 @@ def power(
     return out
 
 
-def averaged(recording: Recording, segment: Segment, size: int, averages: int) -> Iterator[np.ndarray]:
+def averaged(
+    recording: Recording, segment: Segment, size: int, averages: int, *, compiled: bool = True
+) -> Iterator[np.ndarray]:
     """A segment's means of `averages` frames, a few (mean, bin) at a time. Frames left over are dropped."""
     total, at_once = n_frames(segment.count, size) // averages, max((1 << 20) // size, 1)
     means_at_once = max(at_once // averages, 1)
+    transform = power if compiled else _plain_power
     for begin in range(0, total, means_at_once):
         sums = np.zeros((min(means_at_once, total - begin), size))
         for done in range(0, averages, at_once):
             first = segment.first + (begin * averages + done) * (size // 2)
-            frames = power(recording, first, len(sums) * min(at_once, averages - done), size)
+            frames = transform(recording, first, len(sums) * min(at_once, averages - done), size)
             sums += frames.reshape(len(sums), -1, size).sum(1)
         yield (sums / averages).astype(np.float32)
+
+
+def _plain_power(recording: Recording, first: int, count: int, size: int) -> np.ndarray:
+    """What `power` gives, more slowly but with nothing to compile or load."""
+    samples = recording.samples(first, (count + 1) * (size // 2))
+    parts = samples.view(np.float32)
+    parts[~np.isfinite(parts)] = 0
+    frames = np.lib.stride_tricks.sliding_window_view(samples, size)[:: size // 2]
+    with np.errstate(over="ignore", invalid="ignore"):
+        # The window has the scale already, but NumPy stays in single precision only if it scales too.
+        bins = np.fft.fft(frames * _taper(size, size), norm="forward")
+        return np.fft.fftshift(bins.real**2 + bins.imag**2, axes=1)
 
 
 @lru_cache

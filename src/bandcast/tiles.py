@@ -106,7 +106,9 @@ def grid(log: xr.DataArray) -> list[tuple[slice, slice]]:
 
 def levels(log: xr.DataArray, sweeps: Any = slice(None), bins: Any = slice(None)) -> np.ndarray:
     """Some of the levels, with infinities as unobserved. Do not write to them."""
-    values = (log.variable[sweeps, bins] if is_large(log) else log.variable.load()[sweeps, bins]).to_numpy()
+    if is_deferred(log) and not is_large(log):
+        log.variable.load()
+    values = log.variable[sweeps, bins].values
     infinite = np.isinf(values)
     return np.where(infinite, np.float32(np.nan), values) if infinite.any() else values
 

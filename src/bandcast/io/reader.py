@@ -115,7 +115,9 @@ def opened(
         # An idle part of a table of 0 and 1 no longer shows what it is.
         part = selection.of(log if tiles.is_deferred(log) else _told_if_occupancy(log))
         part = part.copy() if part.size < log.size else part  # or it would hold on to the whole
-        return _told_if_occupancy(part if tiles.is_large(part) else part.load())
+        return _told_if_occupancy(
+            part.load() if tiles.is_deferred(part) and not tiles.is_large(part) else part
+        )
     log.encoding[tiles.SHARED] = True
     return log
 

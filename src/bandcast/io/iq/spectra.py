@@ -10,8 +10,8 @@ from bandcast.errors import BandcastError
 from bandcast.io.assembly.merge import merge
 from bandcast.recording import Recording
 
-BINS = 1024
-MOST_SWEEPS = 4096
+_BINS, _MOST_SWEEPS = 1024, 4096
+_COMPILED_FROM_SAMPLES = 2**23  # NumPy transforms fewer in the time that the kernel takes to load
 _MOST_BINS = 16_384  # of all tunings together
 _LEAST_BINS, _LEAST_SWEEPS, _LEAST_AVERAGES = 64, 100, 8
 
@@ -19,18 +19,20 @@ _LEAST_BINS, _LEAST_SWEEPS, _LEAST_AVERAGES = 64, 100, 8
 def of(recording: Recording) -> xr.DataArray:
     """A short or much retuned recording gets fewer bins, and a long one more averages."""
     tuned = recording.n_samples // len(recording.segments)
-    size, tunings = BINS, len({segment.center_hz for segment in recording.segments})
+    size, tunings = _BINS, len({segment.center_hz for segment in recording.segments})
     while size > _LEAST_BINS and (
         stft.n_frames(recording.n_samples, size) < _LEAST_SWEEPS * _LEAST_AVERAGES
         or stft.n_frames(tuned, size) < _LEAST_AVERAGES
         or size * tunings > _MOST_BINS
     ):
         size //= 2
-    averages = max(-(-stft.n_frames(recording.n_samples, size) // MOST_SWEEPS), _LEAST_AVERAGES)
-    return averaged(recording, size, averages)
+    averages = max(-(-stft.n_frames(recording.n_samples, size) // _MOST_SWEEPS), _LEAST_AVERAGES)
+    return averaged(recording, size, averages, compiled=recording.n_samples >= _COMPILED_FROM_SAMPLES)
 
 
-def averaged(recording: Recording, size: int, averages: int, *, peak_of: int = 1) -> xr.DataArray:
+def averaged(
+    recording: Recording, size: int, averages: int, *, peak_of: int = 1, compiled: bool = True
+) -> xr.DataArray:
     """Sweeps of `size` bins, stamped with their start. Each is the greatest of `peak_of` means."""
     tunings: dict[float, list[tuple[np.ndarray, np.ndarray]]] = {}
     with progress.task("Taking the spectrum"):
@@ -40,7 +42,7 @@ def averaged(recording: Recording, size: int, averages: int, *, peak_of: int = 1
             own = frames // max(frames // averages, 1)  # a short capture is shared out, not cut
             sweeps = np.zeros((-(-(frames // own) // peak_of), size), np.float32)
             done = 0
-            for means in stft.averaged(recording, segment, size, own):
+            for means in stft.averaged(recording, segment, size, own, compiled=compiled):
                 row, first = np.unique((done + np.arange(len(means))) // peak_of, return_index=True)
                 sweeps[row] = np.maximum(sweeps[row], np.maximum.reduceat(means, first))
                 done += len(means)
