@@ -80,7 +80,7 @@ def test_the_command_writes_the_same_scene(cli):
     for name, made in [("a.csv.gz", scene.observations), ("t.csv", scene.truth)]:
         written = pd.read_csv(name, parse_dates=["time"])
         pd.testing.assert_frame_equal(written, made, check_dtype=False, rtol=0, atol=0.006)
-    assert "another scene" in cli("simulate", "band", "-o", "b.csv", "--sensors", 3).err
+    assert "No such option" in cli("simulate", "band", "-o", "b.csv", "--sensors", 3).err
     assert ".parquet" in cli("simulate", "city", "-o", "b.nc").err
 
 

@@ -96,7 +96,7 @@ def test_the_command_reads_a_column_and_keeps_scenes_apart(cli):
     assert "3 hops" in cli("simulate", "hopping", "--sequence", "s.txt", "-o", "x.sigmf-meta").out
     Path("s.txt").write_text("0,5\n0,7\n")
     assert "line 1" in cli("simulate", "hopping", "--sequence", "s.txt", "-o", "y.sigmf-meta").err
-    assert "another scene" in cli("simulate", "band", "--dwell", "1ms", "-o", "x.csv").err
+    assert "No such option" in cli("simulate", "band", "--dwell", "1ms", "-o", "x.csv").err
 
 
 @pytest.mark.parametrize("waveform", ["fsk", "noise"])

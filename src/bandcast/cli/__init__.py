@@ -20,12 +20,13 @@ app = typer.Typer(
 
 _COMMANDS = (
     "demo report info convert plan occupancy compare forecast backtest recommend "
-    "blocklist mics sense replay watch map bursts tune simulate"
+    "blocklist mics sense replay watch map bursts tune"
 )
 
 for _name in _COMMANDS.split():
     app.command()(getattr(import_module(f"bandcast.cli.{_name}"), _name))
-app.add_typer(import_module("bandcast.cli.hops").app, name="hops")
+for _name in ["hops", "simulate"]:
+    app.add_typer(import_module(f"bandcast.cli.{_name}").app, name=_name)
 
 
 def _print_version(asked: bool) -> None:

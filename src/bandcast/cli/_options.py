@@ -131,7 +131,7 @@ class Receiver:
 
 def reads(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `bandcast.read`. Its parameter `reading` gets those that were typed."""
-    return _bundled(command, "reading", {name: (hint, None) for name, hint in _READING.items()})
+    return bundle("reading", **_READING)(command)
 
 
 def receives(command: Callable[..., None]) -> Callable[..., None]:
@@ -143,6 +143,11 @@ def receives(command: Callable[..., None]) -> Callable[..., None]:
 def judges(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options by which channels are judged, as keywords in its parameter `judging`."""
     return _bundled(command, "judging", _JUDGING)
+
+
+def bundle(parameter: str, **hints: Any) -> Callable[..., Any]:
+    """A decorator that gives a command these options. Its `parameter` gets those that were typed."""
+    return lambda command: _bundled(command, parameter, {name: (hint, None) for name, hint in hints.items()})
 
 
 def _bundled(
