@@ -1,7 +1,8 @@
-"""Many sensors, one map: levels and occupancy over time, frequency and position."""
+"""Many sensors, one map: levels and occupancy over time, frequency and position.
 
-from bandcast.maps.exporting import export as export
-from bandcast.maps.model import Model as Model
-from bandcast.maps.model import fit as fit
-from bandcast.maps.reading.files import read as read
-from bandcast.maps.validation import leave_one_out as leave_one_out
+The public names stand in __init__.pyi, and load on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,8 @@
-"""Figures and pages."""
+"""Figures and pages.
 
-from bandcast.report.area import write_map
-from bandcast.report.experiment import write_experiment
-from bandcast.report.sweeps import write
+The public names stand in __init__.pyi, and load on first use.
+"""
 
-__all__ = ["write", "write_experiment", "write_map"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,8 +1,8 @@
-"""Scenes with known truth."""
+"""Scenes with known truth.
 
-from bandcast.simulate.chaos import chaotic, lyapunov
-from bandcast.simulate.hopper import hopping
-from bandcast.simulate.sensors import city
-from bandcast.simulate.sweeps import band
+The public names stand in __init__.pyi, and load on first use.
+"""
 
-__all__ = ["band", "chaotic", "city", "hopping", "lyapunov"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

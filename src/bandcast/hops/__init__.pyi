@@ -1,0 +1,13 @@
+from . import interface as interface
+from .auditing.assessment import Audit as Audit
+from .auditing.assessment import audit as audit
+from .backtesting import backtest as backtest
+from .finding.hopper import Hopper as Hopper
+from .finding.hopper import find as find
+from .finding.hopper import labelled as labelled
+from .finding.hopper import table as table
+from .logs.log import Log as Log
+from .logs.reader import read as read
+from .model import Model as Model
+from .model import fit as fit
+from .study.running import experiment as experiment
