@@ -68,17 +68,30 @@ def _period(profile_db: np.ndarray, longest: int) -> int:
         return 0
     centred_db = np.zeros(size)
     centred_db[known] = profile_db[known] - _trend(profile_db[known], longest)
-    level, square, seen = fft.rfft([centred_db, centred_db**2, known], 2 * size)
+    padded = fft.next_fast_len(2 * size, real=True)
+    level, square, seen = fft.rfft([centred_db, centred_db**2, known], padded)
     # At each lag: half the summed squared differences, and the number of pairs.
-    halves_db2, pairs = fft.irfft([(square * seen.conj()).real - np.abs(level) ** 2, np.abs(seen) ** 2])[
+    by_lag = fft.irfft([(square * seen.conj()).real - np.abs(level) ** 2, np.abs(seen) ** 2], padded)[
         :, :size
     ]
-    periods = np.arange(2, longest + 1)
-    total_db2, count = np.array([(halves_db2[p::p].sum(), pairs[p::p].sum()) for p in periods]).T
+    pairs, periods = by_lag[1], np.arange(2, longest + 1)
+    total_db2, count = _sums_at_multiples(by_lag, longest)[:, 2:]
     usable = count > pairs[0] / 8
     periods, total_db2, count = periods[usable], total_db2[usable], count[usable]
     error_db2 = total_db2 / count * (1 + pairs[0] / (2 * count))  # a mean of few repeats is noisy too
     return int(periods[error_db2.argmin()]) if usable.any() else 0
+
+
+def _sums_at_multiples(rows: np.ndarray, longest: int) -> np.ndarray:
+    """For each step up to `longest`, the sums of the rows at its multiples."""
+    size, sums = rows.shape[1], np.zeros((len(rows), longest + 1))
+    short = min(int(size**0.5), longest)
+    for step in range(1, short + 1):
+        sums[:, step] = rows[:, step::step].sum(axis=1)
+    for times in range(1, size // (short + 1) + 1):  # long steps have few multiples, so these are the loop
+        reached = rows[:, times * (short + 1) : times * longest + 1 : times]
+        sums[:, short + 1 :][:, : reached.shape[1]] += reached
+    return sums
 
 
 def _fold(profile_db: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, float] | None:

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from bandcast.detect.noise.law import Law
+from bandcast.detect.noise.quiet_level import Quiet
+
 ABOVE_MEDIAN_DB = 3.5  # a hop that sags 6 dB rises at most 3 dB above its own median
 NARROW_ABOVE_MEDIAN_DB = 2.0  # enough for a narrow rise from level ground
 ABOVE_LOWEST_DB = 7.5  # between that sag and the 10 dB at which every signal must be found
@@ -22,8 +25,13 @@ _WANTED_ERROR_DB = 0.5
 class Search:
     error_db: float  # the standard error of one point
     outlier_db: float  # how far one point of noise may rise above the median
-    narrow: float = 0  # stretches up to this many points need no edge
-    widest: float = np.inf  # the longest window, in points
+    narrow: float  # stretches up to this many points need no edge
+    widest: float  # the longest window, in points
+
+    @classmethod
+    def of(cls, quiet: Quiet, law: Law, narrow: float, widest: float = np.inf) -> "Search":
+        error_db = law.sd_db / np.sqrt(np.median(quiet.count[quiet.count > 0]))
+        return cls(error_db, min(3.7 * error_db, law.exceeded_db(1e-4) - law.median_db), narrow, widest)
 
 
 def find(curve_db: np.ndarray, search: Search, *, strong_only: bool = False) -> np.ndarray:
@@ -53,19 +61,35 @@ def find(curve_db: np.ndarray, search: Search, *, strong_only: bool = False) -> 
         free = free[~_between_notches(curve_db[free], span, search)]
     free = drop_outliers(drop_plateaus(free, 0.4 * len(free)))  # first, while their edges are whole
     for window in _windows(3 * span, longest):
-        calm_db = _rank(curve_db[free], 50, span)
-        low_db = _rank(calm_db, 20, window)
-        lowest_db = _rank(low_db, 80, window)  # the second pass restores steps
-        found = _stretches(calm_db, lowest_db, ABOVE_LOWEST_DB + slack_db / 2, span, search.narrow)
-        if not strong_only:
-            median_db = _rank(curve_db[free], 50, window)
-            least_db = np.full(len(free), ABOVE_MEDIAN_DB)
-            if window <= 4 * search.narrow:
-                least_db = (3 * (median_db - low_db)).clip(NARROW_ABOVE_MEDIAN_DB, ABOVE_MEDIAN_DB)
-            found |= _stretches(calm_db, median_db, least_db + slack_db, span, search.narrow)
-        free = free[~found]
+        free = free[~_in_window(curve_db[free], window, span, slack_db, search.narrow, strong_only)]
     raised[drop_outliers(drop_plateaus(free, 0))] = False
     return raised
+
+
+def _in_window(
+    curve_db: np.ndarray, window: int, span: int, slack_db: float, narrow: float, strong_only: bool
+) -> np.ndarray:
+    """The points that stand above the lowest fifth of a window, or above its median."""
+    calm_db, found = _rank(curve_db, 50, span), np.zeros(len(curve_db), bool)
+    # No rank lies below the minimum, which is far quicker to find and rules out most windows.
+    rise_db = (calm_db - ndimage.minimum_filter1d(curve_db, 2 * window + 1)).max()
+    short = window <= 4 * narrow and not strong_only
+    if rise_db <= (NARROW_ABOVE_MEDIAN_DB if short else ABOVE_MEDIAN_DB) + slack_db / 2:
+        return found
+    high = rise_db > ABOVE_LOWEST_DB + slack_db / 2
+    low_db = _rank(calm_db, 20, window) if high or short else calm_db
+    if high:
+        lowest_db = _rank(low_db, 80, window)  # the second pass restores steps
+        found = _stretches(calm_db, lowest_db, ABOVE_LOWEST_DB + slack_db / 2, span, narrow)
+    if not strong_only:
+        median_db = _rank(curve_db, 50, window)
+        least_db = (
+            (3 * (median_db - low_db)).clip(NARROW_ABOVE_MEDIAN_DB, ABOVE_MEDIAN_DB)
+            if short
+            else ABOVE_MEDIAN_DB
+        )
+        found |= _stretches(calm_db, median_db, least_db + slack_db, span, narrow)
+    return found
 
 
 def _between_notches(curve_db: np.ndarray, span: int, search: Search) -> np.ndarray:
@@ -83,7 +107,8 @@ def _windows(shortest: int, longest: int) -> list[int]:
 
 
 def _rank(values: np.ndarray, percent: float, window: int) -> np.ndarray:
-    return ndimage.percentile_filter(values, percent, min(window, len(values) - 1 | 1), mode="reflect")
+    window = min(window, len(values) - 1 | 1)
+    return values if window == 1 else ndimage.percentile_filter(values, percent, window, mode="reflect")
 
 
 def _runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

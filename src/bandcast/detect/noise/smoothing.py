@@ -6,6 +6,7 @@ from scipy import linalg, ndimage
 _STIFFNESS = 10.0 ** np.arange(0, 11.1, 1.0)  # about the fourth power of the smoothing width in points
 _LEAST_POINTS = 9
 _MOST_TRIED = 50_000
+_ENOUGH_HELD = 15_000  # from so many points on, one third of them settles the choice
 
 
 def denoise(values: np.ndarray, error: np.ndarray | float) -> np.ndarray:
@@ -31,30 +32,32 @@ def _best_curve(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     part, part_known = values[tried], known[tried]
     place = np.cumsum(part_known) % 12
     errors = []
-    for first in (0, 4, 8):
+    for first in (0, 4, 8) if part_known.sum() < _ENOUGH_HELD else (0,):
         held = (place >= first) & (place < first + 4)
         scored = part_known & (place > first) & (place < first + 3)
-        curves = [_whittaker(part, part_known & ~held, stiffness) for stiffness in _STIFFNESS]
-        errors.append(np.abs(np.array([*curves, np.zeros(len(part))])[:, scored] - part[scored]))
+        curves = _whittaker(part, part_known & ~held, _STIFFNESS)[:, scored]
+        errors.append(np.abs(np.vstack([curves, np.zeros(scored.sum())]) - part[scored]))
     error = np.concatenate(errors, axis=1)
     # The smoothest curve that is within half a standard error of the best.
     worse = error - error[error.mean(axis=1).argmin()]
     choice = np.flatnonzero(worse.mean(axis=1) <= 0.5 * worse.std(axis=1) / np.sqrt(error.shape[1]))[-1]
-    return (
-        np.zeros(len(values)) if choice == len(_STIFFNESS) else _whittaker(values, known, _STIFFNESS[choice])
-    )
+    if choice == len(_STIFFNESS):
+        return np.zeros(len(values))
+    return _whittaker(values, known, _STIFFNESS[[choice]])[0]
 
 
-def _whittaker(values: np.ndarray, used: np.ndarray, stiffness: float) -> np.ndarray:
-    """Least squares with a penalty on second differences: a smoothing spline on an even grid."""
-    rows = np.full(len(values) - 2, stiffness)
-    bands = np.zeros((3, len(values)))
-    bands[0] = (
-        np.convolve(rows, [1, 4, 1]) + used + 1e-14 * stiffness
-    )  # the last term keeps long gaps solvable
-    bands[1, :-1] = np.convolve(rows, [-2, -2])
-    bands[2, :-2] = rows
-    return linalg.solveh_banded(bands, values * used, lower=True, check_finite=False)
+def _whittaker(values: np.ndarray, used: np.ndarray, stiffness: np.ndarray) -> np.ndarray:
+    """A smoothing spline for each stiffness: least squares with a penalty on second differences."""
+    rows, penalty = np.ones(len(values) - 2), np.zeros((len(values), 3))
+    penalty[:, 0] = np.convolve(rows, [1, 4, 1]) + 1e-14  # the last term keeps long gaps solvable
+    penalty[:-1, 1] = np.convolve(rows, [-2, -2])
+    penalty[:-2, 2] = rows
+    bands = np.multiply.outer(stiffness, penalty)
+    bands[..., 0] += used
+    # End to end, the systems are one banded matrix.
+    known = np.tile(values * used, len(stiffness))
+    curves = linalg.solveh_banded(bands.reshape(-1, 3).T, known, True, True, lower=True, check_finite=False)
+    return curves.reshape(len(stiffness), -1)
 
 
 def bridge(values: np.ndarray) -> np.ndarray:
@@ -65,5 +68,7 @@ def bridge(values: np.ndarray) -> np.ndarray:
     known = np.flatnonzero(~np.isnan(values))
     if not known.size:
         return np.zeros(len(values))
+    if known.size == len(values):
+        return values
     typical = ndimage.percentile_filter(values[known], 25, min(41, len(known) // 4 * 2 + 1), mode="reflect")
     return np.where(np.isnan(values), np.interp(np.arange(len(values)), known, typical), values)
