@@ -40,7 +40,7 @@ class Watch:
         return self._loop.events()
 
     def state(self) -> dict[str, Any]:
-        """What /state.json serves."""
+        """The status, the recommended channels, the score and the latest events, as /state.json serves them."""
         return self._loop.state()
 
     def log(self) -> xr.DataArray | None:
@@ -54,6 +54,7 @@ class Watch:
         self._loop.stop.set()
 
     def close(self) -> None:
+        """Stop following and serving."""
         self._loop.close()
         if self._server:
             self._server.close()
@@ -80,7 +81,7 @@ def watch(
     on_note: Callable[[str], None] = lambda _: None,
     **options: Any,
 ) -> Watch:
-    """Follow a growing log, a binary stream ("-" is stdin) or "rtl_tcp://HOST:PORT"; see docs/watching.md.
+    """Follow a growing log, a binary stream ("-" is stdin) or "rtl_tcp://HOST:PORT" in the background.
 
     The page is at `.url`, on a free port unless `port` names one; None serves nothing. `output` keeps what
     is heard, `history` is the number of sweeps in memory, and `on_note` hears of trouble with the source.

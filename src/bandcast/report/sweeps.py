@@ -49,12 +49,14 @@ def write(
     title: str | None = None,
     **reading: Unpack[Reading],
 ) -> dict[str, Any]:
-    """Write one self-contained page on a spectrum, a recording, or one or more logs, and return what it says.
+    """Write one self-contained HTML page on a spectrum, a recording, or one or more logs.
 
-    `band_hz` crops the whole report, `reading` goes to `bandcast.read`, and `correction` and `baseline`
-    to `bandcast.correct`.
-    The other options are those of `bandcast.recommend`. Without a `horizon`, it is 12 sweeps or a fitted
-    model's own, and a brief recording gets no forecast.
+    `band_hz` crops the whole report, `reading` goes to `bandcast.read`, and `correction` and `baseline` to
+    `bandcast.correct`. The other options are those of `bandcast.recommend`. Without a `horizon`, it is 12
+    sweeps or a fitted model's own, and a brief recording gets no forecast.
+
+    Returns what the page says, as a dict: the `answer` in words; the tables `recommended`, `signals`,
+    `flags` and `backtest`; the band's `occupancy`; and `model`, `horizon_s`, `cautions` and `warnings`.
     """
     paths = [] if isinstance(log, xr.DataArray | xr.Dataset | Recording) else listed(log)
     inputs = [*paths, *(x for x in (model, plan, correction, baseline) if isinstance(x, str | os.PathLike))]
@@ -77,7 +79,7 @@ def write(
         if not any(np.isfinite(tile).any() for *_, tile in tiles.each(part)):
             raise BandcastError("The log holds no observed level, so there is nothing to report.")
         brief = heard if heard and heard.brief and horizon is None else None
-        model = named_or_saved(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
+        model = named_or_saved(model)
         if getattr(model, "view", None):
             raise BandcastError(
                 "A report forecasts bins, and the model is one of a plan; fit one without a plan."

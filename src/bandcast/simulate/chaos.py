@@ -33,7 +33,10 @@ MAPS = {
 def chaotic(
     name: str = "logistic", count: int = 5000, *, parameter: float | str | None = None, seed: int = 0
 ) -> np.ndarray:
-    """`count` values of a chaotic map. `seed` chooses where the orbit starts. See docs/simulating.md."""
+    """`count` values of a chaotic map: "logistic", "henon", "chebyshev", "sine" or "tent".
+
+    `parameter` is the map's own, such as the logistic r, and `seed` chooses where the orbit starts.
+    """
     check_count("count", count)
     check_count("seed", seed, least=0)
     if count > MOST_HOPS:

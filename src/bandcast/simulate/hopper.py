@@ -48,10 +48,16 @@ def hopping(
     carriers: int = 0,
     onto: Recording | None = None,
 ) -> Scene:
-    """A hopper that visits the channels of `sequence`, one a slot. NaN or None leaves a slot silent.
+    """Simulate IQ of a hopper that visits the channels of `sequence`, one a slot.
 
-    Whole numbers are channel labels; other values are scaled onto `channels` channels. `snr_db` is over the
-    noise in `bandwidth_hz`. `onto` adds the hopper to another scene's recording. See docs/simulating.md.
+    Whole numbers are channel labels, other values are scaled onto `channels` channels, and NaN or None
+    leaves a slot silent. Channels lie `spacing_hz` apart around `center_hz`. A hop is a `waveform` ("fsk",
+    "noise" or "tone") of `bandwidth_hz` and `dwell_s`, `snr_db` over the noise in that width, then `gap_s`
+    of silence. `clutter` ("rayleigh", "weibull" or "k"), `interferers` and `carriers` make it harder, and
+    `onto` adds the hopper to another scene's recording. docs/simulating.md has each law.
+
+    Returns the `recording`, whose samples are made when read, and the `truth`: a burst table with `kind`,
+    `slot` and `channel`.
     """
     for name, count in {"seed": seed, "interferers": interferers, "carriers": carriers}.items():
         check_count(name, count, least=0)

@@ -54,9 +54,15 @@ def city(
     gaps: int = 1,
     lost: float = 0.05,
 ) -> City:
-    """A seeded scene in a square of `side_m`. docs/simulating.md gives the law of each ingredient.
+    """Simulate transmitters in a square of `side_m` around `centre` (lat, lon), and the sensors that hear them.
 
-    Asking for more `sensors` adds to the same ones, and leaves the air and the `places` as they were.
+    On/off `users` and steady `carriers` are `snr_db` over `floor_db` at 1 km. Their power falls with
+    distance to the `exponent`, with `shadow_db` of shadowing over `shadow_m`, and `fading`. Fixed `sensors`
+    and moving `drivers`, whose gains spread by `offset_db`, log `sweeps` sweeps of `bins` bins. More
+    `sensors` add to the same ones, and hear the same city. docs/simulating.md has each law.
+
+    Returns four tables: the `observations`, the `truth` at `places` without a sensor, the `sensors` and the
+    `transmitters`.
     """
     counts = {"seed": seed, "users": users, "carriers": carriers, "sensors": sensors, "drivers": drivers}
     for name, count in {**counts, "places": places, "gaps": gaps, "roaming": roaming}.items():

@@ -38,10 +38,16 @@ def band(
     gaps: int = 1,
     lost: float = 0.0,
 ) -> xr.Dataset:
-    """A seeded scene: the measured `power_db`, and the true `busy`, `snr_db` and `floor_db` of every cell.
+    """Simulate a sweep log of a shared band, together with the truth behind it.
 
-    Zero switches off any of `users`, `daily`, `beacons`, `carriers`, `bursts`, `drift_db`, `sag_db`,
-    `gaps` and `lost`. docs/simulating.md gives the law of each.
+    There are `sweeps` sweeps, `revisit_s` apart, of `bins` bins over `band_hz`, heard in `hops` tunings.
+    On the air, `snr_db` over a floor of `floor_db`, are on/off `users` (with Lomax times of shape `tail`
+    and a `daily` cycle), periodic `beacons`, steady `carriers` and wideband `bursts`. The receiver averages
+    `averages` FFTs, drifts by `drift_db`, sags by `sag_db` at each tuning's edges, has `gaps` outages and
+    loses the share `lost` of its rows. Zero switches an ingredient off; docs/simulating.md has each law.
+
+    Returns a Dataset over (time, freq) of the measured `power_db` and the true `busy`, `snr_db` and
+    `floor_db`. Every function takes it as a log.
     """
     counts = {"seed": seed, "users": users, "beacons": beacons, "carriers": carriers}
     for name, count in {**counts, "bursts": bursts, "gaps": gaps}.items():
