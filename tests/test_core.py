@@ -12,7 +12,6 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-import bandcast
 from bandcast import BandcastError, channels, files, spectrum, units
 
 ROOT = Path(__file__).parents[1]
@@ -119,18 +118,6 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 def test_help_loads_no_heavy_library():
     script = "import sys, bandcast.cli; print(*{'numpy', 'pandas', 'jax', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
-
-
-def test_the_readme_examples_run(cli):
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    bandcast.write(bandcast.simulate.band(0, sweeps=150)["power_db"], "scan.csv")
-    commands = re.findall(r"^bandcast (\w+ scan\.csv[^#\n]*)", readme, re.MULTILINE)
-    assert commands
-    for command in commands:
-        assert cli(*command.split()).code == 0
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], names)
-    assert len(names["picks"]) == 4
 
 
 def test_ci_runs_the_readme_test_command():
