@@ -40,7 +40,7 @@ class Watch:
         return self._loop.events()
 
     def state(self) -> dict[str, Any]:
-        """The status, the recommended channels, the score and the latest events, as /state.json serves them."""
+        """The status, the picks, the score and the latest events, as /state.json serves them."""
         return self._loop.state()
 
     def log(self) -> xr.DataArray | None:

@@ -54,7 +54,7 @@ def city(
     gaps: int = 1,
     lost: float = 0.05,
 ) -> City:
-    """Simulate transmitters in a square of `side_m` around `centre` (lat, lon), and the sensors that hear them.
+    """Simulate transmitters and sensors in a square of `side_m` around `centre` (lat, lon).
 
     On/off `users` and steady `carriers` are `snr_db` over `floor_db` at 1 km. Their power falls with
     distance to the `exponent`, with `shadow_db` of shadowing over `shadow_m`, and `fading`. Fixed `sensors`
