@@ -77,9 +77,10 @@ def per_bin(log: xr.DataArray, name: str, missing: float = 0.0) -> np.ndarray:
 
 def median_db(level_db: np.ndarray) -> np.ndarray:
     """The median along the first axis. NaN sorts last, and one sort is quicker than `np.nanmedian`."""
-    count = np.isfinite(level_db).sum(axis=0)
-    middle = np.stack([(count - 1) // 2, count // 2])
-    return np.take_along_axis(np.sort(level_db, axis=0), middle, axis=0).mean(axis=0)
+    ordered_db = np.moveaxis(level_db, 0, -1).copy()  # rows sort several times as fast as columns
+    ordered_db.sort()
+    count = np.isfinite(ordered_db).sum(axis=-1)
+    return np.take_along_axis(ordered_db, np.stack([(count - 1) // 2, count // 2], -1), -1).mean(axis=-1)
 
 
 def peak_db(log: xr.DataArray) -> np.ndarray:
