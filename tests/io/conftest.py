@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bandcast
-from bandcast.io.parsing import rows
+from bandcast.io.parsing import lines as line_parser
 
 START = np.datetime64("2025-03-14T22:00:00", "ns")
 
@@ -92,4 +92,4 @@ def read(saved):
 
 @pytest.fixture(autouse=True)
 def _small_files_start_afresh(monkeypatch):
-    monkeypatch.setattr(rows, "_seen_bytes", 0)
+    monkeypatch.setattr(line_parser, "_seen_bytes", 0)

@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 import bandcast
 from bandcast import BandcastError
+from bandcast.io.parsing import lines as line_parser
 from bandcast.io.parsing import rows
 
 TABLE = """time,433000000,433500000,434000000
@@ -138,26 +139,31 @@ FIELDS = st.one_of(
 
 @settings(max_examples=400)
 @given(
-    lines=st.lists(st.lists(FIELDS, min_size=1, max_size=4), min_size=1, max_size=3),
+    lines=st.lists(
+        st.lists(FIELDS, min_size=1, max_size=4) | st.sampled_from(["", "a,note"]), min_size=1, max_size=6
+    ),
     separator=st.sampled_from(",;"),
     end=st.sampled_from(["\n", "\r\n"]),
     heads=st.integers(0, 1),
 )
 def test_the_compiled_scanner_agrees_with_python(lines, separator, end, heads):
-    block = "".join(separator.join([f"long stamp {len(line)}", *line]) + end for line in lines)
+    cells = [[line] if isinstance(line, str) else [f"long stamp {len(line)}", *line] for line in lines]
+    block = "".join(separator.join(line) + end for line in cells)
     block = (block.replace(".", ",") if separator == ";" else block).encode()
+    layout = line_parser.Layout(separator, 1, heads)
     fast, slow = (
-        parse(block, rows.Layout(separator, 1, heads)) for parse in (rows._parse_compiled, rows._parse)
+        next(rows.batches("", line_parser._parts(block, layout, compiled=way))) for way in (True, False)
     )
-    for name in ("stamps", "table", "levels", "unreadable"):
+    assert_array_equal(fast.stamps[fast.stamp], slow.stamps[slow.stamp])
+    for name in ("line", "count", "filled", "levels", "unreadable", "remarks", "n_lines"):
         assert_array_equal(getattr(fast, name), getattr(slow, name))
     np.testing.assert_allclose(fast.heads, slow.heads, rtol=1e-15)
 
 
 def test_large_files_take_the_compiled_scanner(read, hackrf, monkeypatch):
     truth = hackrf()
-    monkeypatch.setattr(rows, "_COMPILED_FROM_BYTES", 0)
-    monkeypatch.setattr(rows, "_parse", None)
+    monkeypatch.setattr(line_parser, "_COMPILED_FROM_BYTES", 0)
+    monkeypatch.setattr(line_parser, "_parse", None)
     assert_array_equal(read(truth.lines), truth.levels)
 
 

@@ -38,7 +38,7 @@ def plan(source: PlanLike) -> Plan:
     if found := plans.built_in(source):
         return found
     if not Path(source).exists():
-        raise BandcastError(f"{source}: no such file or plan; the plans are {', '.join(plans.BUILT_IN)}.")
+        raise BandcastError(plans.not_found(source))
     layouts = [["freq_hz", "bandwidth_hz"], list(_COLUMNS)]
     table = tables.read(source, _COLUMNS, headerless=layouts)
     _drop_total(table)

@@ -5,7 +5,7 @@ import numpy as np
 from bandcast.errors import BandcastError
 from bandcast.io import limits
 from bandcast.io.assembly.pieces import Piece
-from bandcast.io.parsing import rows, stamps
+from bandcast.io.parsing import rows, skipped, stamps
 
 
 def piece(
@@ -24,7 +24,7 @@ def piece(
         "does not start with a time": np.r_[table.line[own & ~timed], remarks],
         f"does not have {freq_hz.size:,} levels, one for each frequency": table.line[timed & ~good],
     }
-    rows.report(name, table, good, faults)
+    skipped.report_rows(name, table, good, faults)
     limits.check_shape(name, int(np.count_nonzero(own)), freq_hz.size)
     starts = table.offsets()[good]
     power_db = levels(table.levels, starts, freq_hz)

@@ -1,8 +1,13 @@
 """Where the bins of each tuning lie, for rtl_power and the tools that copy its columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
+
+from bandcast.io import limits
+from bandcast.io.parsing.rows import Rows
 
 _STEP_ROUNDING_HZ = 0.005
 _HACKRF_ROW_HZ = 5e6
@@ -23,16 +28,17 @@ class Tunings:
     def width_hz(self) -> np.ndarray:
         return self.high_hz - self.low_hz
 
-    @property
+    @cached_property
     def hackrf(self) -> np.ndarray:
         """hackrf_sweep gives a quarter of an FFT in each row, and the FFT's size in place of the samples."""
-        kind, says_so = self._kind(), (self.width_hz == _HACKRF_ROW_HZ) & (self.samples == 4 * self.count)
+        kind, says_so = self._kind, (self.width_hz == _HACKRF_ROW_HZ) & (self.samples == 4 * self.count)
         # Rows of one kind vote, or a damaged count of samples would move a row by half a bin.
         return says_so | (np.bincount(kind, self.n_rows * says_so) > np.bincount(kind, self.n_rows) / 2)[kind]
 
-    def shape(self) -> np.ndarray:
+    @cached_property
+    def _shape(self) -> np.ndarray:
         """A label that is the same for tunings of one width and step. Their rows are equally long."""
-        return np.unique(np.c_[self.width_hz.round(), self.step_hz], axis=0, return_inverse=True)[1].ravel()
+        return _labels(self.width_hz.round(), self.step_hz)
 
     def whole(self) -> np.ndarray:
         """Whether rows like this are as long as their edges and their fellows say."""
@@ -44,7 +50,7 @@ class Tunings:
             fits = (self.count > span - slack - short) & (self.count < span + 3 + slack) & (span > 0.6)
         fits &= (self.count > 0) & (self.width_hz > 0) & (self.step_hz > 0) & (self.high_hz < 1e13)
         # The edges leave up to three values in doubt, so the rows of one shape vote.
-        shape, kind = self.shape(), self._kind()
+        shape, kind = self._shape, self._kind
         votes = np.bincount(kind, self.n_rows * fits)[kind]
         score, best = votes + self.count / (self.count.max() + 1), np.zeros(shape.size)
         np.maximum.at(best, shape, score)
@@ -52,7 +58,7 @@ class Tunings:
 
     def repeat_last(self, n_rows_ending_alike: np.ndarray) -> np.ndarray:
         """Whether the last value is a copy: there is one to spare, and most rows end in two alike."""
-        kind = self._kind()
+        kind = self._kind
         alike = np.bincount(kind, n_rows_ending_alike)[kind] > np.bincount(kind, self.n_rows)[kind] / 2
         excess_hz = self.count * self.step_hz - self.width_hz
         too_fine_to_tell = (self.count * _STEP_ROUNDING_HZ > self.step_hz / 2) & (self.count % 2 == 1)
@@ -75,5 +81,38 @@ class Tunings:
     def _spanned_by(self, n_bins: np.ndarray) -> np.ndarray:
         return np.abs(self.width_hz - n_bins * self.step_hz) <= n_bins * _STEP_ROUNDING_HZ + 2
 
+    @cached_property
     def _kind(self) -> np.ndarray:
-        return np.unique(np.c_[self.shape(), self.count], axis=0, return_inverse=True)[1].ravel()
+        """A label that is the same for tunings of one shape and length."""
+        return _labels(self._shape, self.count)
+
+
+def _labels(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """A number for each distinct pair, in the order of their first appearance."""
+    first, second = (pd.factorize(values, use_na_sentinel=False)[0] for values in (one, other))
+    return pd.factorize(first * first.size + second)[0]
+
+
+def distinct(name: str, table: Rows, which: np.ndarray | slice) -> tuple[Tunings, np.ndarray]:
+    """The tunings of some of the rows, numbered as they first appear, and the tuning of each row."""
+    low_hz, high_hz, step_hz, samples = table.heads[:, which]
+    count = table.filled[which]
+
+    def firsts(label: np.ndarray) -> np.ndarray:
+        highest = np.maximum.accumulate(label)
+        return np.searchsorted(highest, np.arange(highest[-1] + 1))
+
+    # A log without losses repeats its first sweep, and then only that needs sorting out.
+    keys, period = [low_hz, high_hz, step_hz, count], int(np.argmax(np.r_[low_hz[1:] == low_hz[0], True])) + 1
+    if all((values[period:] == values[:-period]).all() for values in keys):
+        keys = [values[:period] for values in keys]
+    tuning = pd.factorize(keys[0], use_na_sentinel=False)[0]
+    first = firsts(tuning)
+    for values in keys[1:]:
+        if (values[first][tuning] != values).any():
+            tuning = _labels(tuning, values)
+            first = firsts(tuning)
+    tuning = np.resize(tuning, count.size) if tuning.size < count.size else tuning
+    limits.check(name, "different hops", first.size, limits.TUNINGS)
+    columns = low_hz[first], high_hz[first], step_hz[first], count[first], samples[first]
+    return Tunings(*columns, n_rows=np.bincount(tuning)), tuning

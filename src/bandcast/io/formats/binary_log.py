@@ -8,8 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bandcast.errors import warn
-from bandcast.io.assembly import undated
-from bandcast.io.formats import sweep_log
+from bandcast.io.assembly import hop_rows, undated
 from bandcast.io.parsing import binary, rows, stamps
 from bandcast.io.source import Source
 
@@ -26,7 +25,7 @@ _SOAPY = np.dtype(
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if binary.starts_with(source, _HACKRF, _hackrf_count):
         tables = rows.batches(source.name, hackrf_blocks(source))
-        log = sweep_log.assemble(source, tables, _local, None, "hackrf_sweep binary", place="record")
+        log = hop_rows.assemble(source, tables, _local, None, "hackrf_sweep binary", place="record")
         return log.assign_coords(time=undated.nominal(len(log))).assign_attrs(nominal_time=1)
     if not source.starts_with(b"SDRFF\2"):
         return None
@@ -37,7 +36,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         return stamps.Times(ns, np.ones(ns.size, bool))
 
     tables, timed = rows.batches(source.name, soapy_blocks(source)), in_utc if timezone else _local
-    log = sweep_log.assemble(source, tables, timed, None, "soapy_power binary", place="record")
+    log = hop_rows.assemble(source, tables, timed, None, "soapy_power binary", place="record")
     if not timezone:
         warn(f"{source.name}: these times are off by their computer's UTC offset; --timezone mends them.")
     return log

@@ -11,7 +11,7 @@ from bandcast.errors import BandcastError, warn
 from bandcast.io import limits
 from bandcast.io.assembly import pieces, sweep_rows
 from bandcast.io.formats.long import unit_of
-from bandcast.io.parsing import rows, stamps, text
+from bandcast.io.parsing import lines, rows, stamps, text
 from bandcast.io.source import Source
 
 NAME = "ITU-R SM.1809 CEF"
@@ -29,7 +29,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if not {"freqstart", "freqstop"} <= keys.keys():
         return None
     segments = _segments(name, keys, max(map(len, opening[first_line:]), default=0))
-    layout = rows.Layout(
+    layout = lines.Layout(
         separator, 1, 0, lambda block: re.sub(rb"; *,", b",", block) if b";" in block else block
     )
     if not stamps.is_stamp(date := keys.get("date", "")[:24]):
@@ -48,7 +48,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         return sweep_rows.piece(name, table, first_line, np.arange(sum(map(len, segments))), times)
 
     source.selection = replace(source.selection, start=None, stop=None, band_hz=None)  # no days or bins yet
-    found = list(pieces.kept(source, map(piece, rows.read(source, layout))))
+    found = list(pieces.kept(source, map(piece, lines.read(source, layout))))
     shown = [one.times.ns for one in found if one.times]
     dated = np.split(_across_midnight(np.concatenate(shown)), np.cumsum(list(map(len, shown)))[:-1])
     for own_ns, ns in zip(shown, dated, strict=True):

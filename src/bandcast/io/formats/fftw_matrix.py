@@ -12,7 +12,7 @@ import xarray as xr
 
 from bandcast.errors import BandcastError, warn
 from bandcast.io import limits
-from bandcast.io.formats import sweep_log
+from bandcast.io.assembly import hop_rows
 from bandcast.io.parsing import binary, rows, stamps, text
 from bandcast.io.source import Source, sources
 
@@ -27,7 +27,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         for data in found:
             data.selection, data.scratch = source.selection, source.scratch
             tables = rows.batches(data.name, blocks(data, path.with_suffix(".met")))
-            return sweep_log.assemble(data, tables, _in_utc, None, "rtl_power_fftw matrix", place="hop")
+            return hop_rows.assemble(data, tables, _in_utc, None, "rtl_power_fftw matrix", place="hop")
     return None
 
 

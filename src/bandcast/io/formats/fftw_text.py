@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from bandcast.io import limits
-from bandcast.io.formats import sweep_log
+from bandcast.io.assembly import hop_rows
 from bandcast.io.parsing import binary, rows, stamps, text
 from bandcast.io.source import Source
 from bandcast.io.tables import delimited
@@ -28,7 +28,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
 
     tables = map(_without_cut_hops, rows.batches(source.name, blocks(source)))
     producer = "soapy_power (rtl_power_fftw text)" if "# soapy_power" in opening else NAME
-    return sweep_log.assemble(source, tables, timed, None, producer)
+    return hop_rows.assemble(source, tables, timed, None, producer)
 
 
 def _without_cut_hops(table: rows.Rows) -> rows.Rows:

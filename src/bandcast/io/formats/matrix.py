@@ -16,7 +16,7 @@ from bandcast.errors import BandcastError, warn
 from bandcast.io import limits
 from bandcast.io.assembly import pieces, sweep_rows
 from bandcast.io.assembly.pieces import Piece
-from bandcast.io.parsing import binary, rows, stamps, text
+from bandcast.io.parsing import binary, lines, rows, stamps, text
 from bandcast.io.source import Source, reading
 from bandcast.io.tables import header
 
@@ -111,7 +111,7 @@ def _read_text(source: Source, freqs_hz: units.Range | ArrayLike, timezone: Zone
         start = b"0" + (";" if spaced else separator).encode()
         return block if n_leading else start + start.join(block.splitlines(keepends=True))
 
-    tables = rows.read(source, rows.Layout(";" if spaced else separator, max(n_leading, 1), 0, tidy))
+    tables = lines.read(source, lines.Layout(";" if spaced else separator, max(n_leading, 1), 0, tidy))
     table = next(tables)
     n_bins = int(
         np.bincount(table.filled[(table.line >= line) & (table.filled > 0)][:1000], minlength=1).argmax()

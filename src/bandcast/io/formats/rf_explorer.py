@@ -10,7 +10,7 @@ from bandcast import units
 from bandcast.errors import BandcastError, warn
 from bandcast.io import limits
 from bandcast.io.assembly import pieces, sweep_rows, undated
-from bandcast.io.parsing import rows, stamps, text
+from bandcast.io.parsing import lines, rows, stamps, text
 from bandcast.io.source import Source
 from bandcast.io.tables import header
 
@@ -31,7 +31,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         line, separator = next(
             ((at, match[1]) for at, line in enumerate(opening) if (match := _NUMBERED.match(line))), (0, ",")
         )
-        tables = rows.read(source, rows.Layout(separator, stamp_fields=1, head_fields=0))
+        tables = lines.read(source, lines.Layout(separator, stamp_fields=1, head_fields=0))
         count = re.search(r"per entry: *(\d{1,5})", notes)
         freq_hz = start_hz + step_hz * np.arange(int(count[1]) if count else 0)
         found = (sweep_rows.piece(name, table, line, freq_hz, None) for table in tables)
@@ -47,7 +47,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
             + "; a comma cannot both separate cells and mark decimals." * (separator == ",")
             + "." * (separator != ",")
         )
-    tables = rows.read(source, rows.Layout(separator, stamp_fields=3, head_fields=1))
+    tables = lines.read(source, lines.Layout(separator, stamp_fields=3, head_fields=1))
     found = (
         sweep_rows.piece(name, t, line + 1, freq_hz, _row_times(name, t, separator, notes)) for t in tables
     )

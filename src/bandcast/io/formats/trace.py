@@ -12,7 +12,7 @@ from bandcast.io import limits, tables
 from bandcast.io.assembly import undated
 from bandcast.io.formats import trace_start
 from bandcast.io.formats.long import FREQUENCY, LEVEL, level_unit, unit_of
-from bandcast.io.parsing import rows, text
+from bandcast.io.parsing import skipped, text
 from bandcast.io.source import Source
 from bandcast.io.tables import columns, parquet
 
@@ -110,7 +110,7 @@ def _points(
             at.append(index)
         elif fields and fields[0].upper() != "END" and not line.startswith(("#", "!")):
             others.append(index)
-    rows.report_lines(source.name, len(at), {"is not a frequency and a level": np.array(others, int)})
+    skipped.report(source.name, len(at), {"is not a frequency and a level": np.array(others, int)})
     first, *rest = map(list, zip(*points, strict=True))
     try:
         freq_hz, own_unit = columns.quantities(first, "hz", unit, start.separator)

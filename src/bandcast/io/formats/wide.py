@@ -18,7 +18,7 @@ from bandcast.io.assembly import pieces, sweep_rows
 from bandcast.io.assembly.merge import merge
 from bandcast.io.assembly.pieces import Piece
 from bandcast.io.formats.long import unit_of
-from bandcast.io.parsing import rows, stamps, text
+from bandcast.io.parsing import lines, rows, skipped, stamps, text
 from bandcast.io.source import Source
 from bandcast.io.tables import parquet
 from bandcast.io.tables.columns import BARE_FROM_HZ
@@ -45,7 +45,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if not found:
         return None
     first, separator = max(found, key=lambda pair: len(pair[0].headings))
-    tables = rows.read(source, rows.Layout(separator, len(first.stamp_headings), head_fields=0))
+    tables = lines.read(source, lines.Layout(separator, len(first.stamp_headings), head_fields=0))
     kept = pieces.kept(source, _pieces(source.name, tables, first, separator))
     parts = [
         pieces.joined(source.name, list(own), timezone, format="wide table", source=source.name)
@@ -76,7 +76,7 @@ def _pieces(name: str, tables: Iterable[rows.Rows], first: _Header, separator: s
             ],
             "does not have one level for each frequency in the header": table.line[timed & ~good],
         }
-        rows.report(name, table, good, faults)
+        skipped.report_rows(name, table, good, faults)
 
         offset = table.offsets()
         for index, header in enumerate(headers):

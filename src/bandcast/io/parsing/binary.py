@@ -7,6 +7,7 @@ import numpy as np
 
 from bandcast.errors import BandcastError, warn
 from bandcast.io import limits
+from bandcast.io.parsing import skipped
 from bandcast.io.source import Source
 
 _SEARCH_BYTES = 2**14
@@ -82,5 +83,5 @@ def headed(source: Source, head: np.dtype, count: Count) -> Iterator[tuple[np.nd
                     )
         data, offset = data[at:], offset + at
     if damaged := damaged + [offset] * bool(data and not lost):
-        more = f" (and {len(damaged) - 1:,} more like it)" * (len(damaged) > 1)
+        more = skipped.more(len(damaged))
         warn(f"{source.name}: skipped the record at byte {damaged[0]:,}{more}, which is damaged or cut off.")

@@ -1,4 +1,4 @@
-"""The compiled scanner for large files. It takes plain numbers only, and `rows` deals with anything else."""
+"""The compiled scanner for large files. It takes plain numbers only, and `lines` deals with anything else."""
 
 # ruff: noqa: SIM109  (numba compiles `in` on a tuple to a loop)
 
@@ -12,6 +12,19 @@ _E, _NAN, _INF = ord("e"), int.from_bytes(b"nan"), int.from_bytes(b"inf")
 _ONE, _WORD = np.uint64(1), np.uint64(8)  # unsigned indices spare each access the test for a negative one
 
 
+@kernel()
+def count(text: np.ndarray, separator: int) -> tuple[int, int]:
+    """The line feeds and the separators."""
+    n_lines = n_separators = 0
+    for start in range(0, text.size, 128):  # counts that fit a byte are added many at a time
+        part, lines, separators = text[start : start + 128], np.uint8(0), np.uint8(0)
+        for at in range(part.size):
+            lines = np.uint8(lines + (part[at] == _LF))
+            separators = np.uint8(separators + (part[at] == np.uint8(separator)))
+        n_lines, n_separators = n_lines + int(lines), n_separators + int(separators)
+    return n_lines, n_separators
+
+
 @kernel(error_model="numpy")
 def scan(
     text: np.ndarray,
@@ -22,17 +35,22 @@ def scan(
     heads: np.ndarray,
     table: np.ndarray,
     levels: np.ndarray,
-) -> tuple[int, int, int]:
-    """Fill the arrays of `rows.Rows` from text that ends in a line feed and has no empty line.
+) -> tuple[int, int, int, int, int]:
+    """Fill the arrays of `rows.Rows` from text that ends in a line feed, up to a line that is not plain.
 
     `words` holds the eight bytes that start at each place in `text`.
-    Returns the numbers of rows, stamps and levels, or -1 for each if some field is not plain.
+    Returns the numbers of bytes, lines, rows, stamps and levels that were taken.
     """
-    failed = (-1, -1, -1)
+    done = (0, 0, 0, 0, 0)
     mark = _POINT if separator == _COMMA else _COMMA
     at = previous = size = np.uint64(0)
-    row = n_stamps = n_levels = 0
+    line = row = n_stamps = n_levels = 0
     while at < np.uint64(text.size):
+        if text[at] == _LF or (text[at] == _CR and text[at + _ONE] == _LF):
+            at += _ONE + np.uint64(text[at] == _CR)
+            line += 1
+            done = (np.int64(at), line, row, n_stamps, n_levels)
+            continue
         # Most rows repeat the stamp of the row before. Compare it, and its separator, a word at a time.
         same = bool(size >= _WORD and at + size <= np.uint64(text.size))
         if same:
@@ -47,13 +65,13 @@ def scan(
                 if char == separator:
                     left -= 1
                 elif char < _SPACE or char == _QUOTE or char > 126:
-                    return failed
+                    return done
                 if left and size < np.uint64(stamps.shape[1]):
                     stamps[np.uint64(n_stamps), size] = char
                 dated |= _ZERO <= char <= _NINE
                 size += _ONE
             if not dated:
-                return failed
+                return done
             n_stamps += 1
         at += size - _ONE
         char = text[at]
@@ -90,7 +108,7 @@ def scan(
                     at += _ONE
                 power += exponent if sign == _MINUS else -exponent
                 if at == first or not -20 < power < _POWERS.size:
-                    return failed
+                    return done
                 value = digits / _POWERS[power] if power > 0 else digits * _POWERS[-power]
             else:
                 value, word, windows = np.nan, 0, char == _HASH and digits == 1 and at - first == 2
@@ -99,7 +117,7 @@ def scan(
                     at += _ONE
                 spelled = at - first == 3 and (word == _NAN or word == _INF)
                 if not (at == start or spelled or (windows and n_digits == 1 and text[first] != mark)):
-                    return failed
+                    return done
             char = text[at]
             if negative:
                 value = -value
@@ -114,8 +132,9 @@ def scan(
         if char == _CR and text[at + _ONE] == _LF:
             at += _ONE
         if text[at] != _LF or field < 0:
-            return failed
+            return done
         at += _ONE
-        table[0, row], table[1, row], table[2, row], table[3, row] = row, n_stamps - 1, field, max(filled, 0)
-        row += 1
-    return row, n_stamps, n_levels
+        table[0, row], table[1, row], table[2, row], table[3, row] = line, n_stamps - 1, field, max(filled, 0)
+        line, row = line + 1, row + 1
+        done = (np.int64(at), line, row, n_stamps, n_levels)
+    return done
