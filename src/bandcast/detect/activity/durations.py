@@ -23,9 +23,11 @@ def spans_s(elapsed_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def holding_s(on: np.ndarray, span_s: np.ndarray, gap: np.ndarray) -> tuple[float, float]:
     """Median on time and off time, of the spells whose start and end were both seen; NaN without any."""
-    starts = np.r_[0, np.flatnonzero((on[1:] != on[:-1]) | gap) + 1]
-    seen = np.r_[False, ~gap[starts[1:] - 1], False]
-    whole = seen[:-1] & seen[1:]
-    length_s = np.add.reduceat(span_s, starts)
-    on_s, off_s = (length_s[whole & (on[starts] == state)] for state in (True, False))
-    return float(np.median(on_s)) if on_s.size else np.nan, float(np.median(off_s)) if off_s.size else np.nan
+    ends = np.flatnonzero((on[1:] != on[:-1]) | gap)  # the last sweep of each spell but the last
+    whole = ~(gap[ends[:-1]] | gap[ends[1:]])
+    length_s, was_on = np.add.reduceat(span_s, ends + 1)[:-1], on[ends[1:]]
+    return _median(length_s[whole & was_on]), _median(length_s[whole & ~was_on])
+
+
+def _median(values: np.ndarray) -> float:
+    return float(np.median(values)) if values.size else np.nan

@@ -110,7 +110,8 @@ class NoiseFloor:
 
 
 def _keep_above_clipping(threshold_db: np.ndarray, clipping_db: np.ndarray) -> None:
-    np.maximum(threshold_db, (clipping_db + 0.001).astype(threshold_db.dtype), out=threshold_db)
+    if (clipping_db > -np.inf).any():
+        np.maximum(threshold_db, (clipping_db + 0.001).astype(threshold_db.dtype), out=threshold_db)
 
 
 def per_bin_db(name: str, value_db: ArrayLike, n_bins: int) -> np.ndarray:

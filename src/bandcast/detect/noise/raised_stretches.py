@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from bandcast.detect.masks import run_edges
 from bandcast.detect.noise.law import Law
 from bandcast.detect.noise.quiet_level import Quiet
 
@@ -111,11 +112,6 @@ def _rank(values: np.ndarray, percent: float, window: int) -> np.ndarray:
     return values if window == 1 else ndimage.percentile_filter(values, percent, window, mode="reflect")
 
 
-def _runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]
-
-
 def _paint(size: int, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
     return np.cumsum(np.bincount(first, minlength=size + 1) - np.bincount(stop, minlength=size + 1))[:-1] > 0
 
@@ -125,7 +121,7 @@ def _stretches(
 ) -> np.ndarray:
     """Points `least_db` above the base, in stretches that are narrow, high or have an edge."""
     over_db = calm_db - base_db
-    first, stop = _runs(over_db > least_db / 2)
+    first, stop = run_edges(over_db > least_db / 2)
     if not first.size:
         return np.zeros(len(calm_db), bool)
     height_db = np.maximum.reduceat(over_db, first)
@@ -145,7 +141,7 @@ def _plateaus(calm_db: np.ndarray, span: int, narrowest: float, widest: float) -
     size = len(calm_db)
     lowest_db, quarter_db = np.quantile(calm_db, [0.05, 0.25], method="lower")
     high = calm_db > lowest_db + ABOVE_LOWEST_DB
-    first, stop = _runs(ndimage.grey_closing(high, 2 * span - 1))  # noise cuts short gaps
+    first, stop = run_edges(ndimage.grey_closing(high, 2 * span - 1))  # noise cuts short gaps
     if not first.size:
         return np.zeros(size, bool)
     reach = np.maximum(span // 2 + 1, (stop - first) // 100)

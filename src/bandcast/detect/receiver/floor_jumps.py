@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bandcast import spectrum
+from bandcast.detect.masks import per_row, runs
 
-LEAST_BINS = 16  # fewer cannot tell the floor from a signal
-_MOST_BINS = 512
+STRONG_DB = 30.0  # over the floor; nothing weaker overloads a receiver
+FLOOR_SHARE = 0.15  # the quantile of a sweep that stands for its floor
 _PARTS = 8
 _LEAST_STEP_DB = 2.0
 _LEAST_LIFT_DB = 3.0
-_STRONG_DB = 30.0  # over the floor; nothing weaker overloads a receiver
 _GROWN_DB = 6.0
 _BRIEF_SWEEPS = 6
 _FALSE_GAPS = 1e-3
@@ -24,15 +24,9 @@ class Event(NamedTuple):
     size_db: float
 
 
-def sample(free: np.ndarray, most: int = _MOST_BINS) -> np.ndarray:
-    """The places of some of the `free` bins, spread over all of them."""
-    places = np.flatnonzero(free)
-    return places[np.linspace(0, len(places) - 1, min(most, len(places))).astype(int)]
-
-
 def quantiles_db(rows_db: np.ndarray, *shares: float) -> list[np.ndarray]:
     """Of each row; NaN for one that is mostly unobserved."""
-    ordered_db, seen = np.sort(rows_db, axis=1), np.isfinite(rows_db).sum(1)
+    ordered_db, seen = np.sort(rows_db, axis=1), per_row(np.isfinite(rows_db))
     row, enough = np.arange(len(rows_db)), 2 * seen > rows_db.shape[1]
     return [np.where(enough, ordered_db[row, (share * seen).astype(int)], np.nan) for share in shares]
 
@@ -77,30 +71,30 @@ def gain_steps(over_db: np.ndarray, skipped: np.ndarray) -> list[Event]:
     return events
 
 
-def leaves_a_gap(over_db: np.ndarray, event: Event) -> bool:
-    """Whether some neighbouring bins stay behind as the rest jump, as those beside a wide signal do."""
+def leaves_a_gap(over_db: np.ndarray, free: np.ndarray, event: Event) -> bool:
+    """Whether some neighbouring `free` bins stay behind as the rest jump, as beside a wide signal."""
     near = min(event.sweeps, 5)
     beside = slice(max(event.first - 5, 0), event.first) if event.first else slice(near, near + 5)
-    own_db, beside_db = over_db[event.first : event.first + near], over_db[beside]
+    own_db, beside_db = over_db[event.first : event.first + near, free], over_db[beside, free]
     upper_db, lower_db = (own_db, beside_db) if event.size_db > 0 else (beside_db, own_db)
-    half_db = abs(event.size_db) / 2
-    behind = spectrum.median_db(upper_db) < np.nanmedian(lower_db) + half_db
-    # Noise alone leaves bins that far behind, so the run must be longer than it would make.
-    chance = np.clip(np.mean(lower_db < np.nanmedian(lower_db) - half_db), 0.01, 0.5)
-    least = np.log(_FALSE_GAPS / len(behind)) / np.log(chance)
-    return any(stop - first >= least for first, stop in runs(behind))
+    half_db, usual_db = abs(event.size_db) / 2, np.nanmedian(lower_db)
+    behind = spectrum.median_db(upper_db) < usual_db + half_db
+    # Noise alone leaves bins that far behind, so a run must be longer than it would make anywhere.
+    chance = np.clip(np.mean(lower_db < usual_db - half_db), 0.005, 0.5)
+    anywhere, in_one_place = np.log([_FALSE_GAPS / len(behind), _FALSE_GAPS]) / np.log(chance)
+    at_ends = behind.argmin() + behind[::-1].argmin()  # where a signal that nearly fills the band leaves them
+    return bool(at_ends >= in_one_place or any(stop - first >= anywhere for first, stop in runs(behind)))
 
 
-def overloads(over_db: np.ndarray, peak_db: np.ndarray) -> list[Event]:
+def overloads(floor_db: np.ndarray, peak_db: np.ndarray) -> list[Event]:
     """Runs in which the floor rises or sinks for just as long as an unusually strong signal is on."""
-    (floor_db,) = quantiles_db(over_db, 0.15)
     if (rows := np.flatnonzero(np.isfinite(floor_db + peak_db))).size < 3:
         return []
     contrast_db = peak_db - floor_db
     calm = rows[peak_db[rows] <= np.quantile(peak_db[rows], 0.25)]
     lift_db = floor_db - np.median(floor_db[calm])
     least_db = max(_LEAST_LIFT_DB, 6 * np.median(abs(np.diff(floor_db[rows]))))
-    strong = (contrast_db >= _STRONG_DB - 5) & (np.fmax(peak_db, contrast_db) >= _STRONG_DB)
+    strong = (contrast_db >= STRONG_DB - 5) & (np.fmax(peak_db, contrast_db) >= STRONG_DB)
     strong &= contrast_db >= np.median(contrast_db[calm]) + _GROWN_DB
     events, usual = [], np.flatnonzero(np.isfinite(lift_db) & ~strong)
     for start, stop in runs(abs(lift_db) >= least_db):
@@ -122,8 +116,3 @@ def at_ceiling(power_db: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
         return np.zeros(len(on_top), bool)
     # A steady carrier, rounded to whole dB, also sits on one level, but it has no other levels nearby.
     return on_top.any(1) & (count < near or np.count_nonzero(on_top.any(0)) >= 3)
-
-
-def runs(on: np.ndarray) -> list[tuple[int, int]]:
-    edges = np.flatnonzero(np.diff(np.r_[False, on, False])).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))

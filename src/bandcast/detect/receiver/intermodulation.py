@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from bandcast.detect.receiver.floor_jumps import runs
+from bandcast.detect.masks import runs
+from bandcast.detect.receiver.floor_jumps import STRONG_DB
 
-_STRONG_DB = 30.0  # over the floor
 _WEAKER_DB = 15.0  # a product, than either parent
 _SLACK_DB = 5.0
 _MOST_PARENTS = 6
@@ -25,7 +25,7 @@ def third_order(freq_hz: np.ndarray, height_db: np.ndarray, steady: np.ndarray) 
     low_hz, high_hz = freq_hz[np.array(spans) - [0, 1]].T
     centre_hz, level_db = (low_hz + high_hz) / 2, height_db[peak]
     slack_hz = 2 * np.median(np.diff(freq_hz)) + (high_hz - low_hz) / 4
-    parents = [i for i in np.argsort(-level_db)[:_MOST_PARENTS] if level_db[i] >= _STRONG_DB]
+    parents = [i for i in np.argsort(-level_db)[:_MOST_PARENTS] if level_db[i] >= STRONG_DB]
     pairs = list(combinations(parents, 2))
     raster_hz = max(np.diff(centre_hz).min(), 2 * np.median(slack_hz))
     crowding = (len(spans) - 3.5) * raster_hz / (freq_hz[-1] - freq_hz[0])

@@ -42,6 +42,20 @@ def on_rtl_clock(line_hz: np.ndarray, bin_hz: float) -> np.ndarray:
     return (miss_hz <= 1.5 * bin_hz) & (bin_hz < _RTL_CLOCK_HZ / 500)
 
 
+def at_hop_centres(bins: np.ndarray, hop: np.ndarray) -> np.ndarray:
+    """The places among lines in these `bins` of a DC spike: a line in the middle of most hops."""
+    first = np.flatnonzero(np.diff(hop, prepend=np.nan))
+    lengths = np.diff(first, append=len(hop))
+    own = np.searchsorted(first, bins, "right") - 1
+    central = np.flatnonzero(abs(bins - first[own] - lengths[own] / 2) <= 1.5)
+    by_chance = min(3 * (len(bins) - len(central) + 1) / len(hop), 1)
+    # One line alone may be the very signal that the receiver was tuned to.
+    enough = len(central) >= max(0.6 * len(first), 2)
+    return (
+        central if enough and special.bdtrc(len(central) - 1, len(first), by_chance) < 0.01 else central[:0]
+    )
+
+
 def combs(line_hz: np.ndarray, bin_hz: float, span_hz: float) -> list[Comb]:
     """Evenly spaced lines: the harmonics of a clock, or a line in every tuning of the whole scan."""
     found: list[Comb] = []

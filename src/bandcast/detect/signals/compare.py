@@ -9,7 +9,7 @@ import xarray as xr
 
 from bandcast import channels, spectrum, units
 from bandcast.detect.receiver.flags import flags
-from bandcast.detect.signals.measuring import Heard, Look
+from bandcast.detect.signals.measuring import Heard, Measured
 from bandcast.errors import BandcastError
 
 _COLUMNS = {
@@ -40,14 +40,14 @@ def compare(
     """
     if not change_db > 0:
         raise BandcastError(f"The least change must be above 0 dB, not {change_db}.")
-    first, second = (Heard.of(log, band_hz, pfa=pfa, threshold_db=threshold_db) for log in (a, b))
+    first, second = (Heard.of(log, band_hz, pfa, threshold_db) for log in (a, b))
     cautions = _cautions(first, second, band_hz)
     places = _places(first.signals, second.signals)
     freq_hz = places["freq_hz"].to_numpy() + 1e-4 * np.arange(len(places))  # so that no two are equal
     width_hz = places["bandwidth_hz"].to_numpy()
     rows = []
     for place, before, after in zip(
-        places.itertuples(), first.looks(freq_hz, width_hz), second.looks(freq_hz, width_hz), strict=True
+        places.itertuples(), first.measure(freq_hz, width_hz), second.measure(freq_hz, width_hz), strict=True
     ):
         if before is None or after is None:
             change, what = "unknown", f"{'A' if before is None else 'B'} does not cover it"
@@ -57,7 +57,7 @@ def compare(
             what = "; ".join(_changes(place, (first, second), before, after, change_db))
             change = "changed" if what else "same"
         duty, level_db = (
-            [getattr(look, name, np.nan) for look in (before, after)] for name in ("duty", "level_db")
+            [getattr(one, name, np.nan) for one in (before, after)] for name in ("duty", "level_db")
         )
         rows.append(
             (change, place.freq_hz, place.bandwidth_hz, *duty, *level_db, what.startswith(_RARE), what)
@@ -93,14 +93,14 @@ def _places(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _rise_db(before_db: float, after_db: float, before: Look, after: Look) -> float:
+def _rise_db(before_db: float, after_db: float, before: Measured, after: Measured) -> float:
     """The part of a rise or fall that shows both in the level and in the height over the floor."""
     rise_db = after_db - before_db
     return float(np.median([0, rise_db, rise_db - (after.floor_db - before.floor_db)]))
 
 
 def _changes(
-    place: Any, logs: tuple[Heard, Heard], before: Look, after: Look, change_db: float
+    place: Any, logs: tuple[Heard, Heard], before: Measured, after: Measured, change_db: float
 ) -> Iterator[str]:
     if not (before.on.any() and after.on.any()):
         return
@@ -108,22 +108,22 @@ def _changes(
     doubt_db = 3 * np.sqrt(before.variance_db2 + after.variance_db2)
     if abs(rise_db) >= max(change_db, doubt_db):
         yield f"{abs(rise_db):.0f} dB {'stronger' if rise_db > 0 else 'weaker'}"
-    seldom, often = sorted([before, after], key=lambda look: look.duty)
+    seldom, often = sorted([before, after], key=lambda one: one.duty)
     if often.low > seldom.high and often.duty - seldom.duty >= _LEAST_DUTY_CHANGE:
         # A signal near the threshold is seen more or less often without having changed.
         rank = 1 - (often.duty + seldom.duty) / 2
-        off_db, on_db = (float(np.quantile(look.strongest_db, rank)) for look in (seldom, often))
+        off_db, on_db = (float(np.quantile(one.strongest_db, rank)) for one in (seldom, often))
         if _rise_db(off_db, on_db, seldom, often) >= change_db:
             yield f"on {'more' if after is often else 'less'} often"
     if place.high_hz - place.low_hz > 1.3 * place.bandwidth_hz and np.isfinite(doubt_db):
-        looks = zip(logs, (before, after), strict=True)
-        widths_hz = [heard.width_hz(look, place.low_hz, place.high_hz) for heard, look in looks]
+        pairs = zip(logs, (before, after), strict=True)
+        widths_hz = [heard.width_hz(one, place.low_hz, place.high_hz) for heard, one in pairs]
         bin_hz = max(np.median(spectrum.bin_width_hz(heard.log["freq"])) for heard in logs)
         if np.max(widths_hz) >= 1.4 * np.min(widths_hz) + 2 * bin_hz:
             yield "{} wide, then {}".format(*(units.format_hz(hz, 3) for hz in widths_hz))
 
 
-def _only_in_one(place: Any, before: Look, after: Look, change_db: float) -> tuple[str, str] | None:
+def _only_in_one(place: Any, before: Measured, after: Measured, change_db: float) -> tuple[str, str] | None:
     """The verdict on a signal that one log lists, if the other has little or nothing in its place."""
     shown, other, missing = (after, before, "A") if place.listed == "B" else (before, after, "B")
     if place.listed == "both" or (other.duty > shown.duty / 4 and shown.on.any()):

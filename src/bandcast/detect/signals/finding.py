@@ -9,6 +9,7 @@ from scipy import special
 
 from bandcast import channels, tiles
 from bandcast.detect.activity.busy import Detector
+from bandcast.detect.masks import in_runs, per_row
 from bandcast.detect.signals import grouping
 from bandcast.detect.signals.grouping import Cells, Group
 from bandcast.detect.signals.tracks import Track
@@ -42,15 +43,23 @@ def tracks_in(
     assert noise is not None
     excess_db = detector.excess_db(log)
     clear_db = max(3.0, 1.5 * noise.spread_db)
-    cells = Cells(
-        excess_db.T,
-        *(np.ascontiguousarray(x.T) for x in (~np.isnan(excess_db), excess_db > 0, excess_db > clear_db)),
+    # One array of bits is turned by bin, since turning takes longer than all the tests.
+    tests = (
+        ~np.isnan(excess_db),
+        excess_db > 0,
+        excess_db > clear_db,
+        excess_db > np.float32(beyond_noise_db(detector, n_cells)),
     )
-    rate, certain = 0.0, cells.on.copy()
+    bits = tests[0].view(np.uint8)
+    for bit, test in enumerate(tests[1:], 1):
+        bits += test.view(np.uint8) * np.uint8(1 << bit)
+    bits = np.ascontiguousarray(bits.T)
+    seen, on, clearly_on, beyond_noise = (bits & np.uint8(1 << bit) > 0 for bit in range(len(tests)))
+    cells = Cells(excess_db.T, seen, on, clearly_on)
+    rate, certain = 0.0, beyond_noise
     if detector.threshold_db is None:
         rate, rare = min(_PFA_SLACK * pfa, (1 + pfa) / 2), min(_FALSE_SIGNALS / n_cells, pfa)
-        certain = grouping.in_runs(cells.on, int(np.log(rare) / np.log(rate)) + 3)
-        certain |= (excess_db > beyond_noise_db(detector, n_cells)).T
+        certain |= in_runs(cells.on, int(np.log(rare) / np.log(rate)) + 3)
 
     tracks, wide, lit = [], known.wide if known else None, np.zeros(len(log), bool)
     if (
@@ -71,7 +80,7 @@ def tracks_in(
     often = (
         known.often
         if known
-        else _beyond_chance(cells.on.sum(1), cells.seen.sum(1), rate, _FALSE_SIGNALS / len(cells.on))
+        else _beyond_chance(per_row(cells.on), per_row(cells.seen), rate, _FALSE_SIGNALS / len(cells.on))
     )
     cells.on[~often] &= certain[~often]
     if known is None:
@@ -88,8 +97,9 @@ def tracks_in(
 
 def _grouped(log: xr.DataArray, cells: Cells, spread_db: float) -> list[tuple[Group, np.ndarray]]:
     cells.clearly_on &= cells.on
-    count, own = cells.on.sum(1), channels.bins(log["freq"])
-    level_db = np.sum(cells.excess_db, axis=1, where=cells.on) / np.maximum(count, 1)
+    count, own = per_row(cells.on), channels.bins(log["freq"])
+    level_db, active = np.zeros(len(count)), np.flatnonzero(count)
+    level_db[active] = np.where(cells.on[active], cells.excess_db[active], 0).sum(1) / count[active]
     touching = np.diff(own.freq_hz) < 1.9 * np.maximum(own.bandwidth_hz[1:], own.bandwidth_hz[:-1])
     groups = grouping.split(cells, count > 0, touching, level_db, spread_db)
     return [(group, grouping.core(group, cells.on)) for group in groups]
@@ -108,7 +118,9 @@ def _follow(
     heard = n_seen > 0 if hidden is None else (n_seen > 0) & ~hidden
     on = heard & (sure | (cells.on[core].sum(0) >= 0.3 * n_seen))
     # Lone faint hits, no more of them than false alarms explain, would falsify first_seen and off_s.
-    lone = on & ~sure & ~np.r_[False, on[:-1]] & ~np.r_[on[1:], False]
+    lone = on & ~sure
+    lone[1:] &= ~on[:-1]
+    lone[:-1] &= ~on[1:]
     if sure.any() and not _beyond_chance(lone.sum(), heard.sum(), min(rate * min(len(core), 3), 1), 1e-3):
         on &= ~lone
     return on, heard

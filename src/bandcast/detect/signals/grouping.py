@@ -5,6 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from bandcast.detect.masks import in_runs, per_row
+
 _VALLEY_DB = 5.0
 
 
@@ -32,24 +34,15 @@ class Group:
         return slice(self.first, self.stop)
 
 
-def in_runs(on: np.ndarray, length: int) -> np.ndarray:
-    """Cells among `length` or more neighbouring bins that are all on in one sweep."""
-    steps = np.diff(np.minimum(2 ** np.arange(int(length).bit_length() + 1), length))
-    inside = on.copy()
-    for step in steps[steps > 0]:  # where such a run starts
-        inside[:-step] &= inside[step:]
-        inside[-step:] = False
-    for step in steps[steps > 0]:
-        inside[step:] |= inside[:-step]
-    return inside
-
-
 def band_wide(cells: Cells) -> tuple[slice, slice, np.ndarray] | None:
     """Any bursts that light much of the band: their usual bins, their widest, and their sweeps."""
-    count = cells.on.sum(1)
-    idle = count < 0.9 * cells.seen.sum(1)
-    lit = cells.on[idle].sum(0) > 0.6 * np.maximum(cells.seen[idle].sum(0), idle.sum() / 2)
+    count = per_row(cells.on)
+    idle = count < 0.9 * per_row(cells.seen)
+    n_on, n_seen = (mask[idle].sum(0, np.int32) for mask in (cells.on, cells.seen))
+    lit = n_on > 0.6 * np.maximum(n_seen, idle.sum() / 2)
     lit |= in_runs(cells.on, max(int(0.45 * len(idle)), 16))[idle].any(0)
+    if not lit.any():
+        return None
     during, chances = cells.on[:, lit].sum(1), cells.seen[:, lit].sum(1)
     # Many users who happen to be on together leave no bins that are busy only then.
     own = idle & (during > 0) & (during >= 0.5 * (count - 0.01 * cells.on.shape[1]))
@@ -66,8 +59,8 @@ def split(
 ) -> list[Group]:
     """Group the active bins. `touching[i]` says that bin i + 1 begins where bin i ends."""
     off = cells.seen & ~cells.on
-    upper, lower = (cells.clearly_on[1:] & off[:-1]).sum(1), (cells.clearly_on[:-1] & off[1:]).sum(1)
-    either = (cells.on[1:] | cells.on[:-1]).sum(1)
+    upper, lower = per_row(cells.clearly_on[1:] & off[:-1]), per_row(cells.clearly_on[:-1] & off[1:])
+    either = per_row(cells.on[1:] | cells.on[:-1])
     # Levels that scatter widely, as those of a single FFT do, fade in one bin and not in the next.
     alike = upper + lower <= (0.05 + 0.025 * spread_db) * either
     # Pulses that a sweep catches now in one bin and now in the next: both come and go together.
@@ -91,9 +84,9 @@ def core(group: Group, on: np.ndarray) -> np.ndarray:
 
 def _correlation(cells: Cells) -> np.ndarray:
     """Of each bin's schedule with the next bin's."""
-    n = np.maximum((cells.seen[1:] & cells.seen[:-1]).sum(1), 1)
-    upper, lower = (cells.on[1:] & cells.seen[:-1]).sum(1) / n, (cells.on[:-1] & cells.seen[1:]).sum(1) / n
-    both = (cells.on[1:] & cells.on[:-1]).sum(1) / n
+    n = np.maximum(per_row(cells.seen[1:] & cells.seen[:-1]), 1)
+    upper, lower = per_row(cells.on[1:] & cells.seen[:-1]) / n, per_row(cells.on[:-1] & cells.seen[1:]) / n
+    both = per_row(cells.on[1:] & cells.on[:-1]) / n
     return (both - upper * lower) / np.sqrt(upper * (1 - upper) * lower * (1 - lower)).clip(1e-12)
 
 

@@ -1,25 +1,26 @@
 """One log, measured in ranges of frequency that another log may have named."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bandcast import channels, spectrum, units
+from bandcast import channels, spectrum, tiles, units
+from bandcast.channels import Channels
+from bandcast.detect import masks
 from bandcast.detect.activity import durations
-from bandcast.detect.activity.busy import excess_db
+from bandcast.detect.activity.busy import Detector
 from bandcast.detect.activity.intervals import busy_share
 from bandcast.detect.noise.floor import NoiseFloor, noise_floor
-from bandcast.detect.receiver import floor_jumps
 from bandcast.detect.signals.listing import signals
 
 _LEAST_SPELLS = 3  # of a signal that comes and goes, before its level says anything
 _WIDTH_DB = 10.0
 
 
-class Look(NamedTuple):
+class Measured(NamedTuple):
     """One range of frequencies in one log."""
 
     sweeps: np.ndarray  # those that observed it
@@ -37,7 +38,7 @@ class Look(NamedTuple):
 
     @property
     def spells(self) -> int:
-        return len(floor_jumps.runs(self.on))
+        return len(masks.runs(self.on))
 
     @property
     def variance_db2(self) -> float:
@@ -51,43 +52,56 @@ class Look(NamedTuple):
 
 @dataclass(frozen=True)
 class Heard:
+    """A log with its floor and its signals."""
+
     log: xr.DataArray
     noise: NoiseFloor
+    detector: Detector
     signals: pd.DataFrame
-    power_db: np.ndarray
-    excess_db: np.ndarray
-    span_s: np.ndarray
 
     @classmethod
-    def of(cls, log: xr.DataArray, band_hz: units.Range | None, **detector: Any) -> Self:
+    def of(
+        cls, log: xr.DataArray, band_hz: units.Range | None, pfa: float, threshold_db: float | None
+    ) -> Self:
         log = spectrum.check_observed(log)
         noise = noise_floor(log)
-        found = signals(log, band_hz=band_hz, noise=noise, **detector)
-        over_db = excess_db(log, noise=noise, **detector).to_numpy()
-        span_s, _ = durations.spans_s(spectrum.elapsed_s(log))
-        return cls(log, noise, found, spectrum.levels_db(log), over_db, span_s)
+        found = signals(log, band_hz=band_hz, pfa=pfa, threshold_db=threshold_db, noise=noise)
+        return cls(log, noise, Detector.of(log, pfa, threshold_db, None, noise), found)
 
-    def looks(self, freq_hz: np.ndarray, width_hz: np.ndarray) -> list[Look | None]:
-        """At the rising ranges; None where nobody listened."""
+    def measure(self, freq_hz: np.ndarray, width_hz: np.ndarray) -> list[Measured | None]:
+        """The ranges with these rising centres and widths; None where nobody listened."""
         found = channels.at(self.log["freq"], freq_hz, width_hz, spare_hz=width_hz / 4)
         found = found[found.cover(np.isfinite(self.noise.level_db))]
-        looks: list[Look | None] = [None] * len(freq_hz)
+        measured: list[Measured | None] = [None] * len(freq_hz)
         if not len(found):
-            return looks
-        n_seen = found.reduce(np.add, np.isfinite(self.excess_db).astype(np.int32))
-        on = found.reduce(np.add, (self.excess_db > 0).astype(np.int32)) >= np.maximum(0.3 * n_seen, 1)
-        shares = busy_share(np.where(n_seen > 0, on, np.nan), self.span_s).to_numpy()
-        strongest_db, floor_db = (found.reduce(np.fmax, db) for db in (self.power_db, self.noise.level_db))
+            return measured
+        parts = [self._states(found, sweeps) for sweeps in tiles.stretches(*self.log.shape)]
+        state, strongest_db = (np.concatenate(part) for part in zip(*parts, strict=True))
+        shares = busy_share(state, durations.spans_s(spectrum.elapsed_s(self.log))[0]).to_numpy()
+        floor_db, spread_db = found.reduce(np.fmax, self.noise.level_db), self.noise.spread_db
         for i, place in enumerate(np.searchsorted(freq_hz, found.freq_hz)):
-            seen = np.flatnonzero(n_seen[:, i])
-            levels_db = strongest_db[seen, i], floor_db[i], self.noise.spread_db
-            looks[place] = Look(seen, *levels_db, on[seen, i], *shares[i, :3])
-        return looks
+            seen = np.flatnonzero(~np.isnan(state[:, i]))
+            levels_db = strongest_db[seen, i], floor_db[i], spread_db
+            measured[place] = Measured(seen, *levels_db, state[seen, i] > 0, *shares[i, :3])
+        return measured
 
-    def width_hz(self, look: Look, low_hz: float, high_hz: float) -> float:
+    def _states(self, found: Channels, sweeps: slice) -> tuple[np.ndarray, np.ndarray]:
+        """For each of these sweeps and each range: 1 if it was on, 0 or NaN; and its highest level."""
+        tile = self.log[sweeps].compute()
+        excess_db = self.detector.on(sweeps, slice(0, tile.shape[1])).excess_db(tile)
+        n_seen, n_on = (
+            found.reduce(np.add, x.astype(np.int32)) for x in (np.isfinite(excess_db), excess_db > 0)
+        )
+        state = np.where(n_seen > 0, n_on >= np.maximum(0.3 * n_seen, 1), np.float32(np.nan))
+        return state, found.reduce(np.fmax, tiles.levels(tile))
+
+    def width_hz(self, signal: Measured, low_hz: float, high_hz: float) -> float:
         """10 dB below the top, which a change of level leaves alone. NaN if the noise lies that high."""
         own = channels.bins(self.log["freq"])
         bins = slice(*np.searchsorted(own.freq_hz, [low_hz, high_hz]))
-        height_db = spectrum.median_db(self.power_db[look.sweeps[look.on], bins]) - self.noise.level_db[bins]
+        height_db = (
+            spectrum.median_db(tiles.levels(self.log, signal.sweeps[signal.on], bins))
+            - self.noise.level_db[bins]
+        )
         edge_db = np.fmax.reduce(height_db, initial=0) - _WIDTH_DB
         return own.bandwidth_hz[bins][height_db > edge_db].sum() if edge_db > 1 else np.nan
