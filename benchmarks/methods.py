@@ -16,8 +16,8 @@ from map_axes import City
 
 import bandcast
 from bandcast import registry
-from bandcast.forecast.backtest import TRAINING_SHARE
-from bandcast.forecast.model import threshold_for
+from bandcast.forecast.fitting import threshold_for
+from bandcast.forecast.horizon import TRAINING_SHARE
 from bandcast.forecast.unmeasured.filling import MODELS
 from bandcast.learn import scores
 

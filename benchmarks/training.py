@@ -14,12 +14,14 @@ import numpy as np
 import pandas as pd
 
 import bandcast
+from bandcast.forecast.fitting import threshold_for
+from bandcast.forecast.horizon import pace
 from bandcast.forecast.interface import Training
-from bandcast.forecast.model import one_blas_thread, pace, threshold_for
 from bandcast.forecast.networks import lstm_2d, windows
 from bandcast.forecast.slots import Slots
 from bandcast.learn import bank, compiled
 from bandcast.learn.evolution import evolve
+from bandcast.learn.threads import one_blas_thread
 from bandcast.learn.training import mean_loss, train
 
 STEPS, RATE = 40, 1e-2

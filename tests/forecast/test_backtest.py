@@ -1,5 +1,4 @@
 import json
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -7,38 +6,12 @@ import pytest
 import xarray as xr
 
 import bandcast
-from bandcast import registry
-from bandcast.forecast.interface import Forecast
 from bandcast.forecast.model import TooShort
 
 
 @pytest.fixture(scope="module")
 def log(as_log, users):
     return as_log(users(300, 4))
-
-
-@pytest.fixture
-def own_registry():
-    yield registry
-    registry._models.cache_clear()
-
-
-@dataclass
-class Flat:
-    level_db: float
-
-    @classmethod
-    def fit(cls, training):
-        return cls(np.nanmean(training.level_db))
-
-    def predict(self, past):
-        mean_db = np.full((len(past), past.horizon), self.level_db)
-        return Forecast(mean_db, mean_db[..., None] + np.arange(-4, 5), 0 * mean_db + 0.25)
-
-
-class Broken(Flat):
-    def predict(self, past):
-        raise RuntimeError("out of order")
 
 
 def test_scores_equal_a_plain_loop_over_observed_cells(log):
@@ -70,16 +43,6 @@ def test_scores_equal_a_plain_loop_over_observed_cells(log):
 def test_a_fitted_model_is_never_scored_on_what_it_saw(log):
     assert bandcast.backtest(log, bandcast.fit(log[:250], "markov", 12, 10)).attrs["training_sweeps"] == 250
     assert "fitted on the sweeps" in bandcast.backtest(log, bandcast.fit(log, "markov", 12, 10)).failure[0]
-
-
-def test_own_models_work_and_fail_under_their_names(log, own_registry, tmp_path):
-    own_registry.register("flat", Flat)
-    own_registry.register("broken", Broken)
-    table = bandcast.backtest(log, ["broken", "flat"], threshold_db=10).set_index("model")
-    assert table.failure.to_dict() == {"broken": "RuntimeError: out of order", "flat": None}
-    assert list(table.crps_db.isna()) == [True, False]
-    bandcast.fit(log, "flat", threshold_db=10).save(tmp_path / "flat.model")
-    assert (bandcast.load(tmp_path / "flat.model").predict(log).p_busy == 0.25).all()
 
 
 @pytest.mark.parametrize("function", [bandcast.fit, bandcast.backtest])

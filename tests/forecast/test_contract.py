@@ -135,3 +135,14 @@ def test_models_saved_by_the_first_release_still_forecast_the_same(family, as_lo
     ahead = bandcast.load(folder / f"{family}.model").predict(as_log(expected["level_db"]))
     found = np.dstack([ahead.power_db, ahead.p_busy, ahead.p_clear, ahead.quantiles_db])
     np.testing.assert_allclose(found, expected[family], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["auto", "plan"])
+def test_a_saved_choice_of_auto_and_a_saved_plan_still_forecast_the_same(name, as_log):
+    """One bin of the history has left its record, so the network that stands by answers for it."""
+    folder = Path(__file__).with_name("saved")
+    expected = np.load(folder / "expected-auto.npz")
+    ahead = bandcast.load(folder / f"{name}.model").predict(as_log(expected["level_db"]))
+    stood_in = 0.1 if name == "auto" else 2e-3  # later releases may ship other weights
+    np.testing.assert_allclose(ahead.p_busy[:, :-1], expected[name][:, :-1], atol=2e-3)
+    np.testing.assert_allclose(ahead.p_busy[:, -1], expected[name][:, -1], atol=stood_in)

@@ -33,7 +33,10 @@ def backtest(
     models: Annotated[
         list[str] | None,
         Option(
-            "--model", "--models", metavar="NAME|FILE", help="A model, or a,b,c. Default: the quick ones."
+            "--model",
+            "--models",
+            metavar="NAME|FILE",
+            help="A name, a saved model or your own mine.py; or a,b,c. Default: the quick ones.",
         ),
     ] = None,
     settings: _options.Settings = None,
@@ -49,24 +52,25 @@ def backtest(
     as_json: _options.Json = False,
 ) -> None:
     """Score forecasters on the last 30% of a log, beside the naive ones."""
-    from bandcast import registry
+    from bandcast import registry, user_code
     from bandcast.forecast import settings as known
-    from bandcast.forecast.model import named_or_saved
+    from bandcast.forecast.entrants import labelled
 
     typed = [
         part.strip()
         for item in models or []
         for part in ([item] if Path(item).is_file() else item.split(","))
     ]
-    chosen = [named_or_saved(item, of_plan=True) for item in typed]
-    values = known.typed(chosen or registry.usual(), settings)
-    if output:
-        saved = [item for item, model in zip(typed, chosen, strict=True) if not isinstance(model, str)]
-        files.check_output(output, [*logs, *saved, plan, *receiver.files])
+    if all(map(user_code.is_named, typed)):  # none, or only the user's own
+        typed += registry.usual()
+    entrants = labelled(typed)
+    values = known.typed(entrants, settings)
+    inputs = [file for item in typed for file in registry.files_of(item)]
+    files.check_output(output, [*logs, *inputs, plan, *receiver.files])
     log = receiver.read(logs)
     table = bandcast.backtest(
         log,
-        chosen or None,
+        entrants.values(),
         horizon,
         threshold,
         plan=plan,
@@ -84,10 +88,14 @@ def backtest(
     lines = [
         _output.aligned(table, columns),
         "",
-        *(f"{row.model} failed: {row.failure}" for row in table[table["failure"].notna()].itertuples()),
+        *(_failure(row.model, row.failure) for row in table[table["failure"].notna()].itertuples()),
         f"Forecasts of {test['horizon']:,} slots ({units.format_s(test['horizon'] * test['step_s'])}) "
         f"from {test['origins']:,} origins, scored on {test['cells']:,} observed cells."
         + (f" auto chose {test['auto_chose']}." if test["auto_chose"] else ""),
         test["verdict"],
     ]
     _output.emit("\n".join(lines), {"models": table, **test}, table=table, as_json=as_json, output=output)
+
+
+def _failure(label: Any, reason: Any) -> str:
+    return reason if reason.startswith(f"The model '{label}'") else f"{label} failed: {reason}"

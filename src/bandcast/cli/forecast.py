@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import bandcast
-from bandcast import files, units
+from bandcast import files, registry, units
 from bandcast.cli import _options, _output
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def forecast(
     from bandcast.forecast.model import named_or_saved
 
     chosen = named_or_saved(model, of_plan=not fill)
-    values, now = known.typed([chosen], settings), fill and horizon == "0"
+    values, now = known.typed({model: chosen}, settings), fill and horizon == "0"
     if now and (save or values or not isinstance(chosen, str)):
         raise bandcast.BandcastError("--horizon 0 uses no forecaster; drop --save, --set and saved models.")
     view = None if isinstance(chosen, str) else chosen.view
@@ -53,7 +53,7 @@ def forecast(
         raise bandcast.BandcastError(
             f"{model}: a saved model keeps its threshold; drop --threshold and --pfa."
         )
-    inputs = [*logs, plan, *receiver.files, None if isinstance(chosen, str) else model]
+    inputs = [*logs, plan, *receiver.files, *registry.files_of(model)]
     files.check_outputs([output, save], inputs)
     whole = receiver.read(logs)
     log = spectrum.within(whole, band)

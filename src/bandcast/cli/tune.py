@@ -12,7 +12,9 @@ from bandcast.cli import _options, _output
 def tune(
     logs: _options.Logs,
     receiver: _options.Receiver,
-    model: Annotated[str, Option(metavar="NAME", help="The forecaster to tune.")],
+    model: Annotated[
+        str, Option(metavar="NAME|FILE", help="The forecaster to tune: a name, or your own mine.py.")
+    ],
     trials: Annotated[
         int | None, Option(help="Stop after so many trials (20, if there is no --time).")
     ] = None,
@@ -35,8 +37,8 @@ def tune(
     from bandcast.forecast import settings as known
     from bandcast.learn.settings import typed
 
-    fixed = known.typed([registry.check(model)], settings)
-    files.check_outputs([output, save, journal], [*logs, *receiver.files])
+    fixed = known.typed({model: registry.check(model)}, settings)
+    files.check_outputs([output, save, journal], [*logs, *receiver.files, *registry.files_of(model)])
     log = receiver.read(logs)
     table = bandcast.tune(
         log,
@@ -60,7 +62,7 @@ def tune(
         "",
         *(f"Trial {row.trial} failed: {row.failure}" for row in table.dropna(subset="failure").itertuples()),
         f"The least loss is {table['loss'].min():.4g}, where climatology has 1: "
-        f"--model {table.attrs['model']} --set {typed(best)}",
+        f"--model {model} --set {typed(best)}",
     ]
     _output.emit(
         "\n".join(lines), {**table.attrs, "trials": table}, table=table, as_json=as_json, output=output

@@ -46,6 +46,6 @@ def _validation_loss(family: Any, training: Training) -> float:
     losses = [
         scores.mean(outcome.crps_db) + 1e-6,
         np.nansum(outcome.brier) + 4 * _LEAST_EVENTS,
-        np.nansum((outcome.p_clear - outcome.clear) ** 2) + _LEAST_EVENTS,
+        np.nansum(scores.brier(outcome.p_clear, outcome.clear)) + _LEAST_EVENTS,
     ]
     return float(np.log(losses) @ [0.5, 0.25, 0.25])

@@ -6,7 +6,9 @@ import xarray as xr
 
 from bandcast import units
 from bandcast.errors import BandcastError, check_count
+from bandcast.forecast.slots import find_step_s
 
+TRAINING_SHARE = 0.7  # of the sweeps, in a backtest
 MOST_SLOTS = 10_000
 MOST_CELLS = 20_000_000  # slots times bins of one forecast
 
@@ -35,8 +37,20 @@ def in_slots(horizon: int | str, step_s: float, n_bins: int = 1) -> int:
     return int(slots)
 
 
+def pace(log: xr.DataArray, horizon: int | str) -> tuple[float, int]:
+    """The log's time step, and the horizon in such steps."""
+    if log.sizes["time"] < 2:
+        raise TooShort(f"{place(log)}One sweep is too few to forecast from.")
+    step_s = find_step_s(log["time"].to_numpy())
+    return step_s, in_slots(horizon, step_s, log.sizes["freq"])
+
+
 def sweeps_to_fit(horizon: int) -> int:
     return 2 * horizon + 8
+
+
+def sweeps_to_test(horizon: int) -> int:
+    return math.ceil(max(sweeps_to_fit(horizon) / TRAINING_SHARE, horizon / (1 - TRAINING_SHARE)))
 
 
 def place(log: xr.DataArray) -> str:

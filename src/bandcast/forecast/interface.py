@@ -1,120 +1,32 @@
 """What a family of forecasters is given, and what it gives back: plain arrays."""
 
-from collections.abc import Callable, Iterator
-from copy import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import perf_counter
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from bandcast.forecast.slots import CONTEXT, Slots, take
+from bandcast.errors import BandcastError
+from bandcast.forecast.past import Past as Past
+from bandcast.forecast.slots import Slots, take
 
 T = TypeVar("T")
 _MOST_CHANNELS = 384  # in validation and backtests
 _EARLIER = 0.8
-_PIECE = 1024
 
 
 class Forecast(NamedTuple):
-    """Arrays over (example, step). Crossed deciles, and those at odds with `p_busy`, are mended later."""
+    """What a forecaster's `predict` returns: arrays over (example, step).
+
+    Crossed deciles, and those at odds with `p_busy`, are mended later.
+    """
 
     mean_db: np.ndarray
     deciles_db: np.ndarray  # with a last axis of nine
     p_busy: np.ndarray
     p_clear: np.ndarray | None = None  # free in every slot up to this one; None leaves it to bandcast
-
-
-class Past:
-    """Examples to forecast: for each, one channel up to and including one sweep."""
-
-    def __init__(
-        self, slots: Slots, origin: np.ndarray, channel: np.ndarray, threshold_db: np.ndarray, horizon: int
-    ) -> None:
-        self._slots, self._origin = slots, origin
-        self.channel = channel  # (example,): which of the channels that the model was fitted on
-        self.threshold_db = threshold_db[channel]
-        self.horizon = horizon
-        self._results: dict = {}
-
-    def __len__(self) -> int:
-        return len(self.channel)
-
-    def once(self, compute: Callable[["Past"], T]) -> T:
-        """`compute(self)`, kept for whoever asks next."""
-        if compute not in self._results:
-            self._results[compute] = compute(self)
-        return self._results[compute]
-
-    def only(self, rows: slice | np.ndarray) -> "Past":
-        piece = copy(self)
-        piece._results = {}
-        for name in ("_origin", "channel", "threshold_db", "_sweep", "level_db", "age", "last_db"):
-            if name in self.__dict__:
-                piece.__dict__[name] = self.__dict__[name][rows]
-        return piece
-
-    def pieces(self) -> Iterator["Past"]:
-        """The examples in order, few enough at a time to stay in the processor's cache."""
-        if len(self) <= _PIECE:
-            return iter([self])
-        return (self.only(slice(start, start + _PIECE)) for start in range(0, len(self), _PIECE))
-
-    @cached_property
-    def _sweep(self) -> np.ndarray:
-        return self._slots.around(self._origin, np.arange(1 - CONTEXT, 1))
-
-    @cached_property
-    def _shared_sweep(self) -> np.ndarray | None:
-        """(CONTEXT,), if the examples have one origin, as a forecast's do. Whole rows are quicker to copy."""
-        if not len(self) or (self._origin != self._origin[0]).any():
-            return None
-        return self._slots.around(self._origin[:1], np.arange(1 - CONTEXT, 1))[0]
-
-    def _latest_db(self, bins: np.ndarray, n_slots: int) -> np.ndarray:
-        """(example, n_slots), in one bin for each example."""
-        if self._shared_sweep is None:
-            return take(self._slots.sweeps_db, self._sweep[:, -n_slots:], bins)
-        rows_db = take(self._slots.sweeps_db[:, bins.min() : bins.max() + 1], self._shared_sweep[-n_slots:])
-        return (rows_db if (np.diff(bins) == 1).all() else rows_db.take(bins - bins.min(), 1)).T
-
-    @cached_property
-    def level_db(self) -> np.ndarray:
-        """(example, CONTEXT): oldest slot first, NaN where nothing was observed."""
-        return np.ascontiguousarray(self._latest_db(self._slots.bins[self.channel], CONTEXT))
-
-    @cached_property
-    def age(self) -> np.ndarray:
-        """(example,): slots since the last observation."""
-        age, missing = np.zeros(len(self), int), np.isnan(self.level_db[:, -1])
-        age[missing] = np.isnan(self.level_db[missing, ::-1]).argmin(1)
-        return age
-
-    @cached_property
-    def last_db(self) -> np.ndarray:
-        """(example,): the last observation; NaN if the context has none."""
-        return self.level_db[np.arange(len(self)), -1 - self.age]
-
-    def time_s(self, steps: np.ndarray) -> np.ndarray:
-        """(example, step): seconds since 1970, so many slots after the origin."""
-        return self._slots.time_s[self._origin, None] + self._slots.step_s * steps
-
-    def neighbour_db(self, offset: int, n_slots: int) -> np.ndarray:
-        """(example, n_slots): the bin `offset` bins away, or the outermost one."""
-        bins = (self._slots.bins[self.channel] + offset).clip(0, self._slots.sweeps_db.shape[1] - 1)
-        return self._latest_db(bins, n_slots)
-
-    def channels_db(self, n_slots: int) -> tuple[np.ndarray, np.ndarray]:
-        """(origin, n_slots, channel): all channels up to each distinct origin; and each example's origin."""
-        distinct, which = np.unique(self._origin, return_inverse=True)
-        return take(self._slots.level_db, self._slots.around(distinct, np.arange(1 - n_slots, 1))), which
-
-    def band_db(self, n_slots: int) -> np.ndarray:
-        """(example, n_slots): the mean level across the band."""
-        if self._shared_sweep is None:
-            return take(self._slots.band_db, self._sweep[:, -n_slots:])
-        return take(self._slots.band_db, self._shared_sweep[-n_slots:, None]).repeat(len(self), 1).T
 
 
 class Examples(NamedTuple):
@@ -150,7 +62,10 @@ class _Ledger:
 
 @dataclass(frozen=True)
 class Training:
-    """Everything that a model may learn from."""
+    """Everything that a forecaster may learn from: `level_db`, `threshold_db`, `horizon` and `seed`.
+
+    `lagged_db` and `examples` give it as pasts, with what followed each.
+    """
 
     slots: Slots
     threshold_db: np.ndarray  # (channel,)
@@ -161,8 +76,20 @@ class Training:
 
     @property
     def level_db(self) -> np.ndarray:
-        """(sweep, channel)"""
+        """(sweep, channel), NaN where nothing was observed."""
         return self.slots.level_db
+
+    def lagged_db(self, n_slots: int, most: int = 20_000) -> tuple[np.ndarray, np.ndarray]:
+        """Inputs and targets for a regression: `Past.recent_db`, and the levels that followed.
+
+        They are (example, n_slots) and (example, horizon), for `most` examples or fewer, and hold no NaN.
+        """
+        examples = self.examples(most, start=min(n_slots - 1, (len(self.slots) - self.horizon) // 2))
+        recent_db, future_db = examples.past.recent_db(n_slots), examples.future_db
+        whole = ~np.isnan(recent_db[:, 0] + future_db.sum(1))
+        if not whole.any():
+            raise BandcastError(f"No channel has {self.horizon:,} observed slots in a row to learn from.")
+        return recent_db[whole], future_db[whole]
 
     def once(self, compute: Callable[["Training"], T]) -> T:
         """`compute(self)`, shared between all the models that ask for it."""
@@ -215,9 +142,6 @@ class Training:
 
 
 class Forecaster(Protocol):
-    """A family of models. To be saved it must be a dataclass whose fields are arrays or numbers."""
-
-    @classmethod
-    def fit(cls, training: Training) -> Self: ...
+    """A fitted model. A built-in one is a dataclass of arrays, made by its class method `fit(training)`."""
 
     def predict(self, past: Past) -> Forecast: ...

@@ -1,12 +1,10 @@
-"""From a family's forecast to a joint distribution: consistent marginals, whole-horizon chances, paths."""
+"""From a family's forecast to a joint distribution: consistent marginals, and whole-horizon chances."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import special
 
-from bandcast.errors import BandcastError
 from bandcast.forecast.classical.climatology import Climatology
 from bandcast.forecast.interface import Forecast, Forecaster, Past, Training, is_busy
 from bandcast.forecast.pretrained.family import Pretrained
@@ -15,7 +13,6 @@ from bandcast.learn.scores import DECILES
 
 _N_FACTORS = 128
 _MOST_SWEEPS = 2048
-_DECILE_Z = special.ndtri(DECILES)
 
 
 @dataclass(frozen=True)
@@ -65,16 +62,9 @@ class Joint:
         given = forecaster.predict(past)
         if self.watchful:
             given = self._watched(given, past)
-        shape = len(past), past.horizon
-        if [np.shape(part) for part in given[:3]] != [shape, (*shape, len(DECILES)), shape]:
-            raise BandcastError(
-                "The model must give a mean, nine deciles and P(busy) for each example and step."
-            )
         mean_db, deciles_db, p_busy = (np.array(part, np.float32) for part in given[:3])
         lacking = ~np.isfinite(mean_db + np.einsum("esd->es", deciles_db) + p_busy).all(1)
         judged = ~np.isnan(self.usual_mean_db[past.channel] + past.threshold_db)
-        if (expected := judged & ~np.isnan(past.last_db)).any() and lacking[expected].all():
-            raise BandcastError("The model's forecasts are not finite.")
         lacking |= ~judged
         channel = past.channel[lacking, None]
         mean_db[lacking], deciles_db[lacking] = self.usual_mean_db[channel], self.usual_deciles_db[channel]
@@ -86,7 +76,7 @@ class Joint:
         over = p_busy[..., None] > 1 - DECILES
         deciles_db = np.where(
             over,
-            np.maximum(deciles_db, _just_over(threshold_db)),
+            np.maximum(deciles_db, just_over(threshold_db)),
             np.minimum(deciles_db, np.nan_to_num(threshold_db, nan=np.inf)),
         )
         p_clear = _chain_p_clear(p_busy, self.stickiness[past.channel, None])
@@ -109,64 +99,8 @@ class Joint:
             part[rows] = fresh
         return Forecast(*parts)
 
-    def paths_db(self, forecast: Forecast, threshold_db: np.ndarray, count: int, seed: int) -> np.ndarray:
-        """(path, step, channel): samples that have the forecast's deciles, `p_busy` and `p_clear`.
 
-        The first busy slot is drawn from `p_clear`. Paths that have been busy make up the rest of `p_busy`,
-        as stickily as they can. The level then comes from the state's own side of the threshold.
-        """
-        assert forecast.p_clear is not None
-        rng = np.random.default_rng(seed)
-        n_channels, horizon = forecast.p_busy.shape
-        paths_db = np.empty((count, horizon, n_channels), np.float32)
-        busy, touched = np.zeros((2, count, n_channels), bool)
-        p_before, clear_before = np.zeros(n_channels), np.ones(n_channels)
-        level_z = _correlated(self.level_factors, count, rng)
-        for step in range(horizon):
-            p, clear = np.nan_to_num(forecast.p_busy[:, step]).astype(float), forecast.p_clear[:, step]
-            first, resting = clear_before - clear, 1 - clear_before - p_before
-            again = p - first
-            alike = again / (1 - clear_before).clip(1e-12)
-            staying = np.minimum(again, p_before * (alike + self.stickiness * (1 - alike)))
-            chance = np.where(
-                busy,
-                staying / p_before.clip(1e-12),
-                np.where(touched, (again - staying) / resting.clip(1e-12), first / clear_before.clip(1e-12)),
-            )
-            busy = special.ndtr(_correlated(self.state_factors, count, rng)) < chance
-            touched |= busy
-            p_before, clear_before = p, clear
-
-            fresh = _correlated(self.level_factors, count, rng)
-            level_z = self.level_memory * level_z + np.sqrt(1 - self.level_memory**2) * fresh
-            rank = np.where(busy, 1 - p * special.ndtr(-level_z), (1 - p) * special.ndtr(level_z))
-            paths_db[:, step] = self._level_db(rank, busy, forecast.deciles_db[:, step], threshold_db)
-        return paths_db
-
-    def _level_db(
-        self, rank: np.ndarray, busy: np.ndarray, deciles_db: np.ndarray, threshold_db: np.ndarray
-    ) -> np.ndarray:
-        """The level at each rank: linear in normal scores between the deciles, with normal tails."""
-        z = special.ndtri(rank.clip(1e-6, 1 - 1e-6))
-        channel = np.arange(len(deciles_db))
-        slope_db = np.diff(deciles_db) / np.diff(_DECILE_Z)
-        # The jump between two states says nothing about the tails.
-        slope_db = np.c_[np.median(slope_db[:, :3], 1), slope_db, np.median(slope_db[:, -3:], 1)]
-        segment = np.searchsorted(_DECILE_Z, z)
-        below, above = (segment - 1).clip(0), segment.clip(max=len(DECILES) - 1)
-        level_db = deciles_db[channel, below] + slope_db[channel, segment] * (z - _DECILE_Z[below])
-        level_db = level_db.astype(np.float32)
-        # A level on the wrong side takes the nearest decile on the right one, or the state's usual level.
-        high_db = np.maximum(deciles_db[channel, above], _just_over(threshold_db))
-        high_db = np.where(
-            deciles_db[:, -1] > threshold_db, high_db, np.maximum(high_db, self.state_db[:, 1])
-        )
-        low_db = np.where(deciles_db[:, 0] <= threshold_db, deciles_db[channel, below], self.state_db[:, 0])
-        wrong = busy != (level_db > threshold_db)
-        return np.where(wrong, np.where(busy, high_db, np.minimum(low_db, threshold_db)), level_db)
-
-
-def _just_over(threshold_db: np.ndarray) -> np.ndarray:
+def just_over(threshold_db: np.ndarray) -> np.ndarray:
     return threshold_db + np.maximum(np.float32(1e-4), 2 * np.spacing(np.abs(threshold_db)))
 
 
@@ -185,13 +119,6 @@ def _factors(changes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     else:
         sketch = changes.T @ rng.standard_normal((len(changes), _N_FACTORS), np.float32)
     return (sketch / np.linalg.norm(sketch, axis=1, keepdims=True).clip(1e-12)).astype(np.float16)
-
-
-def _correlated(factors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """(count, channel) standard normal values."""
-    factors = factors.astype(np.float32)
-    shared = rng.standard_normal((count, factors.shape[1]), np.float32) @ factors.T
-    return np.where(factors.any(1), shared, rng.standard_normal(shared.shape, np.float32))
 
 
 def _chain_p_clear(p_busy: np.ndarray, stickiness: np.ndarray) -> np.ndarray:

@@ -31,13 +31,13 @@ class LevelAndErrors:
 
     @staticmethod
     def measure(
-        training: Training, point_db: np.ndarray
+        training: Training, point_db: np.ndarray, future_db: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The fields above, from forecasts for the `trials`.
+        """The fields above, from forecasts of `future_db`, which by default is that of the `trials`.
 
         P(busy) is counted, not read off the errors: else one high sample of noise would foretell another.
         """
-        future_db = training.once(trials)[1]
+        future_db = training.once(trials)[1] if future_db is None else future_db
         error_db = future_db - point_db
         deciles_db = estimates.quantiles(error_db.transpose(2, 1, 0))
         for lead in range(1, deciles_db.shape[1]):  # a lead that gaps hid has the errors of the one before
@@ -54,9 +54,8 @@ class LevelAndErrors:
             np.bincount(case[which], minlength=np.prod(shape)).reshape(shape)
             for which in (seen, seen & (future_db > training.threshold_db))
         )
-        usual = np.bincount(duty_class, duty, _N_DUTIES) / np.bincount(duty_class, minlength=_N_DUTIES).clip(
-            1
-        )
+        n_alike = np.bincount(duty_class, minlength=_N_DUTIES)
+        usual = np.bincount(duty_class, duty, _N_DUTIES) / n_alike.clip(1)
         # With no cases to go by, a level well past the threshold stays there.
         prior = np.tile(usual[:, None], _N_MARGINS)
         prior[:, :3], prior[:, -3:] = prior[:, :3].clip(max=0.02), prior[:, -3:].clip(min=0.98)

@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bandcast import spectrum
+from bandcast import spectrum, units
+from bandcast.errors import BandcastError
 from bandcast.learn import scores
 
 CONTEXT = 512  # slots of history that a forecast may use
@@ -48,6 +49,20 @@ def find_step_s(time: np.ndarray) -> float:
         usual = (moved <= 3) & (interval_s < 4 * step_s)
         step_s = float(interval_s[usual].sum() / max(moved[usual].sum(), 1))
     return round(step_s, 9)
+
+
+def check_step(step_s: float, log: xr.DataArray) -> None:
+    """Refuse a log of another time step than a model was fitted on."""
+    time = log["time"].to_numpy()[-CONTEXT:]
+    steps = intervals_s(time) / step_s
+    # Lost sweeps lengthen some intervals; another pace leaves hardly any of the right length.
+    if len(steps) >= 8 and np.mean(np.abs(np.log(steps)) < 0.2) < 0.1:
+        found_s = find_step_s(time)
+        if abs(np.log(found_s / step_s)) > 0.2:
+            raise BandcastError(
+                f"The model was fitted on a time step of {units.format_s(step_s)}, "
+                f"and the log has one of {units.format_s(found_s)}."
+            )
 
 
 def evenly(n: int, most: int) -> np.ndarray:

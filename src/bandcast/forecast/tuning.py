@@ -8,13 +8,15 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import files, registry, spectrum, units
-from bandcast.errors import BandcastError
+from bandcast import files, spectrum, units, user_code
+from bandcast.errors import BandcastError, check_count, warn
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast import settings as known
-from bandcast.forecast.backtest import TRAINING_SHARE, backtest, sweeps_to_test
-from bandcast.forecast.model import checked, pace, threshold_for
+from bandcast.forecast.backtest import backtest
+from bandcast.forecast.fitting import threshold_for
+from bandcast.forecast.horizon import TRAINING_SHARE, pace, sweeps_to_test
 from bandcast.learn import tuning
+from bandcast.learn.family import Family
 from bandcast.learn.settings import Values
 
 _LEAST_BRIER = 1e-3  # keeps a handful of busy cells from deciding
@@ -22,7 +24,7 @@ _LEAST_BRIER = 1e-3  # keeps a handful of busy cells from deciding
 
 def tune(
     log: xr.DataArray,
-    model: str,
+    model: Any,
     horizon: int | str = 12,
     threshold_db: ArrayLike | None = None,
     *,
@@ -34,15 +36,21 @@ def tune(
     seed: int = 0,
     **settings: float | str,
 ) -> pd.DataFrame:
-    """Try settings of a model by Bayesian optimisation. `attrs["best"]` holds the best, for `fit`.
+    """Search the settings of a forecaster, a name or one of your own, on the spectrum `log`.
 
-    Returns a row for each trial; the first has the defaults. The loss is the mean of the CRPS and the Brier
-    score, each over that of climatology. The last 30% of the log are never seen, so a backtest stays fair.
-    The budget is `trials` (20 by default), `time_s` or both. `journal` is a file that keeps the finished
-    trials, so that the same call resumes. `settings` are held fixed.
+    The budget is `trials` (20 by default), `time_s` (seconds, or a time such as "10min") or both. `journal`
+    is a file that keeps the finished trials, so that the same call resumes. `settings` are held fixed. The
+    other options are those of `fit`. The last 30% of the log are never seen, so a backtest stays fair.
+
+    Returns a row for each trial, the first with the defaults: trial, its settings, loss (the mean of the CRPS
+    and the Brier score, each over that of climatology), seconds and failure. `attrs["best"]` holds the best
+    settings, as keywords for `fit`.
     """
-    log, model, seed = spectrum.check(log), registry.check(model), checked(seed)
-    fixed = known.shared_out([model], settings)[model]
+    log, family = spectrum.check(log), Family.of(model)
+    check_count("seed", seed, least=0)
+    fixed = family.preset | known.shared_out({family.name: family}, settings)[family.name]
+    if family.is_own and not any(setting.low < setting.high for setting in family.settings.values()):
+        warn(f"The model '{family.name}' lists no range to search in SETTINGS, so only recent is tuned.")
     seen = log.isel(time=slice(int(TRAINING_SHARE * log.sizes["time"])))
     n_slots = pace(seen, horizon)[1]
     horizons.require(log, int(sweeps_to_test(n_slots) / TRAINING_SHARE) + 1, f"Tuning for {n_slots:,} slots")
@@ -51,22 +59,26 @@ def tune(
     )
     seen = spectrum.within(seen, band_hz)
 
-    def scores(name: str, **values: Any) -> np.ndarray:
-        row = backtest(seen, name, n_slots, threshold_db, pfa=pfa, seed=seed, **values).iloc[0]
+    def scores(entrant: Family | str, **values: Any) -> np.ndarray:
+        row = backtest(seen, entrant, n_slots, threshold_db, pfa=pfa, seed=seed, **values).iloc[0]
         if row["failure"]:
             raise BandcastError(row["failure"])
         return np.array([row["crps_db"] + 1e-6, row["brier"] + _LEAST_BRIER])
 
     def loss(values: Values) -> float:
-        return float(np.mean(scores(model, **values, **fixed) / reference))
+        return float(np.mean(scores(family, **values, **fixed) / reference))
 
     reference, digest = scores("climatology"), hashlib.sha256()
     for part in (seen, seen["time"].astype("int64"), threshold_db):
         digest.update(np.ascontiguousarray(part).data)
-    space = {name: setting for name, setting in known.of(model).items() if name not in fixed}
-    subject = f"{model} {sorted(fixed.items())}, {n_slots} slots, {digest.hexdigest()}"
+    space = {name: setting for name, setting in known.of(family).items() if name not in fixed}
+    if not hasattr(family.source, "fit") and family.is_own and len(space) > 1:
+        space.pop("recent", None)  # it learns nothing
+    if family.is_own:
+        digest.update(user_code.fingerprint(family.source))
+    subject = f"{family.name} {sorted(fixed.items())}, {n_slots} slots, {digest.hexdigest()}"
     table = tuning.search(
         loss, space, trials=trials, time_s=time_s, seed=seed, journal=journal, subject=subject
     )
-    table.attrs = {"model": model, "best": table.attrs["best"] | fixed}
+    table.attrs = {"model": family.name, "best": table.attrs["best"] | fixed}
     return table

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bandcast import progress
-from bandcast.learn import compiled
+from bandcast.learn import compiled, deadline
 from bandcast.learn.compiled import Net
 
 _POPULATION, _PARENTS = 12, 6
@@ -44,7 +44,7 @@ def evolve(net: Net, score: Callable[[Net], float], *, generations: int, seed: i
             parent_selection_type="tournament",
             crossover_type="two_points",  # keeps most layers and channels whole
             mutation_type=lambda children, _search: mutated(children, _MUTATED),
-            on_generation=lambda _search: advance(),
+            on_generation=lambda _search: "stop" if deadline.passed() else advance(),
             suppress_warnings=True,
             random_seed=int(rng.integers(2**31)),
         )

@@ -15,6 +15,21 @@ def mean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
         return np.where(seen, values, 0).sum(axis, dtype=float) / seen.sum(axis)
 
 
+def rms(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """The root of the mean square of the observed values: of errors, the RMSE."""
+    return np.sqrt(mean(np.square(values), axis))
+
+
+def brier(chance: np.ndarray, happened: np.ndarray) -> np.ndarray:
+    """The squared error of each chance. Their mean is the Brier score."""
+    return (chance - happened) ** 2
+
+
+def covered(truth: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """1 where the interval holds the truth, and 0 where not. Their mean is its coverage."""
+    return np.where(np.isnan(truth + low + high), np.nan, (low <= truth) & (truth <= high))
+
+
 def crps(truth: np.ndarray, deciles: np.ndarray) -> np.ndarray:
     """Twice the mean pinball loss of the deciles, which lie along the last axis."""
     miss = truth[..., None] - deciles

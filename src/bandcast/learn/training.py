@@ -11,7 +11,7 @@ import optax
 
 from bandcast import progress
 from bandcast.errors import BandcastError
-from bandcast.learn import compiled, rotation
+from bandcast.learn import compiled, deadline, rotation
 from bandcast.learn.compiled import Layout, Net
 
 # The loss of each cell of a batch, and its weight: 0 masks a cell, whose target must still be finite.
@@ -79,7 +79,7 @@ def train(
     """AdamW on `data`, a tree of arrays with examples along the first axis; the weights are averaged.
 
     With `validate`, training stops after `patience` rounds without a gain and returns the best network seen,
-    which may be the one given. The result depends on `seed` and never on the clock.
+    which may be the one given. The result depends on `seed`, and on the clock only under a `deadline`.
     `mask` is a network of ones, with zeros for the pruned links, which then learn nothing.
     `prepare` turns the rows of `data` into a batch, with whatever is drawn anew for each step.
     `schedule` gives the share of `rate` from the share of the steps that are done.
@@ -100,6 +100,8 @@ def train(
     with progress.task("Training", -(-steps // _ROUND)) as advance:
         for start in range(0, steps, _ROUND):
             for step in range(start, min(start + _ROUND, steps)):
+                if deadline.passed():
+                    break
                 batch = compiled.rows(data, order[step * batch_size : (step + 1) * batch_size])
                 batch = prepare(batch, rng) if prepare else batch
                 warm, left = min(1, (step + 1) / 10), schedule(step / steps)
@@ -114,7 +116,7 @@ def train(
             stale = 0 if not validate or score < least - _LEAST_GAIN * abs(least) else stale + 1
             if score <= least:
                 net, least = latest, score
-            if stale >= patience:
+            if stale >= patience or deadline.passed():
                 break
             if rotate:
                 state, axes = _realigned(state, layout, axes)

@@ -14,6 +14,7 @@ import pandas as pd
 
 from bandcast import files, progress, units
 from bandcast.errors import BandcastError, check_count
+from bandcast.learn import deadline
 from bandcast.learn.settings import Setting, Values
 
 FORMAT_VERSION = 1
@@ -34,8 +35,9 @@ def search(
 ) -> pd.DataFrame:
     """A row for each trial; the first is the defaults. `attrs["best"]` holds the settings of least loss.
 
-    The search ends after `trials` or `time_s`, whichever comes first. `journal` is a file that keeps the
-    finished trials: they count towards the budget, and the search goes on as if it had never stopped.
+    The search ends after `trials` or `time_s`, whichever comes first. A trial that is still training then
+    is stopped and dropped, unless it is the first. `journal` is a file that keeps the finished trials:
+    they count towards the budget, and the search goes on as if it had never stopped.
     `subject` names what `loss` measures, so that the journal of another search is refused.
     A trial fails, and the search goes on, if `loss` raises `BandcastError` or is not finite.
     """
@@ -55,10 +57,14 @@ def search(
             spent_s = [trial["seconds"] for trial in done]
             if done and sum(spent_s) + np.median(spent_s) > budget_s:
                 break
-            start_s = perf_counter()
-            if (values := _next(space, done, seed)) is None:
-                break
-            done.append({"settings": values, **_try(loss, values), "seconds": perf_counter() - start_s})
+            with deadline.within(budget_s - sum(spent_s) if done else math.inf):
+                start_s = perf_counter()
+                if (values := _next(space, done, seed)) is None or (done and deadline.passed()):
+                    break
+                trial = {"settings": values, **_try(loss, values), "seconds": perf_counter() - start_s}
+                if done and deadline.passed():
+                    break
+            done.append(trial)
             if journal:
                 with files.whole(journal) as scratch:
                     scratch.write_text(json.dumps({**header, "version": FORMAT_VERSION, "trials": done}))

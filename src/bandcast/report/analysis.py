@@ -19,8 +19,8 @@ from bandcast.detect.noise.floor import noise_floor
 from bandcast.detect.receiver.flags import flags
 from bandcast.detect.signals.listing import signals
 from bandcast.forecast.backtest import backtest
-from bandcast.forecast.horizon import in_slots
-from bandcast.forecast.model import TooShort, fit, pace
+from bandcast.forecast.horizon import TooShort, in_slots, pace
+from bandcast.forecast.model import fit
 from bandcast.plans import Plan
 from bandcast.report import recent
 

@@ -1,39 +1,29 @@
 """Access policies run over a log, slot by slot."""
 
-import operator
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import progress, spectrum, units
+from bandcast import progress, units
 from bandcast.advise.access.slot_levels import SlotLevels, budget_in_channels, channels_of
-from bandcast.advise.policies import RULES, Choice, Maker, Oracle, Policy
+from bandcast.advise.access.trace import SILENT, blamed_on, run, score
+from bandcast.advise.policies import RULES, Maker, Oracle
 from bandcast.advise.scheduler import Scheduler
 from bandcast.advise.wording import percent
-from bandcast.errors import BandcastError
+from bandcast.errors import BandcastError, check_count
 from bandcast.forecast import horizon
-from bandcast.forecast.backtest import TRAINING_SHARE
-from bandcast.forecast.model import checked
+from bandcast.forecast.horizon import TRAINING_SHARE
 from bandcast.io import plan_table
 from bandcast.learn import scores
 
-SILENT = -1
 _LEAST_SWEEPS = 10
 _BLOCKS = 20  # stretches of the test that count as independent
 _ALL_SENSED = "{}, sensing all"
-
-
-class Trace(NamedTuple):
-    """What a policy did in each slot."""
-
-    channel: np.ndarray
-    sensed: np.ndarray  # (slot, channel)
-    said_busy: np.ndarray | None  # (slot, channel)
 
 
 def replay(
@@ -53,13 +43,23 @@ def replay(
     floor_db: ArrayLike | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A row for bandcast's policy, each of `policies`, the simple rules and an oracle; see docs/sensing.md.
+    """Run channel access policies over a log, and score them on its last 30%.
 
-    Each runs from the first sweep, senses at most `budget` channels a slot (a number, or a share such as
-    "25%"), and is scored on the last 30%. bandcast stays silent where its risk would pass `most_risk`.
-    The costs are the shares of a slot that sensing one channel and a switch take from the throughput.
+    Args:
+        log: A spectrum.
+        budget: The channels that may be sensed in a slot: a number, or a share such as "25%". None is all.
+        policies: Your own by name, each a class that takes `(n_channels, budget, rng)`.
+        plan, guard_hz, bandwidth_hz, band_hz, pfa, threshold_db, floor_db, seed: As in `recommend`, but
+            channels of a width lie side by side.
+        most_risk: bandcast's policy stays silent where a collision is likelier than this.
+        sense_cost, switch_cost: The shares of a slot that sensing one channel and a switch take.
+
+    Returns:
+        A row for bandcast's `policy`, each of yours, the simple rules and an oracle: the shares
+        `throughput`, `collisions`, `false_alarms`, `missed` and `sensing_saved`, and the counts `switches`
+        and `unscored`. `attrs["verdict"]` compares bandcast with the best rule.
     """
-    log = spectrum.check_observed(log)
+    check_count("seed", seed, least=0)
     horizon.require(log, _LEAST_SWEEPS, "A replay")
     for name, share in {"risk": most_risk, "sensing cost": sense_cost, "switching cost": switch_cost}.items():
         if not 0 <= share <= 1:
@@ -86,9 +86,10 @@ def replay(
     rows, collided, silent = [], {}, {}
     with progress.task("Replaying", len(entrants)) as advance:
         for name, (make, allowed) in entrants.items():
-            policy = make(n_channels, allowed, np.random.default_rng(checked(seed)))
-            trace = run(policy, excess_db, allowed, name)
-            row, collided[name] = _score(trace, excess_db, tested, sense_cost, switch_cost)
+            rng = np.random.default_rng(seed)
+            with blamed_on(name) if name in own else nullcontext():
+                trace = run(make(n_channels, allowed, rng), excess_db, allowed, name)
+            row, collided[name] = score(trace, excess_db, tested, sense_cost, switch_cost)
             silent[name] = float((trace.channel[tested] == SILENT).mean())
             rows.append({"policy": name, **row})
             advance()
@@ -105,64 +106,6 @@ def replay(
         **_compared(collided["bandcast"], collided[best], best, silent["bandcast"]),
     }
     return table
-
-
-def run(policy: Policy, excess_db: np.ndarray, budget: int, name: str = "policy") -> Trace:
-    """The only door between a policy and the log: it chooses first, then hears the cells that it sensed."""
-    n_slots, n_channels = excess_db.shape
-    channel, sensed, said_busy = np.full(n_slots, SILENT), np.zeros(excess_db.shape, bool), None
-    for slot, (truth_db, asked) in enumerate(zip(excess_db, sensed, strict=True)):
-        choice = policy.choose()
-        try:
-            use, sense, busy = Choice(*choice)
-            if use is not None:
-                channel[slot] = range(n_channels).index(operator.index(use))
-            if (sense := np.asarray(sense)).size:
-                asked[sense] = True
-                if sense.min() < 0:
-                    raise IndexError("it senses a negative one")
-            if busy is not None:
-                said_busy = np.zeros(excess_db.shape, bool) if said_busy is None else said_busy
-                said_busy[slot] = busy
-        except (IndexError, TypeError, ValueError) as error:
-            raise BandcastError(
-                f"In slot {slot}, '{name}' gave no Choice among channels 0 to {n_channels - 1} ({error})."
-            ) from error
-        if (n_asked := np.count_nonzero(asked)) > budget:
-            raise BandcastError(
-                f"In slot {slot}, '{name}' senses {n_asked} channels; the budget is {budget}."
-            )
-        policy.hear(np.where(asked, truth_db, np.nan))
-    return Trace(channel, sensed, said_busy)
-
-
-def _score(
-    trace: Trace, excess_db: np.ndarray, tested: np.ndarray, sense_cost: float, switch_cost: float
-) -> tuple[dict[str, float], np.ndarray]:
-    """The policy's figures, and its collisions by slot: NaN where the log did not observe its channel."""
-    truth_db, channel, sensed = excess_db[tested], trace.channel[tested], trace.sensed[tested]
-    sends = channel != SILENT
-    met_db = np.where(sends, truth_db[np.arange(len(tested)), channel], 0)
-    collided = np.where(np.isnan(met_db), np.nan, met_db > 0)
-    switched = np.zeros(len(tested), bool)
-    switched[np.flatnonzero(sends)[1:]] = np.diff(channel[sends]) != 0
-    airtime = (sends * (1 - sense_cost * sensed.sum(1) - switch_cost * switched)).clip(0)
-    false_alarms = missed = np.nan
-    if trace.said_busy is not None:
-        said = trace.said_busy[tested]
-        false_alarms, missed = (
-            float(scores.mean(said[truth_db <= 0])),
-            float(scores.mean(~said[truth_db > 0])),
-        )
-    return {
-        "throughput": float(scores.mean(airtime * (1 - collided))),
-        "collisions": float(scores.mean(collided)),
-        "false_alarms": false_alarms,
-        "missed": missed,
-        "switches": int(switched.sum()),
-        "sensing_saved": float(1 - sensed.mean()),
-        "unscored": int(np.isnan(collided).sum()),
-    }, collided
 
 
 def _compared(ours: np.ndarray, theirs: np.ndarray, rule: str, silent: float) -> dict[str, float | str]:

@@ -111,7 +111,7 @@ def _loss(net: Net, batch: tuple[Features, Targets]) -> tuple[Array, Array]:
 
 def _lessons(examples: Examples) -> tuple[Features, Targets]:
     """The examples that have both a past and a future."""
-    given, busy = examples.past.once(features.of), examples.busy
+    given, busy = features.of(examples.past), examples.busy
     leads = estimates.leads(examples.past.horizon)
     n_busy = np.cumsum(busy == 1, axis=1)
     edges = np.r_[0, leads[:-1]]
@@ -188,7 +188,7 @@ class Lstm:
         return compiled.unflatten(self.weights, compiled.flatten(Net(given, np.random.default_rng(0)))[1])
 
     def predict(self, past: Past) -> Forecast:
-        given, leads = past.once(features.of), estimates.leads(past.horizon)
+        given, leads = features.of(past), estimates.leads(past.horizon)
         out = self._net(given)(given)
         mean, deciles, busy_odds, start_odds = (part[..., : len(leads)] for part in out)
         centre_db = np.where(np.isnan(past.last_db), np.nan, given.centre_db)[:, None]

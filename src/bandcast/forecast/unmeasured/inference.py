@@ -1,19 +1,23 @@
 """`infer`: what the receiver skipped, now or ahead."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import registry, spectrum, units
-from bandcast.errors import BandcastError
+from bandcast.errors import BandcastError, check_count
+from bandcast.forecast.fitting import threshold_for
 from bandcast.forecast.interface import is_busy
-from bandcast.forecast.model import Model, checked, fit, one_blas_thread, threshold_for
+from bandcast.forecast.model import Model, fit
 from bandcast.forecast.unmeasured.filling import MODELS, Filler, everywhere, fill_ahead
+from bandcast.learn.threads import one_blas_thread
 
 
 def infer(
     log: xr.DataArray,
-    model: str | Model = "auto",
+    model: Any = "auto",
     horizon: int | str | None = None,
     threshold_db: ArrayLike | None = None,
     *,
@@ -21,13 +25,16 @@ def infer(
     pfa: float = 1e-3,
     seed: int = 0,
 ) -> xr.Dataset:
-    """`log` with its unmeasured cells inferred; or, with a horizon or a fitted model, a forecast of them all.
+    """Infer the cells of the spectrum `log` that the receiver skipped, or forecast all its channels.
 
-    Holds `power_db`, `sd_db`, `p_busy`, `threshold_db` and `inferred`, which marks the filled cells.
-    Measured cells stay as they are, and a sweep with no measured channel stays NaN. A forecast holds what
-    `Model.predict` gives, and `inferred`.
+    Without a `horizon`, `model` is "auto", "mlp" or "lstm-2d", and the result is a Dataset over (time, freq)
+    with `power_db`, `sd_db`, `p_busy`, `threshold_db` and `inferred`, which marks the filled cells. Measured
+    cells stay as they are, and a sweep with no measured channel stays NaN. With a `horizon` or a fitted
+    model, any forecaster will do, and the result is what `Model.predict` gives, and `inferred`. The other
+    options are those of `fit`.
     """
     whole = spectrum.check(log)
+    check_count("seed", seed, least=0)
     log = spectrum.within(whole, band_hz)
     if isinstance(model, Model):
         if threshold_db is not None:
@@ -48,7 +55,7 @@ def infer(
     inferred &= ~inferred.all(1, keepdims=True)
     if inferred.any():
         with one_blas_thread():
-            Filler.fit(log, name, threshold_db, checked(seed)).fill(level_db, power_db, sd_db, p_busy)
+            Filler.fit(log, name, threshold_db, seed).fill(level_db, power_db, sd_db, p_busy)
     cells = {"power_db": power_db, "sd_db": sd_db, "p_busy": p_busy, "inferred": inferred}
     variables = {key: (log.dims, values) for key, values in cells.items()}
     attrs = log.attrs | {"model": name}
