@@ -85,6 +85,16 @@ def parse_guard_hz(guard_hz: str | float) -> float:
     return parsed_hz
 
 
+def parse_width_hz(bandwidth_hz: str | float, bin_hz: np.ndarray | None = None) -> float:
+    """A channel's width. Given a log's bins, one that must have been meant in kHz or MHz is refused."""
+    if (width_hz := units.parse_hz(bandwidth_hz)) <= 0:
+        raise BandcastError(f"The bandwidth must be above zero, not {width_hz:g} Hz.")
+    suspect = bin_hz is not None and bin_hz[0] > 30e6 and width_hz < 1e3
+    if suspect and 10 * width_hz < spectrum.bin_width_hz(np.asarray(bin_hz)).min():
+        raise BandcastError(f"The bandwidth {width_hz:g} needs a unit, as in {width_hz:g}k.")
+    return width_hz
+
+
 def at(
     bin_hz: ArrayLike,
     freq_hz: ArrayLike,
@@ -123,12 +133,9 @@ def at(
 
 def tile(bin_hz: ArrayLike, bandwidth_hz: str | float, *, step_hz: float | None = None) -> Channels:
     """Channels of one width from the lowest bin up: side by side, or one every `step_hz`."""
-    own, bandwidth_hz = bins(bin_hz), units.parse_hz(bandwidth_hz)
-    if bandwidth_hz <= 0:
-        raise BandcastError(f"The bandwidth must be above zero, not {bandwidth_hz:g} Hz.")
-    if len(own) == 1:
-        return at(own.freq_hz, own.freq_hz, bandwidth_hz)
-    if bandwidth_hz <= own.bandwidth_hz.min():  # the log cannot tell channels inside one bin apart
+    own = bins(bin_hz)
+    bandwidth_hz = parse_width_hz(bandwidth_hz, own.freq_hz)
+    if len(own) == 1 or bandwidth_hz <= own.bandwidth_hz.min():  # none can be told apart inside one bin
         return at(own.freq_hz, own.freq_hz, bandwidth_hz)
     low_hz, high_hz = own.freq_hz[0] - own.bandwidth_hz[0] / 2, own.freq_hz[-1] + own.bandwidth_hz[-1] / 2
     step_hz = step_hz or bandwidth_hz

@@ -21,7 +21,10 @@ Row = tuple[str, float, float]  # name, centre and width
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Channels in rising order. They may overlap, and differ in width."""
+    """Named channels in rising order, as `bandcast.plan` gives them. They may overlap, and differ in width.
+
+    `name` is the plan's own. `names`, `freq_hz` (the centres) and `bandwidth_hz` have an entry a channel.
+    """
 
     name: str
     names: np.ndarray
@@ -41,10 +44,12 @@ class Plan:
 
     @property
     def span_hz(self) -> tuple[float, float]:
+        """The lowest edge of any channel, and the highest."""
         half_hz = self.bandwidth_hz / 2
         return float((self.freq_hz - half_hz).min()), float((self.freq_hz + half_hz).max())
 
     def table(self) -> pd.DataFrame:
+        """A row for each channel: `name`, `freq_hz` and `bandwidth_hz`."""
         return pd.DataFrame({"name": self.names, "freq_hz": self.freq_hz, "bandwidth_hz": self.bandwidth_hz})
 
     def within(self, band_hz: units.Range | None) -> "Plan":
@@ -86,10 +91,12 @@ class Plan:
 def warn_if_coarse(bin_hz: np.ndarray, found: Channels) -> None:
     width_hz = spectrum.bin_width_hz(bin_hz)[found.first]
     if (coarse := np.flatnonzero(width_hz > 1.02 * found.bandwidth_hz)).size:
+        channel_hz = found.bandwidth_hz[coarse[0]]
         warn(
             f"Bins of {units.format_hz(width_hz[coarse[0]], 3)} are wider than a channel of "
-            f"{units.format_hz(found.bandwidth_hz[coarse[0]], 3)}: neighbours cannot be told apart, and "
-            "a narrow signal can pass unseen. Scan again with finer bins."
+            f"{units.format_hz(channel_hz, 3)}: neighbours cannot be told apart, and a narrow signal can "
+            f"pass unseen. Use finer bins, or scan at most {units.format_hz(len(bin_hz) * channel_hz, 2)} "
+            f"at a time with these {len(bin_hz):,}."
         )
 
 
@@ -110,6 +117,9 @@ _BLE_DATA = _raster(0, 10, 2404e3, 2e3, 2e3) + _raster(11, 36, 2428e3, 2e3, 2e3)
 _BLE_ADVERTISING = [("37", 2402e6, 2e6), ("38", 2426e6, 2e6), ("39", 2480e6, 2e6)]
 _EU868 = _raster(0, 2, 868_100, 200, 125) + _raster(3, 7, 867_100, 200, 125)
 _US915 = _raster(0, 63, 902_300, 200, 125) + _raster(64, 71, 903_000, 1600, 500)
+_AU915 = _raster(0, 63, 915_200, 200, 125) + _raster(64, 71, 915_900, 1600, 500)
+_AS923 = _raster(0, 1, 923_200, 200, 125) + _raster(2, 6, 922_200, 200, 125) + [("7", 922e6, 125e3)]
+_IN865 = [("0", 865.0625e6, 125e3), ("1", 865.4025e6, 125e3), ("2", 865.985e6, 125e3)]
 
 # The plain name keeps to channels that are in wide use: a channel that nobody may use is always the quietest.
 BUILT_IN: dict[str, tuple[str, list[Row]]] = {
@@ -123,6 +133,9 @@ BUILT_IN: dict[str, tuple[str, list[Row]]] = {
     "lorawan-eu868-down": ("LoRaWAN downlinks: the same and RX2", [*_EU868, ("RX2", 869.525e6, 125e3)]),
     "lorawan-us915": ("LoRaWAN uplinks 0 to 71", _US915),
     "lorawan-us915-down": ("LoRaWAN downlinks 0 to 7", _raster(0, 7, 923_300, 600, 500)),
+    "lorawan-au915": ("LoRaWAN uplinks 0 to 71", _AU915),
+    "lorawan-as923": ("LoRaWAN uplinks: the two default ones and the usual six more", _AS923),
+    "lorawan-in865": ("LoRaWAN uplinks: the three default ones", _IN865),
     "pmr446": ("PMR446 channels 1 to 16", _raster(1, 16, 446_006.25, 12.5, 12.5)),
     "uhf-tv-6": ("UHF TV on the 6 MHz raster, 14 to 36", _raster(14, 36, 473e3, 6e3, 6e3)),
     "uhf-tv-6-full": ("UHF TV on the 6 MHz raster, 14 to 69", _raster(14, 69, 473e3, 6e3, 6e3)),
@@ -133,8 +146,11 @@ _ALIASES = {
     "bluetooth-le": "ble",
     "zigbee": "802.15.4",
     "thread": "802.15.4",
-    "eu868": "lorawan-eu868",
-    "us915": "lorawan-us915",
+    "eu863-870": "lorawan-eu868",
+    "us902-928": "lorawan-us915",
+    "au915-928": "lorawan-au915",
+    "in865-867": "lorawan-in865",
+    **{name.removeprefix("lorawan-"): name for name in BUILT_IN if name.startswith("lorawan-")},
     "uhf-6": "uhf-tv-6",
     "uhf-8": "uhf-tv-8",
 }
@@ -145,6 +161,14 @@ def built_in(name: "PathLike") -> Plan | None:
     known = {_bare(typed): own for typed, own in [*zip(BUILT_IN, BUILT_IN, strict=True), *_ALIASES.items()]}
     own = known.get(_bare(str(name)))
     return Plan.of(own, BUILT_IN[own][1]) if own else None
+
+
+def not_found(name: "PathLike") -> str:
+    """The message for a name that is no plan and no file, such as `lorawan` without its region."""
+    meant = [own for own in BUILT_IN if _bare(own).startswith(_bare(str(name)))]
+    if 0 < len(meant) < len(BUILT_IN):
+        return f"{name}: say which plan you mean: {', '.join(meant)}."
+    return f"{name}: no such file or plan; the plans are {', '.join(BUILT_IN)}."
 
 
 def _bare(name: str) -> str:

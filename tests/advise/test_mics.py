@@ -143,3 +143,9 @@ def test_the_workbench_export_keeps_every_peak(scene, cli):
     assert not ((freq_mhz > 470.32) & (freq_mhz < 470.58)).any()
     assert freq_mhz[level_db.argmax()] == 471.5
     assert level_db.max() == pytest.approx(log.max().item() + 10, abs=0.051)
+
+
+def test_a_wide_clear_scan_gets_twice_the_margins_and_a_word_on_tuning(scene):
+    picks = bandcast.microphones(scene((1, 500), low_hz=470e6, bin_hz=2e5), 8)
+    assert np.greater_equal(margins(picks.freq_hz), [200e3, 100e3, 800e3]).all()
+    assert (len(picks), "--range" in picks.attrs["cautions"][0]) == (8, True)

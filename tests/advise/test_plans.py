@@ -24,6 +24,9 @@ QUICK = "--model", "markov"
         ("eu868", 8, {"0": 868.1, "2": 868.5, "3": 867.1, "7": 867.9}),
         ("us915", 72, {"0": 902.3, "63": 914.9, "64": 903, "71": 914.2}),
         ("lorawan-us915-down", 8, {"0": 923.3, "7": 927.5}),
+        ("AU915", 72, {"0": 915.2, "63": 927.8, "64": 915.9, "71": 927.1}),
+        ("as923", 8, {"0": 923.2, "1": 923.4, "2": 922.2, "6": 923, "7": 922}),
+        ("IN865-867", 3, {"0": 865.0625, "1": 865.4025, "2": 865.985}),
         ("pmr446", 16, {"1": 446.00625, "16": 446.19375}),
         ("uhf-tv-6", 23, {"14": 473, "36": 605}),
         ("uhf-tv-8-full", 49, {"21": 474, "69": 858}),
@@ -229,3 +232,19 @@ def test_the_plan_command(cli):
     assert "the plans are" in cli("plan", "wifi-9").err
     cli("plan", "pmr446", "-o", "own.csv")
     assert bandcast.plan("own.csv").table().equals(bandcast.plan("pmr446").table())
+
+
+def test_half_a_name_lists_what_it_may_mean():
+    with pytest.raises(BandcastError, match=r"which plan you mean: lorawan-eu868, .*in865.$"):
+        bandcast.plan("LoRaWAN")
+
+
+def test_sub_bands_are_ranked_and_an_unknown_one_is_left_out(scene):
+    """Sub-band n is busy in the first 40n of 600 sweeps, at random places. The scan ends inside the last."""
+    order = np.random.default_rng(0).permutation(600)
+    users = [(order[: 40 * n], slice(32 * (n - 1), 32 * n), 20) for n in range(1, 8)]
+    table = bandcast.blocklist(
+        scene((600, 240), *users, low_hz=902.2e6, bin_hz=5e4), "us915", threshold_db=-90
+    )
+    assert list(table.attrs["sub_bands"]) == [1, 2, 3, 4, 5, 6, 7]
+    assert list(table.attrs["sub_bands"].values()) == pytest.approx(np.arange(1, 8) / 15, abs=0.03)

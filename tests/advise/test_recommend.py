@@ -128,6 +128,7 @@ def test_barely_observed_channels_are_never_picked(scene):
         ({"ignore_hz": (99e6, 200e6)}, "ignored"),
         ({"band_hz": "1G:2G"}, "inside the band"),
         ({"ignore_hz": "100.1:100.3"}, "100.1M:100.3M"),
+        ({"bandwidth_hz": "125"}, "as in 125k"),
         ({"count": 0}, "count"),
         ({"horizon": "soon"}, "duration"),
         ({"model": "oracle"}, "oracle"),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import bandcast
 from bandcast import BandcastError, spectrum
-from bandcast.advise.access.replay import run
+from bandcast.advise.access.trace import run
 from bandcast.advise.policies import RULES, Choice, Oracle
 from bandcast.advise.scheduler import Scheduler
 from bandcast.advise.scheduler.spells import BUSY, FREE, Spells
@@ -237,3 +237,23 @@ def test_a_plan_sets_the_channels(cli):
     assert json.loads(cli("replay", *given, "--correction", "up.csv").out)["policies"][0]["collisions"] == 1
     assert json.loads(cli("sense", *given, "--correction", "up.csv").out)["use_p_free"] < 0.1
     assert {row["name"]: round(row["p_free"]) for row in asked["measure"]} == {"a": 0, "b": 1}
+
+
+class Bare:
+    pass
+
+
+class Broken:
+    def __init__(self, n_channels, budget, rng):
+        pass
+
+    def choose(self):
+        return 1 / 0
+
+
+@pytest.mark.parametrize(
+    ("policy", "cause"), [(Bare, r"needs __init__\(n_channels"), (Broken, r"test_replay.py, line \d+ \(Zero")]
+)
+def test_a_policy_that_fails_is_named_in_one_sentence(scene, policy, cause):
+    with pytest.raises(bandcast.BandcastError, match=f"'mine' .*{cause}"):
+        bandcast.replay(scene((20, 4)), policies={"mine": policy}, threshold_db=-90)

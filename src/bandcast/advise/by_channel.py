@@ -8,12 +8,14 @@ import xarray as xr
 
 from bandcast import spectrum, units
 from bandcast.advise import wording
+from bandcast.advise.memoryless import is_memoryless
 from bandcast.errors import BandcastError, check_count
 from bandcast.forecast.model import Model, TooShort, fit_view, named_or_saved
 from bandcast.forecast.plan_view import PlanView
 from bandcast.io.plan_table import PlanLike
 
 _BLE_ADVERTISING = ["37", "38", "39"]  # no hop goes there
+_WITH_SUB_BANDS = "lorawan-us915", "lorawan-au915"
 
 
 def outlook(
@@ -25,9 +27,20 @@ def outlook(
     seed: int = 0,
     **options: Any,
 ) -> xr.Dataset:
-    """What `Model.predict` gives, for each channel of a plan or of `bandwidth_hz`; NaN where not covered.
+    """A forecast for each channel of a plan.
 
-    The other options are `guard_hz`, `band_hz`, `pfa`, `threshold_db` and `floor_db`.
+    Args:
+        log: A spectrum.
+        plan: A plan's name, file or table. Without one, give `bandwidth_hz` for channels side by side.
+        horizon: Slots, or a time such as "2h". The default is 12 slots, or a fitted model's own.
+        model: A forecaster's name, a model fitted on the plan, or the file of one.
+        seed: For everything random.
+        **options: `bandwidth_hz`, `guard_hz`, `band_hz`, `pfa`, `threshold_db` and `floor_db`, as in
+            `recommend`.
+
+    Returns:
+        What `Model.predict` gives, with `name` and `bandwidth_hz` along `freq`. A channel that the log does
+        not cover is NaN.
     """
     return _predict(log, *_view_and_model(log, plan, model, options), horizon, seed)
 
@@ -43,22 +56,31 @@ def blocklist(
     seed: int = 0,
     **options: Any,
 ) -> pd.DataFrame:
-    """Every channel, and whether a hopper should skip it: it is unknown, or forecast busier than `max_busy`.
+    """Every channel, and whether a hopper should skip it.
 
-    The `keep` least busy ones stay in use, whatever their share. The other options are those of `outlook`.
+    Args:
+        log, plan, horizon, model, seed, **options: As in `outlook`.
+        max_busy: Block a channel that is forecast to be busy in more than this share of the slots.
+        keep: So many of the least busy channels stay in use, whatever their share.
+
+    Returns:
+        A row for each channel: `name`, `freq_hz`, `bandwidth_hz`, `p_busy`, `blocked`, and the `reason`:
+        clear, busy, kept or unknown. `attrs` holds the `blocked` names, the `mask` of numbered channels to
+        use, and for US915 and AU915 the `sub_bands` with their mean `p_busy`, least busy first.
     """
     check_count("keep", keep, least=0)
     most, log = units.parse_share(max_busy), spectrum.check_observed(log)
     view, model = _view_and_model(log, plan, model, options)
     table, cautions = view.plan.table(), []
+    over_db = view.levels(log).to_numpy() - view.threshold_db
+    if model == "auto" and is_memoryless(over_db):
+        model = "markov"
     try:
         ahead = _predict(log, view, model, horizon, seed)
         table["p_busy"] = ahead["p_busy"].mean("time").to_numpy().astype(float)
         about = {"model": ahead.attrs["model"], "horizon_s": ahead.attrs["step_s"] * ahead.sizes["time"]}
     except TooShort as error:
-        busy = pd.DataFrame(
-            np.heaviside(view.levels(log).to_numpy() - view.threshold_db, 0), None, view.found.row
-        )
+        busy = pd.DataFrame(np.heaviside(over_db, 0), columns=view.found.row)
         table["p_busy"], about = busy.mean().astype(float), {"model": None, "horizon_s": np.nan}
         cautions.append(f"Nothing is forecast, and the list follows the record alone. {error}")
 
@@ -72,19 +94,35 @@ def blocklist(
     if (left := int((hopped & ~table["blocked"]).sum())) < keep:
         cautions.append(f"Only {left:,} channels are known, and {keep:,} should stay in use.")
     cautions += wording.unknown(table["name"][table["p_busy"].isna()].tolist())
-    numbered = all(name.isdecimal() and len(name) < 4 for name in table["name"])
-    mask = (
-        hex(sum({1 << int(name) for name in table["name"][hopped & ~table["blocked"]]})) if numbered else None
-    )
-    blocked = table["name"][table["blocked"]].tolist()
-    table.attrs = {"blocked": blocked, "mask": mask, "cautions": cautions, "notice": wording.NOTICE, **about}
+    table.attrs = {
+        "blocked": table["name"][table["blocked"]].tolist(),
+        "mask": _mask(table["name"], hopped & ~table["blocked"]),
+        **({"sub_bands": _sub_bands(table)} if view.plan.name in _WITH_SUB_BANDS else {}),
+        "cautions": cautions,
+        "notice": wording.NOTICE,
+        **about,
+    }
     return table
+
+
+def _mask(names: pd.Series, used: pd.Series) -> str | None:
+    """Bit n for channel n, if the channels are numbered."""
+    if not all(name.isdecimal() and len(name) < 4 for name in names):
+        return None
+    return hex(sum({1 << int(name) for name in names[used]}))
+
+
+def _sub_bands(table: pd.DataFrame) -> dict[int, float]:
+    """Sub-band n, from 1, is the 125 kHz channels 8n − 8 to 8n − 1. One with any unknown is left out."""
+    number = table["name"].astype(int)
+    shares = table["p_busy"][number < 64].groupby(number // 8 + 1)
+    return shares.mean()[shares.count() == 8].sort_values(kind="stable").to_dict()
 
 
 def _view_and_model(
     log: xr.DataArray, plan: "PlanLike | None", model: str | Model, options: dict[str, Any]
 ) -> tuple[PlanView, str | Model]:
-    model = model if isinstance(model, Model) else named_or_saved(str(model), of_plan=True)
+    model = named_or_saved(model, of_plan=True)
     if not isinstance(model, Model):
         return PlanView.of(log, plan, **options), model
     if model.view is None:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from bandcast import channels, spectrum, units
 from bandcast.advise.evidence import UNHEARD, heard_enough
-from bandcast.channels import Channels
+from bandcast.channels import Channels, parse_width_hz
 from bandcast.errors import BandcastError
 from bandcast.plans import Plan
 from bandcast.units import Range
@@ -43,13 +43,14 @@ def in_all(
 ) -> tuple[list[Channels], list[str]]:
     """The same candidates on the bins of each log, and the names of the plan's that some log did not hear."""
     axes_hz = [log["freq"].to_numpy().astype(float) for log in logs]
-    finest_hz, *_, coarsest_hz = sorted(axes_hz * 2, key=lambda hz: np.median(spectrum.bin_width_hz(hz)))
+    by_bin_width = sorted(axes_hz, key=lambda hz: np.median(spectrum.bin_width_hz(hz)))
+    finest_hz, coarsest_hz = by_bin_width[0], by_bin_width[-1]
     guard_hz, ignored = channels.parse_guard_hz(guard_hz), ignored_ranges(ignore_hz, finest_hz)
     if plan is None:
         width_hz = (
             default_bandwidth_hz(coarsest_hz, band_hz)
             if bandwidth_hz is None
-            else parse_width_hz(bandwidth_hz)
+            else parse_width_hz(bandwidth_hz, finest_hz)
         )
         some = slide(finest_hz, width_hz, band_hz, ignored, guard_hz)
         found = [channels.at(bin_hz, some.freq_hz, width_hz, guard_hz=guard_hz) for bin_hz in axes_hz]
@@ -67,12 +68,6 @@ def in_all(
         raise BandcastError(UNHEARD if len(logs) == 1 else "No channel was observed in all of the logs.")
     found = [own[np.isin(own.freq_hz, common_hz)] for own in found]
     return found, [] if plan is None else plan.names[np.setdiff1d(wanted, found[0].row)].tolist()  # type: ignore[arg-type]
-
-
-def parse_width_hz(bandwidth_hz: str | float) -> float:
-    if (width_hz := units.parse_hz(bandwidth_hz)) <= 0:
-        raise BandcastError(f"The bandwidth must be above zero, not {width_hz:g} Hz.")
-    return width_hz
 
 
 def ignored_ranges(ignore_hz: Any, bin_hz: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ class Choice(NamedTuple):
 
 
 class Policy(Protocol):
+    """Made with `(n_channels, budget, rng)`. In each slot, `choose` is called and then `hear`."""
+
     def choose(self) -> Choice: ...
 
     def hear(self, excess_db: np.ndarray) -> None:

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 
 from bandcast.advise.candidates import SLACK, raster_hz
-from bandcast.advise.evidence import Evidence
+from bandcast.advise.evidence import Evidence, combined
 from bandcast.channels import Channels
 
 DEAF_DB = 1.0
 _WIDEST_TIE = 0.05
+_HOPELESS = 1e-3  # no chance below this says anything
 _SHORTLIST = 64
+_JUST_NOW = 3  # sweeps
 
 
 def merit(
@@ -18,6 +20,7 @@ def merit(
     """A positive score: the chance, made equal among ties, plus a sliver for whatever breaks them.
 
     Chances tie if `looks` independent horizons cannot tell them apart. False alarms cap them at `ceiling`.
+    Of the channels that are all but sure to be busy at some point, the least busy is best.
     """
     chance, sag_db = np.minimum(chance, ceiling), table["sag_db"].to_numpy()
     if (hearing := np.flatnonzero(sag_db < sag_db.min() + DEAF_DB)).size:
@@ -25,13 +28,14 @@ def merit(
         best = hearing[chance[hearing].argmax()]
         unproven = sag_db - sag_db[best] >= max(DEAF_DB, table["busy_db"].iloc[best] / 2)
         chance = np.where(unproven, np.minimum(chance, chance[best]), chance)
-    tied, left = np.zeros(len(chance)), np.ones(len(chance), bool)
+    hopeless = chance < _HOPELESS
+    tied, left = np.zeros(len(chance)), ~hopeless
     while left.any():
         top = chance[left].max()
         tie = left & (chance >= top - min(3 * np.sqrt(top * (1 - top) / looks), _WIDEST_TIE, top / 10))
         tied[tie], left = top, left & ~tie
-
-    return tied + 1e-3 / (1 + (cost_db(table, found) + 10 * (tied - chance)) / 10)
+    shortfall = np.where(hopeless, np.log1p(table["hits"].to_numpy()), tied - chance)
+    return tied + _HOPELESS / (1 + cost_db(table, found) / 10 + shortfall)
 
 
 def cost_db(table: pd.DataFrame, found: Channels) -> np.ndarray:
@@ -85,11 +89,23 @@ def best_apart(found: Channels, score: np.ndarray, count: int) -> np.ndarray:
     return np.array(sorted(order[chosen], key=lambda index: (-score[index], index)), int)
 
 
-def shortlist(evidence: list[Evidence], score: np.ndarray, count: int) -> np.ndarray:
-    """The candidates worth a forecast: the best by their record, and the best of those free just now."""
-    if len(score) <= _SHORTLIST:
-        return np.arange(len(score))
-    now = score + np.min([(one.excess_db.to_numpy()[-3:] <= 0).mean(0) for one in evidence], axis=0)
-    many = max(2 * count, _SHORTLIST // 2)
-    sets = [best_apart(evidence[0].channels, by, n) for by in (score, now) for n in (count, many)]
-    return np.unique(np.concatenate(sets))
+def contenders(evidence: list[Evidence], score: np.ndarray, count: int) -> np.ndarray:
+    """The idle, well-heard candidates if `count` of them fit, since no other can be better; else all."""
+    table = combined([one.table for one in evidence])
+    flawless = (table["hits"] == 0) & (table[["level_db", "sag_db"]].max(axis=1) < DEAF_DB)
+    idle = np.flatnonzero(flawless & (_free_just_now(evidence) == 1))
+    enough = len(best_apart(evidence[0].channels[idle], score[idle], count)) == count
+    return idle if enough else np.arange(len(score))
+
+
+def shortlist(evidence: list[Evidence], pool: np.ndarray, score: np.ndarray, count: int) -> np.ndarray:
+    """Those of `pool` worth a forecast: the best by their record, and the best of those free just now."""
+    if len(pool) <= _SHORTLIST:
+        return pool
+    found, many = evidence[0].channels[pool], max(2 * count, _SHORTLIST // 2)
+    scores = score[pool], (score + _free_just_now(evidence))[pool]
+    return pool[np.unique(np.concatenate([best_apart(found, by, n) for by in scores for n in (count, many)]))]
+
+
+def _free_just_now(evidence: list[Evidence]) -> np.ndarray:
+    return np.min([(one.excess_db.to_numpy()[-_JUST_NOW:] <= 0).mean(0) for one in evidence], axis=0)

@@ -18,7 +18,12 @@ _HACKRF_CELLS = 20e6  # it sweeps many times a second, so the file is bounded by
 
 
 def recording_command(plan: PlanLike, tool: str | None = None) -> str:
-    """An `rtl_power` command at fixed gain or, where no RTL-SDR tunes, a `hackrf_sweep` one."""
+    """The shell command that records a plan well, at a fixed gain. It is not run.
+
+    Args:
+        plan: A plan's name, file or table.
+        tool: "rtl_power" or "hackrf_sweep". The default is the first of them that tunes the whole plan.
+    """
     plan = load_plan(plan)
     low_hz, high_hz = plan.span_hz
     if tool is not None and tool not in _REACH_HZ:

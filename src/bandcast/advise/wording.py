@@ -14,6 +14,8 @@ NOTICE = (
     "Users too weak, too brief or too far away for this receiver may still be there."
 )
 _NAMED = 12
+_RAISED_DB = 0.5
+_NEAR_WIDTHS = 2
 
 
 def percent(share: float) -> str:
@@ -39,14 +41,23 @@ def reason(pick: Any, pfa: float, log: str = "") -> str:
         parts = [f"Busy {percent(pick.occupancy)} of the time, {now}"]
     if log:
         parts[0] = f"At worst ({log}): {parts[0][0].lower()}{parts[0][1:]}"
+    if pick.level_db < _RAISED_DB:
+        parts.append("at the noise floor")
+    return "; ".join([*parts, *drawbacks(pick)]) + "."
+
+
+def drawbacks(pick: Any) -> list[str]:
+    """What speaks against a pick, besides its busy share."""
+    said = []
+    if pick.level_db >= _RAISED_DB:
+        said.append(f"{pick.level_db:.1f} dB above the floor")
     if pick.unheard_s:
-        parts.append(f"not observed in the last {units.format_s(pick.unheard_s)} of the log")
-    parts.append("at the noise floor" if pick.level_db < 0.5 else f"{pick.level_db:.1f} dB above the floor")
-    if pick.distance_hz > 0 and np.isfinite(pick.distance_hz):
-        parts.append(f"{units.format_hz(float(f'{pick.distance_hz:.2g}'))} from the nearest strong signal")
+        said.append(f"not observed in the last {units.format_s(pick.unheard_s)} of the log")
+    if 0 < pick.distance_hz < _NEAR_WIDTHS * pick.bandwidth_hz:
+        said.append(f"{units.format_hz(pick.distance_hz, 2)} from a strong signal")
     if pick.sag_db >= DEAF_DB:
-        parts.append(f"the receiver is {pick.sag_db:.1f} dB deafer here and may miss weak users")
-    return "; ".join(parts) + "."
+        said.append(f"the receiver is {pick.sag_db:.1f} dB deafer here")
+    return said
 
 
 def cautions(picks: pd.DataFrame, count: int, too_short: str | None) -> list[str]:

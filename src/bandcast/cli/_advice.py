@@ -21,6 +21,9 @@ Join = Annotated[
         show_default=False,
     ),
 ]
+Budget = Annotated[
+    str | None, Option(metavar="N|PERCENT", help="Channels that may be sensed in a slot: 4, or 25%.")
+]
 CHANNEL_COLUMNS: dict = {
     "name": ("channel", str),
     "freq_hz": ("centre", lambda hz: units.format_hz(hz, 8)),
@@ -34,11 +37,18 @@ def heard(logs: list[Path], join: bool | None, receiver: _options.Receiver) -> "
     return [receiver.corrected(log) for log in listed(logs, join, **receiver.reading)]
 
 
-def emit(table: "pd.DataFrame", columns: dict, notes: list[str], as_json: bool, output: Path | None) -> None:
-    """A table of channels, then its `attrs["cautions"]`, the notes and its `attrs["notice"]`."""
-    about = table.attrs
-    shown = [_output.aligned(table, {name: columns[name] for name in columns if name in table}), ""]
-    text = "\n".join([*(shown if len(table) else []), *about["cautions"], *notes, about["notice"]])
+def emit(
+    table: "pd.DataFrame",
+    columns: dict,
+    notes: list[str],
+    as_json: bool,
+    output: Path | None,
+    shown: "pd.DataFrame | None" = None,
+) -> None:
+    """A table of channels, then its cautions, the notes and its notice. As text, `shown` stands in for it."""
+    about, shown = table.attrs, table if shown is None else shown
+    rows = [_output.aligned(shown, {name: columns[name] for name in columns if name in shown}), ""]
+    text = "\n".join([*(rows if len(table) else []), *about["cautions"], *notes, about["notice"]])
     _output.emit(text, {"channels": table, **about}, table=table, as_json=as_json, output=output)
     if output:  # a CSV file has no place for them
         print(*about["cautions"], about["notice"], sep="\n", file=sys.stderr)

@@ -52,4 +52,7 @@ def blocklist(
     notes = [f"Block {len(about['blocked']):,} of {len(table):,}: {', '.join(about['blocked']) or 'none'}."]
     if about["mask"]:
         notes.append(f"Channels to use, with bit n for channel n: {about['mask']}")
+    if shares := about.get("sub_bands"):
+        ranked = ", ".join(f"{number} ({percent(share)})" for number, share in shares.items())
+        notes.append(f"Sub-bands for a gateway of eight channels, least busy first: {ranked}.")
     _advice.emit(table, columns, notes, as_json, output)

@@ -68,6 +68,8 @@ def mics(
         "margin2_hz": ("to 2a-b", _distance),
         "margin3_hz": ("to a+b-c", _distance),
     }
+    if not picks["occupancy"].any():
+        del columns["occupancy"]
     _advice.emit(picks, columns, [], as_json, output)
 
 

@@ -9,11 +9,8 @@ import bandcast
 from bandcast import files
 from bandcast.cli import _options as opt
 from bandcast.cli import _output
+from bandcast.cli._advice import Budget
 from bandcast.errors import BandcastError
-
-Budget = Annotated[
-    str | None, Option(metavar="N|PERCENT", help="Channels that may be sensed in a slot: 4, or 25%.")
-]
 
 
 @opt.receives
@@ -43,9 +40,8 @@ def replay(
     from bandcast.advise.wording import percent, unknown
 
     own = {name: _imported(name) for name in policies or []}
-    if output:
-        code = [getattr(inspect.getmodule(policy), "__file__", None) for policy in own.values()]
-        files.check_output(output, [*logs, plan, *receiver.files, *code])
+    code = [getattr(inspect.getmodule(policy), "__file__", None) for policy in own.values()]
+    files.check_output(output, [*logs, plan, *receiver.files, *code])
     table = bandcast.replay(
         receiver.read(logs),
         budget,
@@ -91,7 +87,7 @@ def _imported(name: str) -> Any:
     sys.path.append(str(Path.cwd()))  # last, so that no file here can stand in for a library
     try:
         found = resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
+    except Exception as error:  # importing runs the user's code, which may raise anything
         raise BandcastError(
             f"Cannot load the policy '{name}' ({error}); write it like mine:Policy."
         ) from error

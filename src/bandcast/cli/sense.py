@@ -5,7 +5,7 @@ import bandcast
 from bandcast import files, units
 from bandcast.cli import _options as opt
 from bandcast.cli import _output
-from bandcast.cli.replay import Budget
+from bandcast.cli._advice import CHANNEL_COLUMNS, Budget
 
 
 @opt.receives
@@ -40,14 +40,12 @@ def sense(
     )
     about = table.attrs
     columns: dict[str, Any] = {
-        **({"name": ("channel", str)} if plan else {}),
-        "freq_hz": ("measure", units.format_hz),
-        "bandwidth_hz": ("width", lambda hz: units.format_hz(hz, 4) if hz else "-"),
+        **{name: shown for name, shown in CHANNEL_COLUMNS.items() if name in table},
         "p_free": ("free", percent),
         "doubt": ("doubt", "{:.2f}".format),
         "unheard_s": ("last heard", lambda s: f"{units.format_s(s)} ago" if s else "in the last sweep"),
     }
-    note = f"These are {len(table):,} of {about['channels']:,} channels, the most valuable first."
+    note = f"Measure these {len(table):,} of {about['channels']:,} channels next, the most valuable first."
     if not math.isnan(about["use_hz"]):
         note += (
             f" The likeliest to be free in the next slot is {units.format_hz(about['use_hz'])}"

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from bandcast import channels, registry, units
-from bandcast.advise.candidates import ignored_ranges, parse_width_hz
+from bandcast.advise.candidates import ignored_ranges
+from bandcast.channels import parse_width_hz
 from bandcast.detect.activity.busy import check_overrides
 from bandcast.errors import BandcastError, check_count, check_pfa
 from bandcast.forecast.horizon import in_slots

@@ -25,10 +25,19 @@ def sense(
     threshold_db: ArrayLike | None = None,
     floor_db: ArrayLike | None = None,
 ) -> pd.DataFrame:
-    """The channels most worth measuring in the slot after the log, best first; see docs/sensing.md.
+    """The channels most worth measuring in the slot after the log, best first.
 
-    `budget` is a number of channels or a share such as "25%". What was not measured is NaN in `log`.
-    `attrs["use_hz"]` is the heard channel most likely to be free, and `attrs["use_p_free"]` that chance.
+    Args:
+        log: A spectrum, with NaN for whatever was not measured.
+        budget: The channels that may be sensed in a slot: a number, or a share such as "25%".
+        plan, guard_hz, bandwidth_hz, band_hz, pfa, threshold_db, floor_db: As in `recommend`, but channels
+            of a width lie side by side.
+
+    Returns:
+        A row for each channel to measure: `name` (with a plan), `freq_hz`, `bandwidth_hz`, `p_free` in the
+        next slot, `doubt` from 0 to 1, `unheard_s`, and `value`, the collisions per slot that a look should
+        save. `attrs["use_hz"]` is the heard channel most likely to be free, and `attrs["use_p_free"]` its
+        chance.
     """
     log = spectrum.check_observed(spectrum.check(log)[-_MOST_SWEEPS:])
     found, names, unknown = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)

@@ -22,6 +22,8 @@ MOST_CHANNELS = 4096
 
 @dataclass(frozen=True)
 class SlotLevels:
+    """The channels' levels on an even clock."""
+
     excess_db: np.ndarray  # (slot, channel): the level over the threshold; a lost sweep is a slot of NaN
     slot: np.ndarray  # of each sweep
     step_s: float
@@ -58,13 +60,8 @@ def budget_in_channels(budget: int | str | None, n_channels: int) -> int:
     if budget is None:
         return n_channels
     if isinstance(budget, str):
-        number = budget.strip().removesuffix("%").strip()
-        if (
-            budget.strip().endswith("%")
-            and number.replace(".", "", 1).isdecimal()
-            and 0 < float(number) <= 100
-        ):
-            return max(int(float(number) * n_channels / 100), 1)
+        if budget.strip().endswith("%") and (share := units.parse_share(budget)):
+            return max(int(share * n_channels + 1e-9), 1)
         if not budget.strip().isdecimal():
             raise BandcastError(f"'{budget}' is not a budget; give channels per slot, such as 4 or 25%.")
         budget = int(budget)
@@ -73,6 +70,8 @@ def budget_in_channels(budget: int | str | None, n_channels: int) -> int:
 
 
 class Offered(NamedTuple):
+    """The channels that a radio may choose from."""
+
     found: Channels
     names: np.ndarray | None = None
     unknown: tuple[str, ...] = ()  # the plan's channels that the log does not cover
@@ -95,7 +94,7 @@ def channels_of(
         return Offered(found, wanted.names[covered], tuple(np.delete(wanted.names, covered).tolist()))
     inside_hz = bin_hz[spectrum.bins_within(log, band_hz)]
     if bandwidth_hz is not None:
-        width_hz = candidates.parse_width_hz(bandwidth_hz)
+        width_hz = channels.parse_width_hz(bandwidth_hz, bin_hz)
     elif not (width_hz := candidates.default_bandwidth_hz(bin_hz, band_hz)):
         return Offered(channels.bins(bin_hz))
     tiles = channels.tile(inside_hz, width_hz + 2 * channels.parse_guard_hz(guard_hz))

@@ -20,6 +20,7 @@ from bandcast.units import Range
 
 _MOST_TRANSMITTERS = 120
 _MOST_STEPS = 1_000_000
+_WIDEST_TUNING_HZ = 75e6  # few transmitters tune further
 _DISTANCES = "spacing_hz", "margin2_hz", "margin3_hz"
 
 Hz = str | float
@@ -44,17 +45,32 @@ def microphones(
     floor_db: float | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Up to `count` frequencies and `spares`, from a single trace, a log or several; see docs/microphones.md.
+    """Frequencies for wireless microphones that are quiet and clear of one another's third-order products.
 
-    They lie in the tuning range `band_hz`, whole steps from its lower end. With those `in_use_hz`, they keep
-    `spacing_hz` apart, `margin2_hz` from every 2a − b, and `margin3_hz` from every a + b − c.
+    Args:
+        log: A trace, a log or a file, or several, in all of which a frequency must be quiet.
+        count: How many microphones.
+        band_hz: The transmitters' tuning range, such as "470M:516M". The default is the whole scan.
+        step_hz: Their tuning step, counted from the lower end of the range.
+        bandwidth_hz: What must be quiet around a carrier.
+        spacing_hz: The least distance between two carriers.
+        in_use_hz: Transmitters that stay where they are, and make products with the new ones.
+        spares: More frequencies, which keep every margin with all the others.
+        margin2_hz: The least distance from any product 2a − b.
+        margin3_hz: The same from any a + b − c; 0 turns it off.
+        guard_hz, ignore_hz, pfa, threshold_db, floor_db, seed: As in `recommend`.
+
+    Returns:
+        A row for each frequency that could be placed: `freq_hz`, `role` (main or spare), its channel's
+        `occupancy`, `peak_db`, `level_db` and `sag_db`, and the distances that it really has: `spacing_hz`,
+        `margin2_hz` and `margin3_hz`. Show `attrs["cautions"]` and `attrs["notice"]` with it.
     """
     check_count("count", count)
     check_count("spares", spares, least=0)
     check_count("seed", seed, least=0)
     check_pfa(pfa)
     check_overrides(threshold_db, floor_db)
-    width_hz, fixed_hz = candidates.parse_width_hz(bandwidth_hz), _in_use_hz(in_use_hz)
+    width_hz, fixed_hz = channels.parse_width_hz(bandwidth_hz), _in_use_hz(in_use_hz)
     least_hz = [units.parse_hz(hz) for hz in (spacing_hz, margin2_hz, margin3_hz)]
     _check_distances(least_hz, width_hz)
     if (total := count + spares + len(fixed_hz)) > _MOST_TRANSMITTERS:
@@ -90,6 +106,8 @@ def microphones(
     cautions = _cautions(len(chosen), count + spares, len(quiet), fixed_hz, margins)
     if band_hz is not None and (lacking := _uncovered(tunable_hz, heard, width_hz)) > 0.02:
         cautions.append(f"The scan misses {lacking:.0%} of the tuning range; nothing was placed there.")
+    if band_hz is None and np.ptp(tunable_hz) > _WIDEST_TUNING_HZ:
+        cautions.append("These come from the whole scan; --range keeps them to what the transmitters tune.")
     if any(np.median(np.isfinite(one.to_numpy()).sum(0)) <= 1 for one in heard):  # traces side by side too
         cautions.append("One trace shows one moment: whatever was off just then is not avoided.")
     picks.attrs = {"notice": wording.NOTICE, "cautions": cautions, "unit": spectrum.unit(heard[0])}

@@ -1,11 +1,12 @@
 """Sets of frequencies that keep clear of one another's third-order products."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 _ROUNDS = 2500
 _WORK = 3e7  # products and candidates to go through, in all rounds together
+_ROOM_WORTH_DB = 0.5
 _HAIR_HZ = 1e-3  # a distance of exactly the margin is enough
 
 
@@ -36,6 +37,8 @@ def nearest_hz(freq_hz: np.ndarray, sorted_hz: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Margins:
+    """The least distances from another carrier, a product of two, and a product of three."""
+
     spacing_hz: float
     two_hz: float
     three_hz: float
@@ -61,12 +64,12 @@ def choose(
 ) -> np.ndarray:
     """Up to `count` of the rising `freq_hz` that go with each other and with `fixed_hz`, cheapest first.
 
-    The cheapest are tried first. If too few fit, the band is packed from either end, and then a few
-    members at a time are swapped for others, which may make room for one more.
+    The cheapest are tried first, and at twice the margins if that costs little more. If too few fit, the band
+    is packed from either end, and then a few members at a time are swapped, which may make room for one more.
     """
     rng, work = np.random.default_rng(seed), 0.0
 
-    def filled(chosen: list[int], order: np.ndarray) -> list[int]:
+    def filled(chosen: list[int], order: np.ndarray, margins: Margins = margins) -> list[int]:
         nonlocal work
         free = np.arange(len(freq_hz))
         while len(chosen) < count:
@@ -78,6 +81,10 @@ def choose(
         return chosen
 
     best = filled([], cost)
+    if len(best) == count:
+        roomy = filled([], cost, Margins(*(2 * hz for hz in astuple(margins))))
+        if len(roomy) == count and cost[roomy].max() <= cost[best].max() + _ROOM_WORTH_DB:
+            best = roomy
     for order in (freq_hz, -freq_hz):
         if len(best) < count:
             best = max(best, filled([], order), key=len)

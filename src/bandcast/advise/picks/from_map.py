@@ -8,7 +8,7 @@ import xarray as xr
 
 from bandcast import maps, spectrum, units
 from bandcast.advise import candidates, ranking, wording
-from bandcast.channels import Channels
+from bandcast.channels import Channels, parse_width_hz
 from bandcast.errors import BandcastError, check_count
 from bandcast.forecast.horizon import in_slots
 from bandcast.io import plan_table
@@ -36,9 +36,18 @@ def recommend_at(
     threshold_db: float | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Like `recommend`, from a map of the observations. `model` is a name or a fitted map.
+    """The channels most likely to stay clear at a position, from a map of the sensors around it.
 
-    Gives freq_hz, bandwidth_hz, p_clear, and the highest p_busy, power_db and sd_db within the channel.
+    Args:
+        observations: A table of `time`, `lat`, `lon`, `freq_hz`, `power_db` and optionally `site`.
+        lat, lon: The position, in degrees.
+        model: The name of a map model, or a fitted map.
+        bandwidth_hz, count, horizon, plan, guard_hz, band_hz, ignore_hz, threshold_db, seed: As in
+            `recommend`.
+
+    Returns:
+        A row for each channel, best first: `name` (with a plan), `freq_hz`, `bandwidth_hz`, `p_clear`, and
+        the highest `p_busy`, `power_db` and `sd_db` within the channel and the horizon.
     """
     check_count("count", count)
     plan_table.check_alone(plan, bandwidth_hz)
@@ -114,7 +123,7 @@ def _candidates(
     if plan is not None:
         raise BandcastError("The sensors measured only spot frequencies, which cover no channel of a plan.")
     index, ignored = np.arange(len(model.freq_hz)), candidates.ignored_ranges(ignore_hz, model.freq_hz)
-    width_hz = 0.0 if bandwidth_hz is None else candidates.parse_width_hz(bandwidth_hz)
+    width_hz = 0.0 if bandwidth_hz is None else parse_width_hz(bandwidth_hz)
     found = Channels(
         model.freq_hz, np.full(len(index), width_hz), index, index + 1, None, units.parse_hz(guard_hz)
     )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from bandcast import spectrum
 from bandcast.advise import ranking
 from bandcast.advise.evidence import Evidence, limit_db
+from bandcast.advise.memoryless import is_memoryless
 from bandcast.advise.picks import from_bins
 from bandcast.channels import Channels
 from bandcast.detect.activity import durations
@@ -19,8 +20,9 @@ from bandcast.detect.activity.intervals import busy_share
 from bandcast.detect.noise.floor import NoiseFloor, noise_floor
 from bandcast.errors import BandcastError
 from bandcast.forecast import horizon as horizons
-from bandcast.forecast.backtest import TRAINING_SHARE, backtest
-from bandcast.forecast.model import Model, TooShort, fit, pace
+from bandcast.forecast.backtest import backtest
+from bandcast.forecast.horizon import TRAINING_SHARE, TooShort, pace
+from bandcast.forecast.model import Model, fit
 
 # A longer horizon shares the false alarms of this many slots, or no empty channel would seem to stay clear.
 _SLOTS_AT_PFA = 12
@@ -28,6 +30,8 @@ _SLOTS_AT_PFA = 12
 
 @dataclass
 class Chances:
+    """What one log forecasts for the shortlisted candidates."""
+
     p_clear: np.ndarray  # NaN if the log is too short
     model: str | None = None
     calibration: list[dict] = field(default_factory=list)
@@ -36,6 +40,8 @@ class Chances:
 
 @dataclass(frozen=True)
 class Site:
+    """A log, the candidates on its bins, and how they are to be judged."""
+
     log: xr.DataArray
     found: Channels
     noise: NoiseFloor
@@ -64,10 +70,12 @@ class Site:
 
     @property
     def looks(self) -> float:
+        """How many horizons the log holds."""
         return len(self.log) / self.n_slots
 
     @property
     def rate(self) -> float:
+        """The false-alarm rate of a channel in one sweep."""
         return self.pfa * min(_SLOTS_AT_PFA / self.n_slots, 1) / self.n_logs
 
     @property
@@ -84,7 +92,7 @@ class Site:
         return Evidence.of(self.log, self.found, self.noise, self.n_slots, self.rate, self.threshold_db)
 
     def chances(self, short: np.ndarray, count: int, seed: int) -> Chances:
-        """Of the candidates `short`."""
+        """The forecast for the candidates `short`, of which `count` are wanted."""
         series = self.evidence.excess_db.isel(freq=short)
         if isinstance(self.model, Model) and self.model.view:
             steps = self.model.steps_in(self.n_slots)
@@ -97,6 +105,8 @@ class Site:
             said = Chances(every[short], self.model.name)
         else:
             family, calibration = self._rehearse(self.model, count, seed)
+            if self.model == "auto" and is_memoryless(series.to_numpy()):
+                family = "markov"
             try:
                 fitted = fit(series, family, self.n_slots, threshold_db=0, seed=seed)
             except TooShort as error:
@@ -125,7 +135,7 @@ class Site:
     def _rehearse(self, model: str, count: int, seed: int) -> tuple[str, list[dict]]:
         """Forecast the last sweeps with the floor, the shortlist and the model of the earlier ones.
 
-        Returns the family that `model` came to, and its chances against what happened.
+        Returns the model to fit to the whole log, and the chances set against what happened.
         """
         past = self.log.isel(time=slice(int(TRAINING_SHARE * len(self.log))))
         if len(past) < horizons.sweeps_to_fit(self.n_slots):
@@ -135,15 +145,18 @@ class Site:
             then = Evidence.of(past, self.found, noise, self.n_slots, self.rate, self.threshold_db)
             record, looks = then.table["record"].to_numpy(), len(past) / self.n_slots
             score = ranking.merit(record, then.table, then.channels, looks, self.ceiling)
+            short = ranking.shortlist([then], ranking.contenders([then], score, count), score, count)
             series = excess_db(
                 self.log,
                 self.rate,
                 threshold_db=limit_db(past, self.threshold_db, noise),
-                channels=then.channels[ranking.shortlist([then], score, count)],
+                channels=then.channels[short],
                 noise=noise,
                 frozen=True,
             )
-            tested = backtest(series, [model], self.n_slots, threshold_db=0, seed=seed)
+            simple = model == "auto" and is_memoryless(series.to_numpy()[: len(past)])
+            tried = "markov" if simple else model
+            tested = backtest(series, [tried], self.n_slots, threshold_db=0, seed=seed)
         except BandcastError:  # the earlier sweeps are too few, or missed these channels
             return model, []
-        return tested.attrs["auto_chose"] or model, tested.attrs["calibration"].get(model) or []
+        return tested.attrs["auto_chose"] or model, tested.attrs["calibration"].get(tried) or []
