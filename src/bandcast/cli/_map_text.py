@@ -1,44 +1,40 @@
 """Maps in words."""
 
-from typing import TYPE_CHECKING
+import pandas as pd
 
 from bandcast import units
+from bandcast.advise import wording as advice
 from bandcast.cli._output import aligned
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from bandcast.maps import Model
+from bandcast.maps import Model, wording
 
 _SHOWN = 40
 _POSITION: dict = {"lat": ("lat", "{:.5f}".format), "lon": ("lon", "{:.5f}".format)}
 
 
 def percent(share: float) -> str:
-    from bandcast.advise import wording
-
-    return wording.percent(min(max(share, 1e-9), 1 - 1e-9))  # a map is never certain
+    return advice.percent(min(max(share, 1e-9), 1 - 1e-9))  # a map is never certain
 
 
 def levels(unit: str) -> dict:
     return {"power_db": (f"level ({unit})", "{:.1f}".format), "sd_db": ("± (dB)", "{:.1f}".format)}
 
 
-def fused(model: "Model", n_readings: int) -> str:
+def fused(model: Model, n_readings: int) -> str:
     sensors = model.sensors
-    kinds = {"fixed": (~sensors["moving"]).sum(), "moving": sensors["moving"].sum()}
-    counted = " and ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n)
     text = (
-        f"{model.name} map from {n_readings:,} readings of {counted} sensor{'s' * (len(sensors) > 1)}, "
-        f"on {model.fusion.band}, in slots of {units.format_s(model.step_s)}."
+        f"{model.name} map from {n_readings:,} readings of {wording.sensors(sensors)}, on {model.fusion.band}"
     )
+    if sensors["moving"].all():
+        text += f". {wording.TIMELESS}"
+    else:
+        text += f", in slots of {units.format_s(model.step_s)}."
     if (offset_db := sensors["offset_db"].dropna()).any():
         span = f"{offset_db.min():+.1f} to {offset_db.max():+.1f} dB"
         text += f" Learnt the offsets of {len(offset_db):,} receivers, from {span}."
     return text
 
 
-def answers(rows: "pd.DataFrame", unit: str, utc: bool) -> str:
+def answers(rows: pd.DataFrame, unit: str, utc: bool) -> str:
     columns = {
         "time": ("time (UTC)" if utc else "time", lambda time: f"{time:%Y-%m-%d %H:%M:%S}"),
         **_POSITION,
@@ -47,7 +43,7 @@ def answers(rows: "pd.DataFrame", unit: str, utc: bool) -> str:
     return _first(rows, columns | levels(unit) | {"p_busy": ("busy", percent)})
 
 
-def area(rows: "pd.DataFrame", unit: str) -> str:
+def area(rows: pd.DataFrame, unit: str) -> str:
     top = rows.loc[rows["power_db"].idxmax()]
     return (
         f"Strongest: {top['power_db']:.1f} {unit} on {units.format_hz(top['freq_hz'])} "
@@ -58,8 +54,7 @@ def area(rows: "pd.DataFrame", unit: str) -> str:
     )
 
 
-def errors(rows: "pd.DataFrame") -> str:
-    weight = rows["readings"] / rows["readings"].sum()
+def errors(rows: pd.DataFrame) -> str:
     columns = {
         "site": ("left out", str),
         **_POSITION,
@@ -67,13 +62,11 @@ def errors(rows: "pd.DataFrame") -> str:
         "rmse_db": ("RMSE (dB)", "{:.1f}".format),
         "cover80": ("in 80% interval", "{:.0%}".format),
     }
-    return (
-        f"Where a sensor is left out, the map errs by {(weight @ rows['rmse_db'] ** 2) ** 0.5:.1f} dB, "
-        f"and its 80% intervals hold {weight @ rows['cover80']:.0%} of the readings.\n\n"
-        + _first(rows, columns)
-    )
+    if wording.has_quiet(rows):
+        columns["in_use_rmse_db"] = "RMSE in use (dB)", "{:.1f}".format
+    return f"{wording.trust(rows)}\n\n{_first(rows, columns)}"
 
 
-def _first(rows: "pd.DataFrame", columns: dict) -> str:
+def _first(rows: pd.DataFrame, columns: dict) -> str:
     more = f"\n\nThese are the first {_SHOWN} of {len(rows):,}. -o FILE or --json gives them all."
     return aligned(rows.head(_SHOWN), columns) + more * (len(rows) > _SHOWN)

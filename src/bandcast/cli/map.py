@@ -1,12 +1,9 @@
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-import bandcast
-from bandcast import BandcastError, files, registry, units
-from bandcast.cli import _advice, _map_text, _output
+from bandcast import BandcastError, files, registry
 from bandcast.cli import _options as opt
 
 if TYPE_CHECKING:
@@ -14,8 +11,7 @@ if TYPE_CHECKING:
 
     from bandcast.maps import Model
 
-_SUMMARY_CELLS = 40
-_MOST_TEXT_CELLS = 2_000_000
+_PAGES, _GIS, _TEXT = (".html", ".htm"), (".nc", ".geojson"), (".csv", ".json", ".txt")
 
 
 def map(
@@ -36,7 +32,7 @@ def map(
     lat: Annotated[
         str | None, Option(metavar="DEG|LOW:HIGH", help="Default: across the sensors' area.")
     ] = None,
-    lon: Annotated[str | None, Option(metavar="DEG|LOW:HIGH", help="Likewise.")] = None,
+    lon: Annotated[str | None, Option(metavar="DEG|LOW:HIGH", help="As --lat.")] = None,
     cells: Annotated[int | None, Option(help="Steps along each side of the map. Default: 100.")] = None,
     queries: Annotated[
         Path | None, Option(metavar="TABLE", help="Answer its rows of time, lat, lon and frequency.")
@@ -71,15 +67,11 @@ def map(
 ) -> None:
     """Map levels from many sensors or a drive test. -o takes .html, .nc, .geojson, .csv or .json."""
     from bandcast import maps
-    from bandcast.learn import settings as known
+    from bandcast.cli._map_answers import Answers
+    from bandcast.maps import grids
     from bandcast.maps.reading import files as reading
 
-    if at is not None:
-        if lat or lon or len(parts := at.replace(",", " ").split()) != 2:
-            raise BandcastError(
-                f"'{at}' is not a position; write it like 48.137,11.575, without --lat and --lon."
-            )
-        lat, lon = parts
+    lat, lon = _position(at, lat, lon)
     if sum([recommend, validate, queries is not None]) > 1:
         raise BandcastError("Choose one of --recommend, --validate and --queries.")
     if not recommend and (bandwidth or plan or ignore):
@@ -90,127 +82,68 @@ def map(
         raise BandcastError(f"{queries}: its rows say what to ask; drop --time, --freq and the position.")
     if recommend and not (lat and lon):
         raise BandcastError("--recommend needs a position; give it with --at.")
-    if output and save and output.resolve() == save.resolve():
-        raise BandcastError(f"{output}: the result and the model need a file each.")
-    page = output is not None and output.suffix.lower() in (".html", ".htm")
-    if page and (recommend or queries):
-        raise BandcastError(f"{output}: a page shows a map; write this result to a .csv or .json file.")
+    _check_kind(output, _TEXT if recommend else _TEXT + _GIS if queries else _PAGES + _GIS + _TEXT)
     seen = maps.read(tables, track=track, timezone=timezone, band_hz=band)
-    for target in filter(None, [output, save]):
-        files.check_output(target, [*seen.attrs["files"], model, queries, plan])
-    timezone, utc = seen.attrs["timezone"], seen.attrs["utc"]
+    inputs = [*seen.attrs["files"], *registry.files_of(model, kind="maps"), queries, plan]
+    files.check_outputs([output, save], inputs)
+    timezone = seen.attrs["timezone"]
     asked = reading.queries(queries, timezone) if queries else None
+    axes = {"time": grids.zoned(time, timezone), "freq_hz": freq, "lat": lat, "lon": lon, "cells": cells}
 
-    given = known.parse(settings or [])
-    if model.lower() in registry.names(kind="maps") or not (Path(model).exists() or Path(model).suffix):
-        known.check_names(model, getattr(registry.get(model, kind="maps"), "SETTINGS", {}), given)
-        ahead = horizon or (12 if recommend or "+" in (time or "") else 0)
-        fitted = maps.fit(
-            seen, model, ahead, threshold, seed, pfa=pfa, calibrated=calibrated or None, **given
-        )
-    elif given or threshold is not None or calibrated or pfa != 1e-3:
-        raise BandcastError(
-            f"{model}: a saved map is fitted already; drop --set, --threshold, --pfa and --calibrated."
-        )
-    else:
-        fitted = maps.model.load(model)
+    ahead = horizon or (12 if recommend or "+" in (time or "") else 0)
+    fitted = _fitted(seen, model, ahead, settings or [], threshold, pfa, calibrated, seed)
     if save:
         fitted.save(save)
 
-    axes: dict[str, Any] = {"time": _in_utc(time, timezone), "freq_hz": freq, "lat": lat, "lon": lon}
+    answers = Answers(fitted, seen, as_json, output)
     if recommend and lat and lon:
-        picks = bandcast.recommend_at(
-            seen,
-            lat,
-            lon,
-            bandwidth,
-            count,
-            horizon,
-            model=fitted,
-            plan=plan,
-            guard_hz=guard,
-            ignore_hz=ignore,
-        )
-        columns = {
-            **_advice.CHANNEL_COLUMNS,
-            "p_clear": (f"clear for {units.format_s(picks.attrs['horizon_s'])}", _map_text.percent),
-        }
-        _advice.emit(picks, columns | _map_text.levels(fitted.unit), [], as_json, output)
-    elif page:
-        refit = None if validate else False
-        said = bandcast.report.write_map(fitted, seen, output, cells=cells, refit=refit, **axes)  # type: ignore[arg-type]
-        _output.emit(f"{said['answer']['headline']}\nWrote {output}.", said, as_json=as_json, output=None)
+        shape = {"bandwidth_hz": bandwidth, "plan": plan, "guard_hz": guard, "ignore_hz": ignore}
+        answers.channels(lat, lon, count=count, horizon=horizon, **shape)
+    elif output and output.suffix.lower() in _PAGES:
+        answers.page(output, axes, refit=None if validate else False)
     elif validate:
-        errors = maps.leave_one_out(fitted, seen)
-        _give(errors, _map_text.errors(errors), fitted, as_json, output)
+        answers.errors()
     elif asked is not None:
-        answers = fitted.predict(seen, asked)
-        _give(answers, _map_text.answers(answers, fitted.unit, utc), fitted, as_json, output)
+        answers.rows(asked)
     else:
-        _grid(fitted, seen, axes, cells, as_json, output)
+        answers.grid(axes)
 
 
-def _grid(
-    fitted: "Model",
+def _position(at: str | None, lat: str | None, lon: str | None) -> tuple[str | None, str | None]:
+    if at is None:
+        return lat, lon
+    if lat or lon or len(parts := at.strip("() ").replace(",", " ").split()) != 2:
+        raise BandcastError(
+            f"'{at}' is not a position; write it like 48.137,11.575, without --lat and --lon."
+        )
+    return parts[0], parts[1]
+
+
+def _check_kind(output: Path | None, kinds: tuple[str, ...]) -> None:
+    if output and output.suffix.lower() not in (*kinds, ".gz", ""):
+        raise BandcastError(f"{output}: name a {', '.join(kinds[:-1])} or {kinds[-1]} file for this result.")
+
+
+def _fitted(
     seen: "pd.DataFrame",
-    axes: dict[str, Any],
-    cells: int | None,
-    as_json: bool,
-    output: Path | None,
-) -> None:
-    from bandcast.maps import exporting, grids, observations
+    model: str,
+    horizon: int | str,
+    typed: list[str],
+    threshold_db: float | None,
+    pfa: float,
+    calibrated: bool,
+    seed: int,
+) -> "Model":
+    from bandcast.learn import settings
+    from bandcast.maps.model import fit, load
 
-    area = any(axes[key] is None or ":" in axes[key] for key in ("lat", "lon"))
-    if area and not (output or as_json):  # only a summary is shown
-        cells = cells or _SUMMARY_CELLS
-        known = fitted.fusion.readings(observations.Rows.observed(seen))
-        axes["freq_hz"] = axes["freq_hz"] or fitted.freq_hz[known.loudest(1)]
-    answer = fitted.query(seen, cells=grids.CELLS if cells is None else cells, **axes)
-    if output and output.suffix.lower() in exporting.SUFFIXES:
-        exporting.export(answer, output)
-        print(_map_text.fused(fitted, len(seen)), file=sys.stderr)
-        return
-    if (n := answer["power_db"].size) > _MOST_TEXT_CELLS:
-        raise BandcastError(f"{n:,} cells are too many for text; choose a --freq, or write NetCDF (.nc).")
-    rows = exporting.table(answer)
-    text = (
-        _map_text.area(rows, fitted.unit) if area else _map_text.answers(rows, fitted.unit, seen.attrs["utc"])
-    )
-    _give(rows, f"{_map_text.fused(fitted, len(seen))}\n\n{text}", fitted, as_json, output)
-
-
-def _give(rows: "pd.DataFrame", text: str, fitted: "Model", as_json: bool, output: Path | None) -> None:
-    if output and output.suffix.lower() in bandcast.maps.exporting.SUFFIXES:
-        bandcast.maps.export(rows, output)
-    else:
-        about = {
-            "model": fitted.name,
-            "unit": fitted.unit,
-            "step_s": fitted.step_s,
-            "caution": fitted.caution,
-        }
-        _output.emit(
-            text,
-            {**about, "sensors": fitted.sensors, "rows": rows},
-            table=rows,
-            as_json=as_json,
-            output=output,
+    given = settings.parse(typed)
+    if not registry.is_saved(model, kind="maps"):
+        name = registry.check(model, kind="maps")
+        settings.check_names(name, getattr(registry.get(name, kind="maps"), "SETTINGS", {}), given)
+        return fit(seen, name, horizon, threshold_db, seed, pfa=pfa, calibrated=calibrated or None, **given)
+    if given or threshold_db is not None or calibrated or pfa != 1e-3:
+        raise BandcastError(
+            f"{model}: a saved map is fitted already; drop --set, --threshold, --pfa and --calibrated."
         )
-
-
-def _in_utc(time: str | None, timezone: str | None) -> str | None:
-    """A date without a zone is on the same clock as the readings were."""
-    import pandas as pd
-
-    def zoned(typed: str) -> str:
-        if not typed.strip()[:1].isdigit():
-            return typed
-        bandcast.maps.observations.stamps([typed.strip()])
-        stamp = pd.Timestamp(typed)
-        return (
-            typed
-            if stamp.tz
-            else stamp.tz_localize(timezone, ambiguous=True, nonexistent="shift_forward").isoformat()
-        )
-
-    return "..".join(zoned(part) for part in time.split("..")) if time and timezone else time
+    return load(model)

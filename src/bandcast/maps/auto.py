@@ -50,10 +50,8 @@ class Auto:
             early = replace(cls._unweighted(earlier), switched=CheckedSources.fit(earlier))
         else:
             whole = early = replace(whole, companions=None)
-        members = early._members()
-        tried = holdout.run(
-            [member.estimate for member in members.values()], training, early.kriging.usual, start
-        )
+        members, usual = early._members(), replace(early.kriging.usual, quiet=whole.kriging.usual.quiet)
+        tried = holdout.run([member.estimate for member in members.values()], training, usual, start)
         weight = np.zeros_like(whole.weight)
         prior_cells = _PRIOR_CELLS if whole.kriging.passing else _PRIOR_CELLS_MOVING
         for situation, own in enumerate(weight):

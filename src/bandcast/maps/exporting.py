@@ -16,7 +16,12 @@ MOST_FEATURES = 1_000_000
 
 
 def export(answer: xr.Dataset | pd.DataFrame, path: files.PathLike) -> None:
-    """Write what `query` or `predict` gave. In GeoJSON a grid becomes rectangles, and all else points."""
+    """Write a map as NetCDF or GeoJSON.
+
+    Args:
+        answer: What `Model.query` or `Model.predict` gave.
+        path: A name that ends in .nc or .geojson. In GeoJSON a grid becomes rectangles, and all else points.
+    """
     if (suffix := Path(path).suffix.lower()) not in SUFFIXES:
         raise BandcastError(f"{path}: a map is exported as NetCDF (.nc) or GeoJSON (.geojson).")
     with files.whole(path) as scratch:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bandcast import units
@@ -91,6 +92,20 @@ class Grid:
         for name, unit in {"freq": "Hz", "lat": "degrees_north", "lon": "degrees_east"}.items():
             result[name].attrs["units"] = unit
         return result
+
+
+def zoned(time: str | None, timezone: str | None) -> str | None:
+    """A typed time or range, with bare dates put on the clock of the zone."""
+
+    def one(typed: str) -> str:
+        if not typed.strip()[:1].isdigit():
+            return typed
+        observations.stamps([typed.strip()])  # refuses what is no date
+        if (stamp := pd.Timestamp(typed)).tz:
+            return typed
+        return stamp.tz_localize(timezone, ambiguous=True, nonexistent="shift_forward").isoformat()
+
+    return "..".join(map(one, time.split(".."))) if time and timezone else time
 
 
 def _times_s(given: Any, last_s: float, step_s: float) -> np.ndarray:

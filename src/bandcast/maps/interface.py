@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+_CLEARLY_DB, _SELDOM = 2.0, 0.002
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -47,6 +49,12 @@ class Readings(Cells):
     def between(self, start: int, stop: int) -> Self:
         """Those from slot `start` to before `stop`."""
         return self.only(slice(*np.searchsorted(self.slot, [start, stop])))
+
+    def in_use(self, threshold_db: np.ndarray) -> np.ndarray:
+        """(channel,): whether readings rise higher and more often than false alarms do."""
+        loud = self.level_db > threshold_db[self.channel] + _CLEARLY_DB
+        n_loud, n = (np.bincount(self.channel, rows, len(threshold_db)) for rows in (loud, None))
+        return n_loud > _SELDOM * n
 
     def loudest(self, count: int) -> np.ndarray:
         """The channels of the highest mean level, rising."""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bandcast import units
 from bandcast.errors import BandcastError, warn
+from bandcast.maps.arrays import distinct
 
 MOST_ROWS = 50_000_000
 MOST_DB = 1000  # anything beyond is a code for "no value", or not in dB
@@ -73,29 +74,15 @@ class Rows:
         return replace(self, **{name: getattr(self, name)[first] for name in per_row})
 
 
-def distinct(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each distinct row, in order of appearance, and the first row that has each."""
-    code = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        own, values = pd.factorize(column)
-        code = pd.factorize(code * len(values) + own)[0]
-    first = np.zeros(code.max(initial=-1) + 1, int)
-    first[code[::-1]] = np.arange(len(code))[::-1]
-    return code, first
-
-
 def stamps(values: Any) -> pd.DatetimeIndex:
     """Times without a zone; those that name one are turned into UTC."""
     if pd.api.types.is_numeric_dtype(pd.Index(values)) and len(values):
         raise BandcastError("Times must be dates such as 2025-01-31T18:00, not bare numbers.")
-    try:
-        return pd.DatetimeIndex(pd.to_datetime(values, utc=True, format="ISO8601", cache=False)).tz_localize(
-            None
-        )
-    except (ValueError, TypeError) as error:
-        raise BandcastError(
-            f"Times must be dates such as 2025-01-31T18:00 ({str(error).splitlines()[0]})"
-        ) from None
+    time = pd.DatetimeIndex(pd.to_datetime(values, utc=True, format="ISO8601", cache=False, errors="coerce"))
+    if time.hasnans and (bad := time.isna() & pd.Index(values).notna() & (pd.Index(values) != "")).any():
+        typed = pd.Index(values)[bad.argmax()]
+        raise BandcastError(f"Times must be dates such as 2025-01-31T18:00, not '{typed}'.")
+    return time.tz_localize(None)
 
 
 def seconds(values: Any) -> np.ndarray:

@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bandcast import progress
+from bandcast import progress, registry
 from bandcast.errors import BandcastError
 from bandcast.forecast.slots import evenly
+from bandcast.learn import scores
 from bandcast.learn.threads import one_blas_thread
-from bandcast.maps.interface import Readings
+from bandcast.maps.arrays import groups
+from bandcast.maps.geography import Plane
+from bandcast.maps.interface import Mapper, Readings, Training
 from bandcast.maps.interpolation import holdout
 from bandcast.maps.model import Model
-from bandcast.maps.observations import Rows
 
 _MOST_ASKED = 500  # readings of each sensor
 _MOST_ROUNDS = 50  # more sensors than this are hidden several at a time
@@ -22,53 +24,86 @@ _QUARTERS = "squares A", "squares B", "squares C", "squares D"
 
 
 def leave_one_out(model: Model, observations: pd.DataFrame, *, refit: bool | None = None) -> pd.DataFrame:
-    """The errors at each sensor when its readings are hidden and its positions are asked for.
+    """Measure a map's errors by hiding each sensor in turn and asking for its readings.
 
-    Columns: site, lat, lon, readings (that were tried), bias_db (map less sensor), rmse_db and cover80.
-    A lone moving sensor is hidden in four sets of squares instead. With `refit`, the default for up to
-    12 sensors, the model is fitted again without each; the receivers' offsets are kept.
+    A lone moving sensor is hidden in four sets of squares instead. The receivers' offsets are kept.
+
+    Args:
+        model: A fitted map.
+        observations: The readings, as for `fit`.
+        refit: Whether to fit the model again without each sensor. The default does so for up to 12.
+
+    Returns:
+        A row for each sensor: site, lat, lon, readings (how many were tried), bias_db (the map less the
+        sensor), rmse_db, and cover80 (the share inside the 80% interval). in_use_rmse_db and
+        in_use_cover80 count only the channels that carried a signal.
     """
-    known = model.fusion.readings(Rows.observed(observations))
+    known = model.readings(observations)
+    in_use = known.in_use(model.threshold_db)
     group, names = _groups(model, known)
     if known.place_fixed.all() and len(np.unique(group[known.place[-_LATEST:]])) == len(names):
         known = known.only(slice(-_LATEST, None))
-    group, parts = group[known.place], []
+    group, parts, rounds = group[known.place], [], min(len(names), _MOST_ROUNDS)
     refit = 1 < len(model.sensors) <= _MOST_REFITS if refit is None else refit
-    with (
-        progress.task("Leaving sensors out", rounds := min(len(names), _MOST_ROUNDS)) as advance,
-        one_blas_thread(),
-    ):
+    with progress.task("Leaving sensors out", rounds) as advance, one_blas_thread():
         for hidden in (group % _MOST_ROUNDS == turn for turn in range(rounds)):
             if hidden.any() and not hidden.all():
-                own = [np.flatnonzero(group == one) for one in np.unique(group[hidden])]
-                rows = np.concatenate([rows[evenly(len(rows), _MOST_ASKED)] for rows in own])
-                at = replace(known.only(rows), place_site=np.full_like(known.place_site, -1))
                 mapper, others = model.mapper, known.only(~hidden)
                 try:
-                    mapper = model.refitted(others) if refit else mapper
+                    mapper = _refitted(model, others) if refit else mapper
                 except BandcastError:  # the others are too few for this family
                     refit = False
-                mean_db, sd_db = mapper.predict(others, at)[:2]
-                columns = {
+                drawn = [_some_of_each(group, rows) for rows in (hidden, hidden & in_use[known.channel])]
+                rows = np.union1d(*drawn)
+                kinds = {
                     "group": group[rows],
-                    "east": at.xy_m[:, 0],
-                    "north": at.xy_m[:, 1],
-                    "miss": mean_db - at.level_db,
+                    "all": np.isin(rows, drawn[0]),
+                    "in_use": np.isin(rows, drawn[1]),
                 }
-                parts.append(pd.DataFrame(columns | {"inside": abs(columns["miss"]) <= holdout.Z80 * sd_db}))
+                parts.append(_misses(mapper, others, known.only(rows)).assign(**kinds))
             advance()
     if not parts:
         raise BandcastError("Leaving a sensor out needs at least two, or one that moved.")
-    tried = pd.concat(parts).eval("square = miss ** 2").groupby("group")
-    means = tried.mean()
-    lat, lon = model.fusion.plane.degrees(tried[["east", "north"]].median().to_numpy())
-    errors = pd.DataFrame({
-        "site": names[means.index], "lat": lat, "lon": lon, "readings": tried.size().to_numpy(),
-        "bias_db": means["miss"].to_numpy(), "rmse_db": np.sqrt(means["square"].to_numpy()),
-        "cover80": means["inside"].to_numpy(),
-    })  # fmt: skip
+    errors = _by_sensor(pd.concat(parts), names, model.fusion.plane)
     errors.attrs["refitted"] = refit
     return errors
+
+
+def _refitted(model: Model, readings: Readings) -> Mapper:
+    training = Training(readings, model.freq_hz, model.threshold_db, model.step_s, model.horizon, model.seed)
+    return registry.get(model.name, kind="maps").fit(training, **model.settings)
+
+
+def _some_of_each(group: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(allowed)
+    return np.concatenate(
+        [rows[:0], *(rows[own[evenly(len(own), _MOST_ASKED)]] for own in groups(group[rows]))]
+    )
+
+
+def _misses(mapper: Mapper, known: Readings, hidden: Readings) -> pd.DataFrame:
+    """The hidden readings are asked for as bare positions, so that nothing is remembered of their sensor."""
+    mean_db, sd_db = mapper.predict(known, replace(hidden, place_site=np.full_like(hidden.place_site, -1)))[
+        :2
+    ]
+    half_db = holdout.Z80 * sd_db
+    inside = scores.covered(hidden.level_db, mean_db - half_db, mean_db + half_db)
+    east_m, north_m = hidden.xy_m.T
+    return pd.DataFrame(
+        {"east": east_m, "north": north_m, "miss": mean_db - hidden.level_db, "inside": inside}
+    )
+
+
+def _by_sensor(misses: pd.DataFrame, names: np.ndarray, plane: Plane) -> pd.DataFrame:
+    every, in_use = (misses[misses[kind]].groupby("group") for kind in ("all", "in_use"))
+    count = every.size()
+    lat, lon = plane.degrees(every[["east", "north"]].median().to_numpy())
+    columns = {"site": names[count.index], "lat": lat, "lon": lon, "readings": count}
+    columns["bias_db"] = every["miss"].mean()
+    for prefix, tried in {"": every, "in_use_": in_use}.items():
+        columns[f"{prefix}rmse_db"] = tried["miss"].agg(lambda miss_db: scores.rms(miss_db.to_numpy()))
+        columns[f"{prefix}cover80"] = tried["inside"].mean()
+    return pd.DataFrame(columns, count.index).reset_index(drop=True)
 
 
 def _groups(model: Model, known: Readings) -> tuple[np.ndarray, np.ndarray]:

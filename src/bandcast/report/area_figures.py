@@ -1,7 +1,7 @@
 """The map report's figures. area.js fills the two maps with the frequency and time that are chosen."""
 
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,21 +9,17 @@ import xarray as xr
 from plotly.colors import sequential
 
 from bandcast.forecast.slots import evenly
+from bandcast.maps import Model
+from bandcast.maps.interface import Readings
 from bandcast.report import page
 from bandcast.report.page import BLUE, INK, ORANGE, Figure, numbers
 
-if TYPE_CHECKING:
-    from bandcast.maps import Model
-    from bandcast.maps.interface import Readings
-
 _MOST_DOTS = 3000  # of the routes of moving sensors
-_MOST_BARS = 40
+_MOST_BARS, _MOST_NAMED = 40, 12
 _LEAST_CONTRAST_DB = 12
 
 
-def maps(
-    volume: xr.Dataset, model: "Model", known: "Readings", errors: pd.DataFrame | None
-) -> dict[str, Figure]:
+def maps(volume: xr.Dataset, model: Model, known: Readings, errors: pd.DataFrame | None) -> dict[str, Figure]:
     """One scale of levels serves all frequencies and times, so that they can be compared."""
     lat, lon = volume["lat"].to_numpy(), volume["lon"].to_numpy()
     dark_db, bright_db = np.quantile(volume["power_db"], [0.001, 0.9995])
@@ -45,11 +41,15 @@ def maps(
         "x": numbers(around(fixed["lon"]), 7),
         "y": numbers(fixed["lat"], 7),
         "marker": {"size": 8, "color": "white", "line": {"color": INK, "width": 1.5}},
-        "text": [
+        "text": [_short(site) for site in fixed["site"]],
+        "textposition": "bottom center",
+        "textfont": {"color": "white", "size": 11, "shadow": f"0 0 2px {INK}, 0 0 2px {INK}, 0 0 3px {INK}"},
+        "mode": "markers+text" if len(fixed) <= _MOST_NAMED else "markers",
+        "hovertext": [
             f"<b>{_plain(site)}</b>" + (f"<br>left out: {missed[site]:.1f} dB RMSE" if site in missed else "")
             for site in fixed["site"]
         ],
-        "hovertemplate": "%{text}<extra></extra>",
+        "hovertemplate": "%{hovertext}<extra></extra>",
     }
     route_m = known.place_m[~known.place_fixed]
     route_lat, route_lon = model.fusion.plane.degrees(route_m[evenly(len(route_m), _MOST_DOTS)])
@@ -66,9 +66,8 @@ def maps(
         "margin": {"t": 26, "b": 30, "l": 66},
         "showlegend": False,
     }
-    layout["yaxis"]["scaleratio"] = 1 / max(
-        np.cos(np.radians(lat.mean())), 0.01
-    )  # a metre is a metre both ways
+    # A metre is a metre both ways.
+    layout["yaxis"]["scaleratio"] = 1 / max(np.cos(np.radians(lat.mean())), 0.01)
     drawn = {"layers": layers, "route": route, "sensors": sensors, "layout": layout}
     return {"level": {"lat": numbers(lat, 8), "lon": numbers(lon, 8), **drawn}, "doubt": {}}
 
@@ -77,7 +76,7 @@ def errors(table: pd.DataFrame) -> Figure:
     """The worst first."""
     table = table.nlargest(_MOST_BARS, "rmse_db")
     names, ticks = [_plain(site) for site in table["site"]], list(range(len(table)))
-    short = [_plain(site if len(site) <= 18 else f"{site[:8]}…{site[-9:]}") for site in table["site"]]
+    short = [_short(site) for site in table["site"]]
     bars = {
         "type": "bar",
         "x": ticks,
@@ -100,6 +99,10 @@ def _layer(values: xr.DataArray, low: float, high: float, colours: list[str], un
         "colours": colours,
         "unit": unit,
     }
+
+
+def _short(site: str) -> str:
+    return _plain(site if len(site) <= 18 else f"{site[:8]}…{site[-9:]}")
 
 
 def _plain(site: str) -> str:

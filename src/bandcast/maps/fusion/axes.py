@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from bandcast.errors import BandcastError
-from bandcast.forecast.slots import find_step_s
-from bandcast.maps.observations import distinct
+from bandcast.forecast.slots import evenly, find_step_s
+from bandcast.maps.arrays import distinct
 
 MOST_CHANNELS = 100_000
 _SAME = 1e-6  # frequencies this close, relative to their size, are one
-_MOST_CLOCKS = 64
+_MOST_CLOCKS, _MOST_TIMED = 64, 9
 
 
 def common_channels(sensor: np.ndarray, freq_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -54,16 +54,17 @@ def common_step_s(sensor: np.ndarray, freq_hz: np.ndarray, time_s: np.ndarray) -
     fullest = pd.Series(np.bincount(series)).groupby(sensor[first]).idxmax().to_numpy()[:_MOST_CLOCKS]
     chosen = np.isin(series, fullest)
     clocks = [np.unique(own) for _, own in pd.Series(time_s[chosen]).groupby(series[chosen])]
-    steps_s = sorted(_step_s(clock) for clock in clocks if len(clock) > 1)
+    running = [clock for clock in clocks if len(clock) > 1]
+    steps_s = sorted(_step_s(running[one]) for one in evenly(len(running), _MOST_TIMED))
     if not steps_s:
         return 1.0
     step_s, ticks_s = steps_s[(len(steps_s) - 1) // 2], np.unique(time_s[chosen])
     # Lost readings slow a sensor's own clock, but not the ticks that sensors share.
-    if (
-        chosen.sum() > len(ticks_s) * max(len(clocks) / 4, 1.5)
-        and (shared_s := _step_s(ticks_s)) > step_s / 4
-    ):
-        return shared_s
+    # Sensors that each keep their own time share ticks too, by chance, but then seldom report twice running.
+    if chosen.sum() > len(ticks_s) * max(len(clocks) / 4, 1.5):
+        shared_s, intervals_s = _step_s(ticks_s), np.concatenate([np.diff(clock) for clock in clocks])
+        if shared_s > step_s / 4 and np.mean(intervals_s < 1.4 * shared_s) > 0.1:
+            return shared_s
     return step_s
 
 

@@ -9,12 +9,13 @@ from scipy.spatial import KDTree
 
 from bandcast import units
 from bandcast.errors import BandcastError, warn
+from bandcast.maps.arrays import distinct
 from bandcast.maps.fusion import axes, sensors
 from bandcast.maps.fusion.offsets import Offsets
 from bandcast.maps.fusion.sensors import Sensors
 from bandcast.maps.geography import Plane, span_m
 from bandcast.maps.interface import Cells, Readings
-from bandcast.maps.observations import Rows, distinct
+from bandcast.maps.observations import Rows
 
 _LEAST_SPAN_M = 0.05
 

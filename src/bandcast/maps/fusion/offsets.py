@@ -9,19 +9,20 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 from scipy.spatial import KDTree
 
+from bandcast.maps.arrays import distinct
 from bandcast.maps.fusion import floors
 from bandcast.maps.fusion.floors import Evidence
 from bandcast.maps.interface import Readings
-from bandcast.maps.observations import distinct
 
 BY_FLOOR, BY_POSITION, CALIBRATED = "noise floor", "shared position", "calibration"
 _FLOOR_ERROR_DB = 1.0  # noise figures differ too
 _CALIBRATION_ERROR_DB = 0.01
+_USUAL_GAIN_DB, _ASSUMED_RECEIVERS = 4.0, 3  # the spread of uncalibrated gains, and as how many that counts
 _LEAST_SHARED, _MOST_ERROR_DB = 8, 1.5
 _MOST_READINGS = 20_000  # of one sensor, for its floor
 
@@ -31,6 +32,7 @@ class Offsets:
     offset_db: np.ndarray  # (sensor,): 0 where it is unknown
     basis: np.ndarray  # (sensor,): what it was learnt from, or ""
     floor_db: float  # on the common scale; NaN if the floors told nothing
+    assumed_db: float = 0.0  # how much receivers are taken to differ until enough of them show otherwise
 
     @classmethod
     def learn(cls, raw: Readings, centre_m: np.ndarray, near_m: float, calibrated: np.ndarray) -> Self:
@@ -62,7 +64,7 @@ class Offsets:
         offset_db = solved_db - np.where(group == group[n + 1], solved_db[n + 1], middle_db)
         evidence = [calibrated, np.isin(np.arange(n), pairs[:, :2]), np.isfinite(floor_db)]
         basis = np.select(evidence, [CALIBRATED, BY_POSITION, BY_FLOOR], "")
-        return cls(np.where(calibrated, 0, offset_db[:n]), basis, float(-offset_db[n]))
+        return cls(np.where(calibrated, 0, offset_db[:n]), basis, float(-offset_db[n]), _USUAL_GAIN_DB)
 
     @property
     def scale_sd_db(self) -> float:
@@ -70,7 +72,10 @@ class Offsets:
         learnt_db = self.offset_db[self.basis != ""]
         if CALIBRATED in self.basis or (n := len(learnt_db)) < 2:
             return 0.0
-        return float(np.pi / 2 * abs(learnt_db).sum() / (n - 1) / np.sqrt(n))
+        variance = np.pi / 2 * (abs(learnt_db).sum() / (n - 1)) ** 2
+        # A few receivers may agree by chance, and all be wrong.
+        variance += max(self.assumed_db**2 - variance, 0) * _ASSUMED_RECEIVERS / (n - 1 + _ASSUMED_RECEIVERS)
+        return float(np.sqrt(np.pi / 2 * variance / n))
 
     def of_newcomer(self, level_db: np.ndarray, channel: np.ndarray) -> float:
         """For a sensor that was not fitted on; NaN if its floor does not tell."""
@@ -107,7 +112,7 @@ def _lifts_the_rest(floor_db: np.ndarray, raw: Readings) -> bool:
         return True
     slope = higher_db @ above_db / (square := higher_db @ higher_db)
     error = np.sqrt(np.var(above_db - slope * higher_db, ddof=2) / square)
-    return slope > -max(2.5 * error, 0.2)
+    return slope > -max(special.stdtrit(len(above_db) - 2, 0.99) * error, 0.2)
 
 
 def _likeness(values: np.ndarray, xy_m: np.ndarray) -> float:

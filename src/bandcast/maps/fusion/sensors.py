@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bandcast.errors import BandcastError
+from bandcast.maps.arrays import distinct
 from bandcast.maps.geography import span_m
-from bandcast.maps.observations import Rows, distinct
+from bandcast.maps.observations import Rows
 
 JITTER_M = 30.0  # how far the GPS of a sensor that stands still may wander
 MOVING = "moving"  # the name of the one sensor of a drive test that names none

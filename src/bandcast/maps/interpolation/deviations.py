@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.spatial import KDTree
 
+from bandcast.maps.arrays import distinct, pieces
 from bandcast.maps.interface import Cells
 from bandcast.maps.interpolation import mean_levels
 from bandcast.maps.interpolation.kernel import UNSEEN, Kernel, distances_m
 from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
-from bandcast.maps.observations import distinct
 
 _NEIGHBOURS = 32
 _SNAPSHOTS, _SAMPLE = 72, 40_000
@@ -43,9 +43,11 @@ class Deviations:
             known.slot[rows[some]],
             (away_db / sd_db[channel])[some],
         )
-        later_db, lead = samples.series.nearest(station, channel, slot + _LAGS[:, None])
-        product = away * (later_db - samples.mean_db[station, channel]) / sd_db[channel]
-        life_slots, lasting = _memory(product * (lead == 0), lead == 0, channel, sd_db)
+        order = np.argsort((station * n_channels + channel) * (np.ptp(slot) + 1) + slot)  # looked up faster
+        series = station[order], channel[order]
+        later_db, lead = samples.series.nearest(*series, slot[order] + _LAGS[:, None])
+        product = away[order] * (later_db - samples.mean_db[series]) / sd_db[series[1]]
+        life_slots, lasting = _memory(product * (lead == 0), lead == 0, series[1], sd_db)
 
         snapshot = rng.choice(len(some), _SNAPSHOTS, p=sd_db[channel] ** 2 / np.sum(sd_db[channel] ** 2))
         stations, channel = np.arange(samples.n_stations)[:, None], channel[snapshot]
@@ -70,7 +72,7 @@ class Deviations:
             centre = tree.query(at.place_m)[1][at.place] if n > _NEIGHBOURS else np.zeros(len(at), int)
             system, first = distinct(centre, at.channel, at.slot)
             order = np.argsort(system, kind="stable")
-            for rows in (order[part] for part in mean_levels.pieces(len(at), 1024)):
+            for rows in (order[part] for part in pieces(len(at), 1024)):
                 cells = first[system[rows[0]] : system[rows[-1]] + 1]
                 stations, which = circle[centre[cells]], system[rows] - system[rows[0]]
                 inverse, values_db, fading = self._systems(samples, stations, at.only(cells))

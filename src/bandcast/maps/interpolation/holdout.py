@@ -5,15 +5,23 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 from scipy.spatial import KDTree
 
+from bandcast.maps.arrays import distinct
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.interpolation.samples import Samples, Usual
-from bandcast.maps.observations import distinct
+from bandcast.maps.parallel import side_by_side
 
 # A position without a sensor, a sensor that is silent, and one that reports: each now and ahead.
-SITUATIONS = [f"{where}{when}" for where in ("elsewhere", "silent", "reporting") for when in ("", " ahead")]
+# Quiet channels are judged apart, or their small errors would narrow the intervals of those in use.
+SITUATIONS = [
+    f"{where}{when}{channel}"
+    for channel in ("", ", quiet")
+    for where in ("elsewhere", "silent", "reporting")
+    for when in ("", " ahead")
+]
 Z80 = 1.2816
 _REPORTING_SLOTS, _NEAR_SLOTS = 3, 4
 _FOLDS, _ROUNDS = 4, 6
@@ -28,6 +36,7 @@ Estimator = Callable[[Samples, Cells], Estimate]
 class Tried(NamedTuple):
     situation: np.ndarray  # (cell,)
     apart: np.ndarray  # (cell,): true for one of each run of a series, whose errors are much alike
+    stand: np.ndarray  # (cell,): the fixed sensor whose position was asked for without its name, or -1
     truth_db: np.ndarray  # (cell,)
     mean_db: np.ndarray  # (estimator, cell); NaN where one had no answer
     sd_db: np.ndarray  # (estimator, cell)
@@ -39,6 +48,10 @@ class Tried(NamedTuple):
             cells = self.situation == situation
             n = np.count_nonzero(self.apart[cells])
             stretch[situation] = max(np.quantile(miss[cells], 0.8) / Z80, 0.1) ** (n / (n + _DOUBTED))
+            if (self.stand[cells] >= 0).all() and not SITUATIONS[situation].endswith("quiet"):
+                # A position's shadow is the same at all times, so each sensor gives one error: Student's t.
+                n_stands = len(np.unique(self.stand[cells]))
+                stretch[situation] *= special.stdtrit(max(n_stands - 1, 2), 0.9) / Z80
         return stretch
 
 
@@ -49,19 +62,27 @@ def situation(samples: Samples, at: Cells) -> np.ndarray:
     if (there := np.flatnonzero(kind & (station >= 0))).size:
         lead = samples.series.nearest(station[there], at.channel[there], at.slot[there].clip(max=last))[1]
         kind[there] += abs(lead) <= _REPORTING_SLOTS
-    return 2 * kind + ((at.slot > last) & (samples.n_stations > 0))
+    return 2 * kind + ((at.slot > last) & (samples.n_stations > 0)) + 6 * samples.usual.is_quiet(at)
 
 
 def run(estimators: Sequence[Estimator], training: Training, usual: Usual, start: int) -> Tried:
     """Every estimator on hidden readings. Those of fixed sensors are taken from slot `start` on."""
-    parts = [(np.zeros(0, int), np.zeros(0, bool), np.zeros(0), *np.zeros((2, len(estimators), 0)))]
-    for known, hidden in _splits(training, start):
-        if len(known) and len(hidden):
-            samples = Samples.of(known, usual)
-            answers = np.array([estimate(samples, hidden)[:2] for estimate in estimators])
-            kind, apart = situation(samples, hidden), np.zeros(len(hidden), bool)
-            apart[distinct(kind, hidden.place, hidden.channel, hidden.slot // _RUN_SLOTS)[1]] = True
-            parts.append((kind, apart, hidden.level_db, answers[:, 0], answers[:, 1]))
+
+    def tried(split: tuple[Readings, Readings]) -> Tried:
+        known, hidden = split
+        samples = Samples.of(known, usual)
+        answers = np.array([estimate(samples, hidden)[:2] for estimate in estimators])
+        kind, apart = situation(samples, hidden), np.zeros(len(hidden), bool)
+        apart[distinct(kind, hidden.place, hidden.channel, hidden.slot // _RUN_SLOTS)[1]] = True
+        stand = np.where(hidden.place >= len(known.place_m), hidden.place, -1)
+        return Tried(kind, apart, stand, hidden.level_db, answers[:, 0], answers[:, 1])
+
+    splits = (split for split in _splits(training, usual, start) if all(map(len, split)))
+    none = np.zeros(0, int)
+    parts = [
+        Tried(none, none > 0, none, none, *np.zeros((2, len(estimators), 0))),
+        *side_by_side(tried, splits),
+    ]
     return Tried(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
 
@@ -80,19 +101,19 @@ def folds(readings: Readings, seed: int) -> np.ndarray:
     return (square % 2 @ [1, 2]).astype(int)
 
 
-def _splits(training: Training, start: int) -> Iterator[tuple[Readings, Readings]]:
+def _splits(training: Training, usual: Usual, start: int) -> Iterator[tuple[Readings, Readings]]:
     readings, rng = training.readings, np.random.default_rng(training.seed)
-    moving = ~readings.place_fixed[readings.place]
+    moving, quiet = ~readings.place_fixed[readings.place], usual.is_quiet(readings)
     if moving.any():
         fold = folds(readings, training.seed)[readings.place]
         for hidden in (fold == one for one in range(_FOLDS)):
-            yield readings.only(~hidden), readings.only(_some(hidden & moving, _ASKED_MOVING, rng))
+            yield readings.only(~hidden), readings.only(_some(hidden & moving, quiet, _ASKED_MOVING, rng))
     if not moving.all():
-        yield from _rounds(readings, start, training.horizon, rng)
+        yield from _rounds(readings, usual, start, training.horizon, rng)
 
 
 def _rounds(
-    readings: Readings, start: int, horizon: int, rng: np.random.Generator
+    readings: Readings, usual: Usual, start: int, horizon: int, rng: np.random.Generator
 ) -> Iterator[tuple[Readings, Readings]]:
     """Each round stops at a slot and hides some fixed sensors, together with any that stand beside them."""
     # Forecasts from one origin err alike, so a model that is meant for them gets more origins.
@@ -112,9 +133,11 @@ def _rounds(
         near = readings.only(slice(max(stop - _HISTORY, 0), stop))
         ahead, hidden = near.slot > origin, fold[near.place] == turn % n_folds
         now, shown = ~ahead & (near.slot >= start), ~hidden & (fold[near.place] >= 0)
-        lost = _some(now & shown, min(_ASKED_FIXED, int(np.sum(now & shown)) // 20), rng)
-        unseen = np.r_[_some(now & hidden, _ASKED_FIXED, rng), _some(ahead & hidden, _ASKED_FIXED, rng)]
-        asked = near.only(np.r_[unseen, unseen, lost, _some(ahead & shown, _ASKED_FIXED, rng)])
+        quiet = usual.is_quiet(near)
+        n_shown = int(np.sum(now & shown & ~quiet) or np.sum(now & shown))
+        lost = _some(now & shown, quiet, min(_ASKED_FIXED, n_shown // 20), rng)
+        unseen = np.concatenate([_some(when & hidden, quiet, _ASKED_FIXED, rng) for when in (now, ahead)])
+        asked = near.only(np.r_[unseen, unseen, lost, _some(ahead & shown, quiet, _ASKED_FIXED, rng)])
         # The first are asked for as bare positions: a second set of places that belong to no sensor.
         place = asked.place + n_places * (np.arange(len(asked)) < len(unseen))
         sites = np.r_[asked.place_site, np.full(n_places, -1)]
@@ -126,6 +149,8 @@ def _rounds(
         )
 
 
-def _some(allowed: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    rows = np.flatnonzero(allowed)
-    return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+def _some(allowed: np.ndarray, quiet: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `most` rows of channels in use, however few those are, and half as many of quiet ones."""
+    kinds = (np.flatnonzero(allowed & ~quiet), most), (np.flatnonzero(allowed & quiet), most // 2)
+    drawn = [rows if len(rows) <= n else rng.choice(rows, n, replace=False) for rows, n in kinds]
+    return np.sort(np.concatenate(drawn))

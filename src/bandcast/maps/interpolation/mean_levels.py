@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
+from bandcast.maps.arrays import distinct, groups, pieces
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells
 from bandcast.maps.interpolation.kernel import BLOCK, UNSEEN, Blocks, Kernel
 from bandcast.maps.interpolation.samples import Samples
-from bandcast.maps.observations import distinct
+from bandcast.maps.parallel import side_by_side
 
 _THINNING = {1: 64, 4: 48, 16: 24}  # blocks of neighbours, and of every fourth and sixteenth point
 _LEAST_PAIRS = 8
@@ -80,12 +81,13 @@ def neighbours(
     if len(xy_m) <= BLOCK:
         weight, variance = kernel.weights(xy_m, share, at_m)
         return np.broadcast_to(np.arange(len(xy_m)), weight.shape), weight, variance
-    index = KDTree(xy_m).query(at_m, BLOCK)[1]
-    solved = [
-        kernel.weights(xy_m[index[rows]], share[index[rows]], at_m[rows])
-        for rows in pieces(len(at_m), _PIECE)
-    ]
-    return index, *map(np.concatenate, zip(*solved, strict=True))
+    tree = KDTree(xy_m)
+
+    def solved(rows: slice) -> tuple[np.ndarray, ...]:
+        index = tree.query(at_m[rows], BLOCK)[1]
+        return index, *kernel.weights(xy_m[index], share[index], at_m[rows])
+
+    return tuple(map(np.concatenate, zip(*side_by_side(solved, pieces(len(at_m), _PIECE)), strict=True)))
 
 
 def krige(kernel: Kernel, samples: Samples, value_db: np.ndarray, at: Cells) -> tuple[np.ndarray, np.ndarray]:
@@ -112,13 +114,3 @@ def alike(samples: Samples, at: Cells) -> Iterator[tuple[np.ndarray, np.ndarray]
     for rows in groups(kind[at.channel]):
         if (points := np.flatnonzero(samples.count[:, at.channel[rows[0]]])).size:
             yield points, rows
-
-
-def groups(label: np.ndarray) -> list[np.ndarray]:
-    """The rows of each distinct label."""
-    order = np.argsort(label, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(label[order])) + 1) if len(label) else []
-
-
-def pieces(n: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, n, size)]

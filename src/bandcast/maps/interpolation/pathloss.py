@@ -8,12 +8,12 @@ from scipy.optimize import least_squares
 from scipy.spatial import KDTree
 
 from bandcast.detect.noise.law import DB_PER_NEPER
+from bandcast.maps.arrays import distinct, groups
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Estimate
 from bandcast.maps.interpolation import mean_levels
 from bandcast.maps.interpolation.kernel import Kernel
 from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
-from bandcast.maps.observations import distinct
 
 _MOST_CHANNELS = 8
 _LEAST_POINTS, _MOST_POINTS = 100, 2000
@@ -123,7 +123,7 @@ class PathLoss:
 
     def estimate(self, samples: Samples, at: Cells) -> Estimate:
         mean_db, sd_db = np.full((2, len(at)), np.nan)
-        for rows in mean_levels.groups(at.channel):
+        for rows in groups(at.channel):
             channel = at.channel[rows[0]]
             law, kernel = Law(*self.laws[channel]), Kernel(*self.kernels[channel].tolist())
             survey = _Survey.of(law, self.lawful, samples, channel, self.unit_m)

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from bandcast.forecast.slots import evenly
+from bandcast.learn import scores
+from bandcast.maps.arrays import distinct, groups, pieces
 from bandcast.maps.interface import Cells, Estimate
-from bandcast.maps.interpolation import mean_levels
 from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
-from bandcast.maps.observations import distinct
 
 _WINDOWS_SLOTS = np.array([0.5, 1.5, 10])  # on each side; means over the longer ones average out fading
 _WINDOW_WEIGHTS = np.array([1, 1.4, 1])
@@ -56,7 +56,7 @@ class Regression:
         own[columns] = np.arange(len(columns))
         silent = (own[target] < 0) | np.isnan(away_db[moment, own[target], -1])
         silent &= np.isfinite(away_db[moment, :, 0]).any(1)
-        for some in mean_levels.groups(np.where(silent, own[target], -2)):
+        for some in groups(np.where(silent, own[target], -2)):
             if silent[some[0]]:
                 asked_db = away_db[moment[some]]
                 heard = np.isfinite(asked_db[..., 0]).mean(0) > 0.05
@@ -73,27 +73,45 @@ class Regression:
     def _regressed(self, columns: np.ndarray, asked_db: np.ndarray, target: np.ndarray) -> np.ndarray:
         """Kernel ridge regression on landmarks, of each target's level and then of its squared error."""
         learnt, asked = (self._features(part, columns) for part in (self.away_db[:, columns], asked_db))
-        scale = np.sqrt(learnt.var(0).sum()) * _RANGE + 1e-6
+        scale = float(np.sqrt(learnt.var(0).sum()) * _RANGE + 1e-6)
         marks = learnt[evenly(len(learnt), _LANDMARKS)]
 
         def likeness(rows: np.ndarray) -> np.ndarray:
-            square = np.vecdot(rows, rows)[:, None] + np.vecdot(marks, marks) - 2 * rows @ marks.T
-            return np.exp(np.sqrt(square.clip(0)) / -scale)
+            result = rows @ (-2 * marks.T)
+            result += np.vecdot(rows, rows)[:, None]
+            result += np.vecdot(marks, marks)
+            np.sqrt(np.abs(result, out=result), out=result)
+            return np.exp(np.divide(result, -scale, out=result), out=result)
 
-        basis, prior = likeness(learnt).astype(float), _RIDGE * likeness(marks) + 1e-2 * np.eye(len(marks))
-        gram, result = basis.T @ basis, np.full((2, len(target)), np.nan)
-        for rows in mean_levels.groups(target):
-            level_db = self.away_db[:, target[rows[0]], 0]
-            if (seen := np.isfinite(level_db)).sum() < _LEAST_MOMENTS:
-                continue
-            system = gram - basis[~seen].T @ basis[~seen] + prior
-            weight = np.linalg.solve(system, np.nan_to_num(level_db) @ basis)
-            square = (level_db - basis @ weight) ** 2
-            usual = np.nanmean(square)
-            spread = np.linalg.solve(system + 20 * prior, np.nan_to_num(square - usual) @ basis)
-            for part in mean_levels.pieces(len(rows), 8192):
-                near = likeness(asked[rows[part]])
-                result[:, rows[part]] = near @ weight, np.sqrt(np.maximum(usual + near @ spread, usual / 4))
+        basis, prior = likeness(learnt), _RIDGE * likeness(marks) + 1e-2 * np.eye(len(marks))
+        sensors, sensor = np.unique(target, return_inverse=True)
+        level_db = self.away_db[:, sensors, 0].T  # (sensor, moment)
+        seen = np.isfinite(level_db)
+        # Without its mean, the basis is small enough for products in single precision.
+        middle = basis.mean(0)
+        basis -= middle
+        gram, middle = basis.T @ basis + prior, middle.astype(float)
+
+        def system(seen: np.ndarray) -> np.ndarray:
+            missing = basis[~seen]
+            ends = np.array([middle, seen.sum() / 2 * middle + seen.astype(np.float32) @ basis])
+            return gram - missing.T @ missing + ends.T @ ends[::-1]
+
+        def solved(systems: np.ndarray, values: np.ndarray) -> np.ndarray:
+            values = np.nan_to_num(values).astype(np.float32)
+            moments = values @ basis + np.outer(values.sum(1, dtype=float), middle)
+            return np.linalg.solve(systems, moments[..., None])[..., 0]
+
+        systems = np.array([system(own) for own in seen])
+        weight = solved(systems, level_db)
+        square = (level_db - weight.astype(np.float32) @ basis.T - (weight @ middle)[:, None]) ** 2
+        usual = np.where(seen.sum(1) < _LEAST_MOMENTS, np.nan, scores.mean(square, 1))
+        spread = solved(systems + 20 * prior, square - usual[:, None])
+        result = np.zeros((2, len(target)))
+        for part in pieces(len(target), 8192):
+            near, own = likeness(asked[part]), sensor[part]
+            result[0, part] = np.vecdot(near, weight[own]) + 0 * usual[own]
+            result[1, part] = np.sqrt(np.maximum(usual[own] + np.vecdot(near, spread[own]), usual[own] / 4))
         return result.clip([[-np.inf], [LEAST_SD_DB]])
 
     def _features(self, away_db: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -114,7 +132,7 @@ def _away_db(samples: Samples, stations: np.ndarray, at: Cells, step_s: float) -
         np.full((len(at), len(stations), len(_WINDOWS_SLOTS)), np.nan, np.float32),
     )
     total_db = np.r_[0, np.cumsum(series.level_db)]
-    for rows in mean_levels.groups(at.channel):
+    for rows in groups(at.channel):
         channel = at.channel[rows[0]]
         edges_s = at.time_s[rows, None] + np.multiply.outer([-step_s, step_s], _WINDOWS_SLOTS)[:, None]
         for column, station in enumerate(stations):

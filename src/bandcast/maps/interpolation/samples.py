@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from bandcast.maps.arrays import distinct
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Readings, Training
-from bandcast.maps.observations import distinct
 
 LEAST_SD_DB = 0.1
 _MOST_POINTS, _MOST_CELLS = 20_000, 20_000_000
 _LEAST_MERGED = 1000
+_SHADOWING_DB = 6.0  # a signal varies by so much over an area, even if a few sensors happen to agree
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Usual:
     site_count: np.ndarray  # (site, channel)
     level_db: np.ndarray  # (channel,): the mean over the area
     sd_db: np.ndarray  # (channel,): the spread of the points' means
+    quiet: np.ndarray | None = None  # (channel,): whether it held only noise
 
     @classmethod
     def of(cls, training: Training) -> Self:
@@ -33,13 +35,22 @@ class Usual:
         square_m = _square_m(
             readings.place_m[~readings.place_fixed], min(_MOST_POINTS, _MOST_CELLS // n_channels)
         )
-        overall = np.full(n_channels, readings.level_db.mean()), np.full(n_channels, readings.level_db.std())
-        samples = Samples.of(readings, cls(square_m, -np.inf, none, none, *overall))
+        quiet = ~readings.in_use(training.threshold_db)
+        # Before a channel's own readings count, it is taken to vary as the others of its kind do.
+        among = quiet[readings.channel]
+        quiet_db, used_db = (readings.level_db[rows].std() if rows.any() else 0 for rows in (among, ~among))
+        heard = np.bincount(readings.channel, minlength=n_channels) > 0
+        prior_db = np.where(quiet & heard, quiet_db, max(used_db, _SHADOWING_DB))
+        level_db = np.full(n_channels, readings.level_db.mean())
+        samples = Samples.of(readings, cls(square_m, -np.inf, none, none, level_db, prior_db))
         site_db, site_count, n = none.copy(), none.copy(), samples.n_stations
         site_db[samples.site], site_count[samples.site] = samples.mean_db[:n], samples.count[:n]
-        return cls(
-            square_m, float(readings.time_s[-1]), site_db, site_count, samples.level_db, samples.sd_db(0.1)
-        )
+        sd_db = samples.sd_db(np.where(quiet, 0.1, 1))
+        return cls(square_m, float(readings.time_s[-1]), site_db, site_count, samples.level_db, sd_db, quiet)
+
+    def is_quiet(self, at: Cells) -> np.ndarray:
+        """(cell,)"""
+        return np.zeros(len(at), bool) if self.quiet is None else self.quiet[at.channel]
 
 
 @dataclass(frozen=True)
@@ -91,7 +102,7 @@ class Samples:
         n = np.count_nonzero(self.count, axis=0)
         return np.where(n, self.mean_db.sum(0) / n.clip(1), self.usual.level_db)
 
-    def sd_db(self, prior: float = 2) -> np.ndarray:
+    def sd_db(self, prior: float | np.ndarray = 2) -> np.ndarray:
         """(channel,): their spread, with the remembered one counted as `prior` points."""
         seen = self.count > 0
         square = np.sum((self.mean_db - self.level_db) ** 2, axis=0, where=seen)

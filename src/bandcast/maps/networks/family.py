@@ -12,6 +12,7 @@ from bandcast.learn import compiled
 from bandcast.learn.evolution import evolve
 from bandcast.learn.settings import Setting
 from bandcast.learn.training import mean_loss, train
+from bandcast.maps.arrays import pieces
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.networks import layers, lessons, view
 from bandcast.maps.networks.layers import Lesson
@@ -133,8 +134,7 @@ class Network(Sources):
         guesses = self.guesses(nodes.followed, row, lead, at, without >= 0)
         asked = Asked(at.xy_m, at.channel, lead, near, np.broadcast_to(row[:, None], near.shape), *guesses)
         answer, order = np.zeros((3, len(at))), np.lexsort((at.channel, row))
-        for start in range(0, len(at), _PIECE):
-            cells = order[start : start + _PIECE]
+        for cells in (order[part] for part in pieces(len(at), _PIECE)):
             answer[:, cells] = self._answer(nodes, compiled.rows(asked, cells))
         return Estimate(*answer)
 

@@ -8,12 +8,12 @@ import numpy as np
 from bandcast.errors import BandcastError
 from bandcast.forecast.slots import evenly
 from bandcast.learn import compiled
+from bandcast.maps.arrays import means
 from bandcast.maps.interface import Readings
 from bandcast.maps.networks import view
 from bandcast.maps.networks.layers import Lesson
 from bandcast.maps.networks.nodes import Nodes
 from bandcast.maps.networks.view import Asked, Kernel
-from bandcast.maps.sources import stations
 from bandcast.maps.sources.family import Sources, origins
 from bandcast.maps.sources.runs import FARTHEST
 
@@ -108,8 +108,8 @@ def widening(lesson: Lesson) -> np.ndarray:
     """
     ratio = np.sqrt(np.pi / 2) * abs(lesson.miss - lesson.view.start) / lesson.view.sd
     block = lesson.group[:, 0]
-    means = stations.means((lesson.view.kind.astype(int), block), ratio, (4, block.max() + 1))
-    return (np.nansum(means, 1) + _PRIOR_SENSORS) / (np.isfinite(means).sum(1) + _PRIOR_SENSORS)
+    ratios = means((lesson.view.kind.astype(int), block), ratio, (4, block.max() + 1))
+    return (np.nansum(ratios, 1) + _PRIOR_SENSORS) / (np.isfinite(ratios).sum(1) + _PRIOR_SENSORS)
 
 
 def turned(lesson: Lesson, rng: np.random.Generator) -> Lesson:

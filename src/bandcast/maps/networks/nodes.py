@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from bandcast.maps.arrays import means
 from bandcast.maps.interface import Cells, Readings
 from bandcast.maps.sources import stations
 from bandcast.maps.sources.family import Followed, Sources
@@ -47,15 +48,13 @@ class Nodes:
         needed = np.flatnonzero(wanted[row] | np.isnan(earlier[0])[node, known.channel])
         some, node_of, row = known.only(needed), node[needed], row[needed]
         miss_db = some.level_db - sources.heard_db(followed, row, some)
-        means = [
-            stations.means((node_of, some.channel), x, earlier[0].shape) for x in (some.level_db, miss_db)
-        ]
-        usual = Usual(xy_m, *np.where(np.isnan(earlier), means, earlier))
+        heard_db = [means((node_of, some.channel), x, earlier[0].shape) for x in (some.level_db, miss_db)]
+        usual = Usual(xy_m, *np.where(np.isnan(earlier), heard_db, earlier))
 
         timed, n = wanted[row] & (node_of < len(station_m)), len(station_m)
         cell = (np.cumsum(wanted) - 1)[row[timed]], node_of[timed], some.channel[timed]
         series_db = [
-            stations.means(cell, x[timed], (wanted.sum(), n, n_channels)) - mean_db[:n]
+            means(cell, x[timed], (wanted.sum(), n, n_channels)) - mean_db[:n]
             for x, mean_db in [(miss_db, usual.miss_db), (some.level_db, usual.level_db)]
         ]
         return cls(usual, followed, np.flatnonzero(wanted), np.stack(series_db, -1), node)
@@ -104,4 +103,4 @@ def _spots(known: Readings, station: np.ndarray, spot_m: float, first: int) -> t
     squares, spot = np.unique(np.floor(known.place_m[loose] / spot_m) @ [1, 1j], return_inverse=True)
     node = station.copy()
     node[loose] = first + spot
-    return node, np.stack([stations.means((spot,), x, squares.shape) for x in known.place_m[loose].T], 1)
+    return node, np.stack([means((spot,), x, squares.shape) for x in known.place_m[loose].T], 1)

@@ -4,6 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 
 from bandcast.errors import BandcastError, warn
 from bandcast.files import PathLike
@@ -12,6 +13,20 @@ from bandcast.maps import geography, observations
 
 _LONGEST_GAP_S = 60.0  # between fixes, unless the track is that sparse throughout
 _PARKED_DEG = 2e-4  # loggers write nothing while they stand still
+
+
+def placed(frame: pd.DataFrame, track: PathLike) -> pd.DataFrame:
+    """The readings with the positions at which they were taken, less those that the track misses."""
+    if not frame.attrs["utc"]:
+        raise BandcastError(
+            f"{frame.attrs['source']}: its times name no zone, and a GPX track is in UTC; "
+            "give the zone with --timezone."
+        )
+    frame.attrs["files"] = [*frame.attrs["files"], str(track)]
+    if frame.empty:
+        return frame
+    lat, lon = positions(track, frame["time"].to_numpy())
+    return frame.assign(lat=lat, lon=lon).dropna(subset="lat")
 
 
 def positions(path: PathLike, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,12 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from bandcast.maps.interface import Cells, Estimate, Training
+from bandcast.learn import scores
+from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.interpolation.samples import Samples
 from bandcast.maps.sources import stations
 from bandcast.maps.sources.family import MOST_SOURCES, Sources, origins
 
 _ASTRAY = 4.0  # times the expected squared error
+_MOST_WANDER = 0.25  # of a channel's variance; sources were of use up to 0.15 in simulated cities
 _LEAD_IN = 4  # slots that are heard before one that is judged
 
 
@@ -23,7 +25,7 @@ class CheckedSources:
         if np.count_nonzero(training.readings.place_fixed) < 3:
             return None
         sources = Sources.found(training, stations.find(training.readings), MOST_SOURCES)
-        return cls(sources) if len(sources.station_m) and sources.power_db.shape[1] > 1 else None
+        return cls(sources) if _any_switches(sources, training.readings) else None
 
     def estimate(self, samples: Samples, at: Cells) -> Estimate:
         """NaN where the last readings by the cell's time show something that was not fitted on."""
@@ -40,3 +42,21 @@ class CheckedSources:
             np.add.at(square, cell, ((judged.level_db - mean_db) / sd_db) ** 2)
         astray = (square > _ASTRAY * (count + 2))[row, at.channel] | (samples.site < 0).all()
         return Estimate(*np.where(astray, np.nan, np.array(self.sources.predict(known, at))))
+
+
+def _any_switches(sources: Sources, readings: Readings) -> bool:
+    """Whether the sources of some channel leave little but noise. Those that move about leave much more."""
+    found = np.flatnonzero(np.isfinite(sources.power_db[:, 1:]).any((1, 2)))
+    if not len(found):
+        return False
+    shape = sources.station_m, len(sources.noise_db)
+    level_db = stations.cube_db(stations.lately(readings, *shape), *shape)
+    for channel in found:
+        own_db = level_db[..., channel]
+        steps_db = abs(np.diff(own_db, axis=0))
+        steps_db = steps_db[~np.isnan(steps_db)]
+        noise = (np.median(steps_db) / 0.954) ** 2 if len(steps_db) else 0  # switches are too few to count
+        whole = scores.mean((own_db - scores.mean(own_db, 0)) ** 2)
+        if sources.noise_db[channel] ** 2 - noise < _MOST_WANDER * whole:
+            return True
+    return False

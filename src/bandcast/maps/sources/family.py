@@ -12,6 +12,7 @@ import numpy as np
 
 from bandcast import progress
 from bandcast.errors import BandcastError
+from bandcast.maps.arrays import groups, means, pieces
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.sources import runs, stations, switching
 from bandcast.maps.sources.fields import Fields
@@ -55,8 +56,8 @@ class Sources:
         readings, n_channels = training.readings, len(training.freq_hz)
         station_m = station_m[: len(station_m) * (len(station_m) >= _LEAST_STATIONS)]
         overall_db = readings.level_db.mean()
-        usual_db = stations.means((readings.channel,), readings.level_db, (n_channels,))
-        square = stations.means(
+        usual_db = means((readings.channel,), readings.level_db, (n_channels,))
+        square = means(
             (readings.channel,), (readings.level_db - usual_db[readings.channel]) ** 2, (n_channels,)
         )
         noise_db = np.sqrt(np.nan_to_num(square, nan=readings.level_db.var()) + 0.01)
@@ -118,7 +119,7 @@ class Sources:
         now = (row >= 0) & (lead == 0)
         on[now] = followed.on[row[now], channel[now]]
         ahead = np.flatnonzero((row >= 0) & (lead > 0) & (lead <= runs.FARTHEST))
-        for cells in _grouped(ahead, channel):
+        for cells in (ahead[rows] for rows in groups(channel[ahead])):
             index = channel[cells[0]]
             pairs, pair = np.unique(row[cells] * (runs.FARTHEST + 1) + lead[cells], return_inverse=True)
             for source in np.flatnonzero(self._present[index, 1:]):
@@ -212,9 +213,4 @@ def origins(heard: np.ndarray, slot: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def _pieces(at: Cells) -> list[np.ndarray]:
     """The cells, a few places at a time."""
     order = np.argsort(at.place, kind="stable")
-    return [order[start : start + _PIECE] for start in range(0, len(at), _PIECE)]
-
-
-def _grouped(cells: np.ndarray, by: np.ndarray) -> list[np.ndarray]:
-    cells = cells[np.argsort(by[cells], kind="stable")]
-    return np.split(cells, np.flatnonzero(np.diff(by[cells])) + 1) if len(cells) else []
+    return [order[part] for part in pieces(len(at), _PIECE)]

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from bandcast.maps.arrays import means
 from bandcast.maps.interface import Cells, Readings
 
 SAME_M = 1.0  # positions closer than this are one
@@ -43,13 +44,6 @@ def rows(readings: Readings) -> tuple[np.ndarray, np.ndarray]:
     """The slots that have a reading, and which of them each reading is in."""
     new = np.r_[True, np.diff(readings.slot) > 0][: len(readings)]
     return readings.slot[new], np.cumsum(new) - 1
-
-
-def means(cell: tuple[np.ndarray, ...], values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The mean of the values in each cell of an array, and NaN where there are none."""
-    flat = np.ravel_multi_index(cell, shape) if len(values) else np.zeros(0, int)
-    count, total = (np.bincount(flat, weights, np.prod(shape)) for weights in (None, values))
-    return (total / np.where(count, count, np.nan)).reshape(shape).astype(np.float32)
 
 
 def cube_db(readings: Readings, station_m: np.ndarray, n_channels: int) -> np.ndarray:
