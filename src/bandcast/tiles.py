@@ -62,11 +62,18 @@ def is_deferred(log: xr.DataArray) -> bool:
     return not log.variable._in_memory
 
 
+def loaded(log: xr.DataArray) -> xr.DataArray:
+    """`log` itself, whose levels are now in memory if they fit there."""
+    if is_deferred(log) and not is_large(log):
+        log.variable.load()
+    return log
+
+
 def derived(log: xr.DataArray, fetch: Fetch) -> xr.DataArray:
     """Like `log`, with the levels that `fetch` gives. They are worked out at once if they fit in memory."""
     made = xr.DataArray(deferred(fetch, log.shape), log.coords, log.dims, log.name, log.attrs)
     made.encoding[SHARED] = log.encoding.get(SHARED, False)
-    return made if is_large(log) else made.load()
+    return loaded(made)
 
 
 def run(index: np.ndarray) -> Any:
@@ -106,9 +113,7 @@ def grid(log: xr.DataArray) -> list[tuple[slice, slice]]:
 
 def levels(log: xr.DataArray, sweeps: Any = slice(None), bins: Any = slice(None)) -> np.ndarray:
     """Some of the levels, with infinities as unobserved. Do not write to them."""
-    if is_deferred(log) and not is_large(log):
-        log.variable.load()
-    values = log.variable[sweeps, bins].values
+    values = loaded(log).variable[sweeps, bins].values
     infinite = np.isinf(values)
     return np.where(infinite, np.float32(np.nan), values) if infinite.any() else values
 

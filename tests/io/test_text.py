@@ -116,7 +116,6 @@ def test_a_bad_cell_or_row_costs_only_itself(read):
     "text",
     [
         "",
-        "Gain,20\ntime,level\n2025-03-14T22:00:00,-70\n",
         "slot,channel\n11,3\n12,7\n",
         "0.5,3\n1.5,7\n",
         "0,-70\n1,-71\n2,-70\n",
@@ -128,6 +127,33 @@ def test_a_bad_cell_or_row_costs_only_itself(read):
 def test_other_formats_are_refused(read, text):
     with pytest.raises(BandcastError, match=r"scan.csv: it is (empty|in no format)"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Gain,20\ntime,level\n2025-03-14T22:00:00,-70\n", "none for the frequency"),
+        ("time,freq,reading\n2025-03-14T22:00:00,433920000,-70\n", "none for the level"),
+        ("time,freq,a (dBm),b (dBm)\n2025-03-14T22:00:00,433920000,-70,-71\n", "none for the level"),
+        ("Zeit,freq,level\n2025-03-14T22:00:00,433920000,-70\n", "none for the time"),
+        ("45730,0.916667,88000000,90000000,1000000,64,-40,-41\n" * 3, "45730, which may be a spreadsheet's"),
+        (
+            "Zeit;433000000;434000000\n45730,9167;-70;-71\n45730,9168;-70;-71\n",
+            "line 2 starts with 45730,9167",
+        ),
+        ("time,oops,434000000\n2025-03-14T22:00:00,1,0\n", "the heading 'oops' is not a frequency"),
+        ("time,,434000000\n1741989600,-70,-71\n", "the heading '' is not a frequency"),
+        ("time,4x3000000,434000000\n2025-03-14T22:00:00,1,0\n", "the heading '4x3000000' is not a frequency"),
+    ],
+)
+def test_a_table_that_nearly_fits_is_told_why(read, text, cause):
+    with pytest.raises(BandcastError, match=cause):
+        read(text)
+
+
+def test_a_lone_heading_in_dbm_is_the_level(read):
+    log = read("time;Frequency (MHz);Gain (dB);Pegel (dBm)\n2025-03-14T22:00:00;433,92;20;-70,5\n")
+    assert (log.item(), log.attrs["unit"], log["freq"].item()) == (-70.5, "dBm", 433.92e6)
 
 
 FIELDS = st.one_of(

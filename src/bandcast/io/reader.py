@@ -1,7 +1,7 @@
-"""The one opener. It tells the format by content."""
+"""The one opener: any files, folders or recordings as one spectrum."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Unpack
@@ -12,36 +12,16 @@ import xarray as xr
 from bandcast import cluster, progress, spectrum, tiles, units
 from bandcast.errors import BandcastError, check_count, warn
 from bandcast.files import PathLike, in_folder
+from bandcast.io import log_files
 from bandcast.io.assembly import clock, undated
 from bandcast.io.assembly.merge import merge
-from bandcast.io.assembly.mosaic import Mosaic, Patch
 from bandcast.io.assembly.scratch import Scratch
 from bandcast.io.formats import (
-    binary_log,
-    cef,
-    fftw_matrix,
-    fftw_text,
-    long,
-    matrix,
-    netcdf,
-    rf_explorer,
-    sweep_log,
-    trace,
-    wide,
     zarr_store,
 )
-from bandcast.io.formats.trace_folder import Run
 from bandcast.io.recordings import Reading, Samples, is_recording, open_recording
 from bandcast.io.selection import Selection
-from bandcast.io.source import Source, sources
 from bandcast.recording import Recording
-
-# A format is a module with read(source, timezone), which gives None for another format's file.
-# Those with a signature come first. Traces and matrices, which have none and take options, come after all.
-FORMATS = (netcdf, fftw_matrix, binary_log, fftw_text, rf_explorer, cef, sweep_log, wide, long)
-_UNKNOWN = (
-    "in no format that bandcast reads (text as UTF-8); a bare matrix needs --freqs, and raw IQ --datatype"
-)
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -53,16 +33,26 @@ def read(
     band: units.Range | None = None,
     **reading: Unpack[Reading],
 ) -> xr.DataArray:
-    """One or more logs, plain or compressed, a folder of them, or IQ recordings, as one spectrum.
+    """Read logs, folders of them or IQ recordings as one spectrum. The content tells the format.
 
-    `start`, `stop` and `band_hz` (or `band`) select a part. The first two are times, or durations such as
-    "90s" from the beginning and "-2h" from the end. The levels of a Zarr store or of a large log stay on disk
-    until they are used.
-    Times without a zone stay as the receiver's clock showed them. Name that clock's `timezone`, such as
-    "Europe/Berlin", to get UTC. Whatever is skipped or repaired raises a `BandcastWarning`.
-    `freqs_hz` says that the file is a bare matrix, and gives its first and last frequency, or all of them.
-    `recorded` and `sweep_s` date the sweeps of files without times. `channel` picks one of several traces.
-    The other options are those of `open_recording`, and only recordings take them.
+    Args:
+        paths: A file (plain or compressed), a folder, a Zarr store, a list of these, or a `Recording`.
+        band_hz: The frequencies to keep, as "88M:108M" or a pair in Hz.
+        band: Another name for `band_hz`.
+        start, stop: The part to keep: times, or durations such as "90s" from the beginning and "-2h" from
+            the end.
+        timezone: The zone of the receiver's clock, such as "Europe/Berlin", to get UTC. Without it, times
+            that name no zone stay as they are.
+        freqs_hz: Says that the file is a bare matrix, and gives its first and last frequency, or all.
+        recorded, sweep_s: When a file without times began, and the seconds from one sweep to the next.
+        channel: Which of several traces or IQ channels to read, from 0.
+        rate_hz, center_hz, datatype: For IQ only; see `open_recording`.
+
+    Returns:
+        Levels in dB as float32 over `time` and `freq` (bin centres in Hz), with NaN where nothing was
+        observed. Those of a Zarr store or a large log stay on disk until they are used.
+
+    Whatever is skipped or repaired raises a `BandcastWarning`.
     """
     return opened(paths, band if band_hz is None else band_hz, reading)
 
@@ -73,7 +63,7 @@ def opened(
     """Given a folder `shared` with a cluster, its workers read the files and leave the levels there."""
     if unknown := reading.keys() - Reading.__optional_keys__:
         raise TypeError(f"unexpected keyword argument '{unknown.pop()}'")
-    clock.zone(reading.get("timezone"))
+    zone = clock.zone(reading.get("timezone"))
     check_count("channel", reading.get("channel") or 0, least=0)
     selection = Selection.asked(reading, band_hz)
     if isinstance(paths, Recording | np.ndarray) and is_recording(paths):
@@ -90,123 +80,46 @@ def opened(
     whole: Reading = reading | {"start": None, "stop": None}
     recordings = [_read_recording(file, whole) for (file, _), is_iq in zip(found, iq, strict=True) if is_iq]
     files = [own for own, is_iq in zip(found, iq, strict=True) if not is_iq]
-    logs, skipped = [], []
-    with progress.task("Reading", len(files)) as advance:
-        tasks = ((file.absolute(), reading, selection, Scratch(shared), file != path) for file, path in files)
-        for parts, others in (
-            cluster.spread(_read_file, tasks) if shared else _read_files(files, reading, selection)
-        ):
-            logs += parts
-            skipped += others
-            advance()
+    logs, skipped = _read_logs(files, reading, selection, shared)
     if not logs and not recordings:
         raise BandcastError(f"{named[0]}: this folder holds no log that bandcast reads.")
     for name in skipped:
         warn(f"{name}: skipped it, since it is not a log.")
     if logs:
         recorded = None if recordings else reading.get("recorded")
-        logs = undated.timed(logs, recorded, reading.get("sweep_s"), clock.zone(reading.get("timezone")))
+        logs = undated.timed(logs, recorded, reading.get("sweep_s"), zone)
     log = merge(logs + recordings)
-    if files and not recordings and all(zarr_store.is_store(file) for file, _ in files):
-        log = selection.of(log)
-    elif shared:
-        log = _told_if_occupancy(selection.of(log))
-    else:
-        # An idle part of a table of 0 and 1 no longer shows what it is.
-        part = selection.of(log if tiles.is_deferred(log) else _told_if_occupancy(log))
-        part = part.copy() if part.size < log.size else part  # or it would hold on to the whole
-        return _told_if_occupancy(
-            part.load() if tiles.is_deferred(part) and not tiles.is_large(part) else part
-        )
+    stores = not recordings and all(zarr_store.is_store(file) for file, _ in files)
+    if not stores and not shared:
+        return _selected(log, selection)
+    log = selection.of(log) if stores else _told_if_occupancy(selection.of(log))
     log.encoding[tiles.SHARED] = True
     return log
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir() or zarr_store.is_store(path):
-        return [path]
-    return in_folder(path)
-
-
-def listed(paths: Paths) -> list[Path]:
-    several = isinstance(paths, Iterable) and not isinstance(paths, str | xr.DataArray)
-    names: list = list(paths) if several else [paths]  # type: ignore[arg-type]
-    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
-        raise BandcastError("Name a log to read, or a list of them.")
-    return [Path(name).expanduser() if str(name).startswith("~/") else Path(name) for name in names]
-
-
-def _read_recording(source: Samples, reading: Reading) -> xr.DataArray:
-    from bandcast.io.iq import spectra  # the STFT is slow to load
-
-    return spectra.of(open_recording(source, **reading))
-
-
-def _read_files(
-    files: list[tuple[Path, Path]], reading: Reading, selection: Selection
-) -> Iterator[tuple[list[xr.DataArray], list[str]]]:
-    """`_read_file` for each file, and the path that named it. Traces that are alike come as one log."""
-    scratch = Scratch()
-    run: Run | None = None
-    for number, (file, path) in enumerate(files, 1):
-        parts: list[xr.DataArray] = []
-        others: list[str] = []
-        if not (run and run.takes(file)):
-            ended = [_put_away(run.log(), scratch)] if run else []
-            run = None
-            parts, others = _read_file(file, reading, selection, scratch, file != path)
-            if number < len(files) and [(len(one), one.format[-5:]) for one in parts] == [(1, "trace")]:
-                run = Run(parts.pop().load(), file)
-            parts = ended + parts
-        if run and number == len(files):
-            parts.append(_put_away(run.log(), scratch))
-        yield parts, others
-
-
-def _read_file(
-    path: Path, reading: Reading, selection: Selection, scratch: Scratch, in_a_folder: bool
+def _read_logs(
+    files: list[tuple[Path, Path]], reading: Reading, selection: Selection, shared: Path | None
 ) -> tuple[list[xr.DataArray], list[str]]:
-    """The logs in a file, and the names of whatever else it holds."""
-    if path.is_dir():
-        return [netcdf.in_zone(str(path), zarr_store.read(path), clock.zone(reading.get("timezone")))], []
-    parts, others, empty = [], [], True
-    for source in sources(path):
-        source.selection, source.scratch = selection, scratch
-        if (log := _read_source(source, reading)) is not None:
-            log.attrs.setdefault("source", source.name)
-            if log.attrs["format"].startswith("wide") and np.array_equal(
-                log["time"], undated.nominal(len(log))
-            ):
-                log.attrs["nominal_time"] = (
-                    1  # a table cannot say so, but these are the times that were made up
-                )
-            parts.append(_put_away(log, scratch))
-        else:
-            others.append(source.name)
-            empty &= not source.head().strip()
-    if not parts and not in_a_folder:
-        raise BandcastError(f"{path}: it is {'empty' if empty else _UNKNOWN}.")
-    return parts, others
+    """The logs in each file, and the names of what is no log. With each file comes the path that named it."""
+    tasks = ((file.absolute(), reading, selection, Scratch(shared), file != path) for file, path in files)
+    each = (
+        cluster.spread(log_files.read_one, tasks) if shared else log_files.read_all(files, reading, selection)
+    )
+    logs, skipped = [], []
+    with progress.task("Reading", len(files)) as advance:
+        for parts, others in each:
+            logs += parts
+            skipped += others
+            advance()
+    return logs, skipped
 
 
-def _put_away(log: xr.DataArray, scratch: Scratch) -> xr.DataArray:
-    """Many files that each fit in memory may not do so together."""
-    if tiles.is_deferred(log) or isinstance(levels := scratch.kept(log.variable.data), np.ndarray):
-        return log
-    laid = Mosaic(log.attrs["source"], [Patch(levels, *map(range, log.shape))])  # type: ignore[arg-type]
-    return xr.DataArray(tiles.deferred(laid, log.shape), log.coords, log.dims, log.name, log.attrs)
-
-
-def _read_source(source: Source, reading: Reading) -> xr.DataArray | None:
-    zone, freqs_hz = clock.zone(reading.get("timezone")), reading.get("freqs_hz")
-    if freqs_hz is not None or matrix.is_npy(source):
-        return matrix.read(source, freqs_hz, zone)
-    for module in FORMATS:
-        if (log := module.read(source, zone)) is not None:
-            if reading.get("channel"):
-                raise BandcastError(f"{source.name}: it has only one channel; drop --channel.")
-            return log
-    return trace.read(source, reading.get("channel"))
+def _selected(log: xr.DataArray, selection: Selection) -> xr.DataArray:
+    """The part that was asked for, in memory if it fits."""
+    # An idle part of a table of 0 and 1 no longer shows what it is.
+    part = selection.of(log if tiles.is_deferred(log) else _told_if_occupancy(log))
+    part = part.copy() if part.size < log.size else part  # or it would hold on to the whole
+    return _told_if_occupancy(tiles.loaded(part))
 
 
 def _told_if_occupancy(log: xr.DataArray) -> xr.DataArray:
@@ -220,3 +133,24 @@ def _told_if_occupancy(log: xr.DataArray) -> xr.DataArray:
             return log
         busy |= bool((some == 1).any())
     return log.assign_attrs(unit=spectrum.BUSY) if busy else log
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir() or zarr_store.is_store(path):
+        return [path]
+    return in_folder(path)
+
+
+def listed(paths: Paths) -> list[Path]:
+    """One path or several, as a list."""
+    several = isinstance(paths, Iterable) and not isinstance(paths, str | xr.DataArray)
+    names: list = list(paths) if several else [paths]  # type: ignore[arg-type]
+    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+        raise BandcastError("Name a log to read, or a list of them.")
+    return [Path(name).expanduser() if str(name).startswith("~/") else Path(name) for name in names]
+
+
+def _read_recording(source: Samples, reading: Reading) -> xr.DataArray:
+    from bandcast.io.iq import spectra  # the STFT is slow to load
+
+    return spectra.of(open_recording(source, **reading))

@@ -11,7 +11,7 @@ import numpy as np
 
 from bandcast import units
 from bandcast.errors import BandcastError
-from bandcast.io.iq.names import parse_time
+from bandcast.io.parsing import stamps
 from bandcast.recording import Recording
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class Selection:
             if self.timezone and utc and not parsed[1]:
                 from bandcast.io.assembly import clock
 
-                return int(clock.to_utc(np.array(parsed[:1]), clock.zone(self.timezone))[0])  # type: ignore[arg-type]
+                return int(clock.to_utc(np.array(parsed[:1]), self.timezone)[0])
             return parsed[0]
 
         return [
@@ -135,7 +135,7 @@ def _parsed(end: Any) -> float | tuple[int, bool]:
         if isinstance(end, str) and not re.match(r"\d{4}-|\d{8}(T|$)", end):
             seconds = 0.0 if end == "0" else min(units.parse_s(end.strip().lstrip("+-")), 1e10)
             return -seconds if end.strip().startswith("-") else seconds
-        time, utc = parse_time(end)
+        time, utc = stamps.parse_iso(end)
     except BandcastError:
         raise BandcastError(
             f"'{end}' is not a time such as 2025-06-01T12:00, nor a duration such as 90s or -2h."

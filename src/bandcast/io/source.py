@@ -40,7 +40,6 @@ class Source:
         self.name, self.stored_bytes, self.path = name, stored_bytes, path
         self.cut_short = False
         self.selection = Selection()  # levels outside it need not be kept
-        self.lines_left_out = 0  # after the header, if this is one piece of a table
         self.opening: list[str] | None = None  # kept here by `text.opening`, which each format calls
         self._chunks = self._read(stream, packed)
         self._ahead = [next(self._chunks, b"")]

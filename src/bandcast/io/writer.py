@@ -12,14 +12,14 @@ from bandcast import cluster, files, progress, spectrum
 from bandcast.errors import BandcastError
 from bandcast.files import PathLike
 from bandcast.io import corrections
-from bandcast.io.formats import netcdf, wide, workbench, zarr_store
+from bandcast.io.formats import netcdf, wide_writer, workbench, zarr_store
 from bandcast.io.reader import Paths, listed, opened
 from bandcast.io.recordings import Reading
 
 _WRITERS = {
-    ".csv": wide.write,
-    ".csv.gz": wide.write,
-    ".parquet": wide.write_parquet,
+    ".csv": wide_writer.write_csv,
+    ".csv.gz": wide_writer.write_csv,
+    ".parquet": wide_writer.write_parquet,
     ".nc": netcdf.write,
     ".zarr": zarr_store.write,
 }

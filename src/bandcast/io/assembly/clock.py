@@ -54,13 +54,11 @@ def settle(
     return spread(ns).view("M8[ns]"), order, "UTC" if timezone or utc.any() else "local"
 
 
-def to_utc(local_ns: np.ndarray, timezone: ZoneInfo) -> np.ndarray:
+def to_utc(local_ns: np.ndarray, timezone: ZoneInfo | str) -> np.ndarray:
     """In the hour that repeats, the order of the times tells the first pass from the second."""
-    local = pd.DatetimeIndex(local_ns.view("M8[ns]"))
+    local, own = pd.DatetimeIndex(local_ns.view("M8[ns]")), zone(str(timezone))
     readings = [
-        local.tz_localize(
-            timezone, ambiguous=np.full(local.size, summer), nonexistent=pd.Timedelta("1h")
-        ).asi8
+        local.tz_localize(own, ambiguous=np.full(local.size, summer), nonexistent=pd.Timedelta("1h")).asi8
         for summer in (True, False)
     ]
     first, second = np.minimum(*readings), np.maximum(*readings)

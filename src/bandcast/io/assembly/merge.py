@@ -53,7 +53,7 @@ def merge(parts: list[xr.DataArray]) -> xr.DataArray:
         hop = pd.factorize(hop)[0]
     levels = tiles.deferred(laid, (ns.size, freq_hz.size))
     log = spectrum.build(levels, time=ns.view("M8[ns]"), freq_hz=freq_hz, hop=hop, **attrs)
-    return log if any(map(tiles.is_deferred, parts)) or tiles.is_large(log) else log.load()
+    return log if any(map(tiles.is_deferred, parts)) else tiles.loaded(log)
 
 
 def _clashing(

@@ -9,7 +9,6 @@ import xarray as xr
 from bandcast import units
 from bandcast.errors import BandcastError, warn
 from bandcast.io.assembly import clock
-from bandcast.io.iq.names import parse_time
 from bandcast.io.parsing import stamps
 
 _NOTE = "_stamp"
@@ -66,7 +65,7 @@ def timed(
     step_s = 1.0 if sweep_s is None else units.parse_s(sweep_s) if isinstance(sweep_s, str) else sweep_s
     if not (step_s >= 1e-9 and step_s * sum(counts) < 1e9):
         raise BandcastError(f"{bare[0].source}: the sweep time cannot be {sweep_s}.")
-    first, utc = (np.datetime64(0, "ns"), False) if recorded is None else parse_time(recorded)
+    first, utc = (np.datetime64(0, "ns"), False) if recorded is None else stamps.parse_iso(recorded)
     if zone and recorded is not None and not utc:
         first, utc = clock.to_utc(np.array([first]).view(np.int64), zone).view("M8[ns]")[0], True
     time = first + np.round(np.arange(sum(counts)) * (step_s * 1e9)).astype("m8[ns]")

@@ -10,8 +10,7 @@ import xarray as xr
 from bandcast.errors import BandcastError, warn
 from bandcast.io import limits
 from bandcast.io.assembly import pieces, sweep_rows
-from bandcast.io.formats.long import unit_of
-from bandcast.io.parsing import lines, rows, stamps, text
+from bandcast.io.parsing import level_units, lines, rows, stamps, text
 from bandcast.io.source import Source
 
 NAME = "ITU-R SM.1809 CEF"
@@ -34,7 +33,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     )
     if not stamps.is_stamp(date := keys.get("date", "")[:24]):
         raise BandcastError(f"{name}: its Date, {date!r}, is not a date such as 2025-01-31.")
-    units = {unit_of(unit) for unit in keys.get("levelunits", "").split(";")}
+    units = {level_units.named(unit) for unit in keys.get("levelunits", "").split(";")}
     if len(units) > 1:
         warn(f"{name}: its bands have different units ({keys['levelunits'][:40]}); levels stay as written.")
     attrs = {"unit": units.pop() if len(units) == 1 else "dB", "format": NAME, **_place(keys)}

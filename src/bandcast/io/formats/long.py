@@ -1,8 +1,9 @@
 """The long table: a time, a frequency and a level on each row, as text or Parquet."""
 
-import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, pairwise
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,17 +16,12 @@ from bandcast.io import limits, tables
 from bandcast.io.assembly import pieces
 from bandcast.io.assembly.merge import merge
 from bandcast.io.assembly.pieces import Piece
-from bandcast.io.parsing import stamps
+from bandcast.io.parsing import level_units, stamps
 from bandcast.io.source import Source
 from bandcast.io.tables import Column, parquet
+from bandcast.io.tables.columns import FREQUENCY, LEVEL
 
-FREQUENCY = Column("hz", "frequency, f, center frequency, centre frequency, center freq, center, centre")
-LEVEL = Column(
-    "number",
-    "level, amplitude, rssi, dbm, db, dbfs, pwr, psd, signal, magnitude, value, busy, occupied, occupancy",
-    blanks=True,
-)
-_COLUMNS = {
+COLUMNS = {
     "time": Column("time", "timestamp, datetime, date, utc, epoch, t", elapsed=True),
     "freq_hz": FREQUENCY,
     "power_db": LEVEL,
@@ -34,18 +30,41 @@ _COLUMNS = {
 }
 
 
+class _Laid(NamedTuple):
+    """A batch of rows as sweeps."""
+
+    power_db: np.ndarray
+    freq_hz: np.ndarray
+    start: np.ndarray  # each sweep's first row
+    last: np.ndarray | slice  # the rows of the last sweep, unless they were resorted
+    resorted: bool
+
+
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
-    if not tables.has(source, _COLUMNS):
+    if not (columns := _columns(source)):
         return None
     kind = "long table" + " (Parquet)" * parquet.is_parquet(source)
     zone = timezone.key if timezone else None
-    batches = tables.batches(source, _COLUMNS, 2 * tiles.MEMORY_CELLS, timezone=zone, logged=True)
+    batches = tables.batches(source, columns, 2 * tiles.MEMORY_CELLS, timezone=zone, logged=True)
     found = list(pieces.kept(source, _pieces(source.name, batches)))
     resorted = [piece.attrs.pop("resorted") for piece in found]
     alike = all(np.isin(one.freq_hz, other.freq_hz).mean() > 0.5 for one, other in pairwise(found))
     # Unless the rows are in order of time, each piece may hold a part of any sweep.
     groups = [found] if alike and not any(resorted) else [[piece] for piece in found]
     return merge([pieces.joined(source.name, own, None, format=kind, source=source.name) for own in groups])
+
+
+def _columns(source: Source) -> dict[str, Column] | None:
+    """What to read, if it is a long table. A lone heading in dBm or dBuV is the level, in any language."""
+    header = tables.header_of(source, COLUMNS)
+    if not header or not {"time", "freq_hz"} <= header.places.keys():
+        return None
+    if "power_db" in header.places:
+        return COLUMNS
+    levels = [heading for heading in header.headings if level_units.named(heading) != "dB"]
+    if len(levels) != 1:
+        return None
+    return COLUMNS | {"power_db": replace(LEVEL, aliases=levels[0].replace(",", ""))}
 
 
 def _pieces(name: str, batches: Iterable[tables.Table]) -> Iterator[Piece]:
@@ -55,42 +74,55 @@ def _pieces(name: str, batches: Iterable[tables.Table]) -> Iterator[Piece]:
     for table, following in pairwise(chain(batches, [None])):
         assert table is not None
         first = first or {key: table[key][:1].copy() for key in ("site", "lat") if key in table}
-        several = "site" in table and (table["site"] != first["site"][0]).any()
-        if several or (
-            "lat" in table
-            and np.ptp(np.nan_to_num(np.r_[first["lat"], table["lat"]], nan=first["lat"][0])) > 1e-3
-        ):
-            raise BandcastError(
-                f"{name}: it holds readings from several places, which is for `bandcast map`."
-            )
+        _check_one_place(table, first)
         held = [table["time"].view(np.int64), table["freq_hz"], table["power_db"], table.line]
         held = held if waiting is None else list(map(np.concatenate, zip(waiting, held, strict=True)))
-        column, freq_hz = pd.factorize(held[1], sort=True)
-        order = _by_time(held[0], column)
-        ns, column, levels, line = held[0][order], column[order], held[2][order], held[3][order]
-        sweep = _sweeps(ns, column, freq_hz.size)
-        limits.check_shape(name, n_sweeps := int(sweep.max()) + 1, freq_hz.size)
-        start = np.empty(n_sweeps, int)
-        start[sweep[::-1]] = np.arange(sweep.size)[::-1]
-        power_db = np.full((n_sweeps, freq_hz.size), np.nan, np.float32)
-        power_db[sweep, column] = levels
-        waiting, resorted = None, not isinstance(order, slice)
-        if following is not None and not resorted:
-            waiting, start = [values[sweep == n_sweeps - 1] for values in held], start[:-1]
+        laid = _as_listed(*held[:3]) or _sorted_out(name, *held[:3])
+        waiting, start = None, laid.start
+        if following is not None and not laid.resorted:
+            waiting, start = [values[laid.last].copy() for values in held], start[:-1]
         if start.size:
-            times = stamps.Times(ns[start], np.full(start.size, table.utc))
-            attrs = {"unit": level_unit(table), "resorted": resorted}
-            yield Piece(power_db[: start.size], freq_hz, line[start] - 1, times, attrs=attrs)
+            times = stamps.Times(held[0][start], np.full(start.size, table.utc))
+            attrs = {"unit": table.level_unit(), "resorted": laid.resorted}
+            yield Piece(laid.power_db[: start.size], laid.freq_hz, held[3][start] - 1, times, attrs=attrs)
 
 
-def level_unit(table: tables.Table) -> str:
-    return unit_of(f"{table.headings['power_db']} {table.units['power_db']}")
+def _check_one_place(table: tables.Table, first: dict[str, np.ndarray]) -> None:
+    several = "site" in table and (table["site"] != first["site"][0]).any()
+    if "lat" in table:
+        several |= np.ptp(np.nan_to_num(np.r_[first["lat"], table["lat"]], nan=first["lat"][0])) > 1e-3
+    if several:
+        raise BandcastError(
+            f"{table.name}: it holds readings from several places, which is for `bandcast map`."
+        )
 
 
-def unit_of(heading: str) -> str:
-    """The calibrated unit that a heading names, or else dB."""
-    match = re.search(r"db(?:[ (](?!m))?(m|[uµμ]v/m|[uµμ]v)(?![a-z/])", heading.lower())
-    return "dB" + match[1].replace("v", "V").translate(str.maketrans("µμ", "uu")) if match else "dB"
+def _as_listed(ns: np.ndarray, freq_hz: np.ndarray, levels: np.ndarray) -> _Laid | None:
+    """The quick way, for the usual table: each later time lists the same rising frequencies."""
+    later = ns[1:] > ns[:-1]
+    if not later.any() or np.count_nonzero(ns[1:] != ns[:-1]) != np.count_nonzero(later):
+        return None
+    n_bins = int(later.argmax()) + 1
+    start = np.arange(0, ns.size, n_bins)
+    even = np.count_nonzero(later) == start.size - 1 and later[start[1:] - 1].all()
+    if not (even and (np.diff(freq_hz[:n_bins]) > 0).all() and (freq_hz[n_bins:] == freq_hz[:-n_bins]).all()):
+        return None
+    power_db = np.empty((start.size, n_bins), np.float32)
+    power_db[-1] = np.nan
+    power_db.reshape(-1)[: levels.size] = levels
+    return _Laid(power_db, freq_hz[:n_bins].copy(), start, slice(start[-1], None), False)
+
+
+def _sorted_out(name: str, ns: np.ndarray, freq_hz: np.ndarray, levels: np.ndarray) -> _Laid:
+    column, axis_hz = pd.factorize(freq_hz, sort=True)
+    order = _by_time(ns, column)
+    sweep = _sweeps(ns[order], column[order], axis_hz.size)
+    limits.check_shape(name, n_sweeps := int(sweep.max()) + 1, axis_hz.size)
+    start = np.empty(n_sweeps, int)
+    start[sweep[::-1]] = np.arange(sweep.size)[order][::-1]
+    power_db = np.full((n_sweeps, axis_hz.size), np.nan, np.float32)
+    power_db[sweep, column[order]] = levels[order]
+    return _Laid(power_db, axis_hz, start, sweep == n_sweeps - 1, not isinstance(order, slice))
 
 
 def _by_time(ns: np.ndarray, column: np.ndarray) -> np.ndarray | slice:
@@ -107,9 +139,7 @@ def _sweeps(ns: np.ndarray, column: np.ndarray, n_bins: int) -> np.ndarray:
     """The sweep of each row: those that share a time, or one pass of a scanner that stamps each reading."""
     new = np.r_[True, ns[1:] != ns[:-1]]
     restarts = np.r_[True, column[1:] <= column[:-1]]
-    if ns.size <= 0.5 * n_bins * np.count_nonzero(new) and ns.size >= 0.75 * n_bins * np.count_nonzero(
-        restarts
-    ):
+    if 0.75 * np.count_nonzero(restarts) <= ns.size / n_bins <= 0.5 * np.count_nonzero(new):
         return np.cumsum(restarts) - 1
     sweep = np.cumsum(new) - 1
     if (restarts & ~new).any():

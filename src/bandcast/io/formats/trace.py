@@ -11,10 +11,11 @@ from bandcast.errors import BandcastError, warn
 from bandcast.io import limits, tables
 from bandcast.io.assembly import undated
 from bandcast.io.formats import trace_start
-from bandcast.io.formats.long import FREQUENCY, LEVEL, level_unit, unit_of
-from bandcast.io.parsing import skipped, text
+from bandcast.io.parsing import level_units, skipped, text
 from bandcast.io.source import Source
-from bandcast.io.tables import columns, parquet
+from bandcast.io.tables import parquet
+from bandcast.io.tables.cells import CellError, in_unit, quantities
+from bandcast.io.tables.columns import BARE_FROM_HZ, FREQUENCY, LEVEL
 
 BLANK_BELOW_DB = -800  # analysers fill a trace that is off with -1000 or -2147.48
 _MOST_WHOLE_MHZ = 20_000
@@ -33,7 +34,7 @@ def read(source: Source, channel: int | None = None) -> xr.DataArray | None:
         if not tables.has(source, wanted):
             return None
         table = tables.read(source, wanted)
-        unit = level_unit(table)
+        unit = table.level_unit()
         return _sweeps(name, table["freq_hz"], table["power_db"], unit=unit, format="Parquet trace")
     if not (start := trace_start.find(opening := _with_points(text.opening(source)))):
         return None
@@ -51,8 +52,8 @@ def read(source: Source, channel: int | None = None) -> xr.DataArray | None:
         warn(f"{name}: skipped line {line[stray][0] + 1}, whose frequency is out of line with the others.")
     chosen = _chosen(name, traces, channel)
     heading, y_unit = start.headings[1 + chosen], _Y_UNIT.search(start.notes)
-    levels, unit = columns.in_db(traces[chosen], f"({y_unit[1]})" if y_unit else heading)
-    unit = unit or unit_of(f"{heading} {y_unit[1] if y_unit else opening[start.line]}")
+    levels, unit = level_units.in_db(traces[chosen], f"({y_unit[1]})" if y_unit else heading)
+    unit = unit or level_units.named(f"{heading} {y_unit[1] if y_unit else opening[start.line]}")
     points = re.search(r"(?:number of|num) points\W+(\d{1,9})", start.notes, re.IGNORECASE)
     if points and int(points[1]) > line.size:
         warn(f"{name}: it has only {line.size:,} of the {int(points[1]):,} points that it announces.")
@@ -70,13 +71,13 @@ def _with_points(lines: list[str]) -> list[str]:
 
 def _without_unit(name: str, freq_hz: np.ndarray, start: trace_start.Start) -> np.ndarray:
     """Tools that write no header write MHz with decimals, whole Hz, or whole kHz before a semicolon."""
-    small, whole = freq_hz.max() < columns.BARE_FROM_HZ, (freq_hz % 1 == 0).all()
+    small, whole = freq_hz.max() < BARE_FROM_HZ, (freq_hz % 1 == 0).all()
     maybe_hz = small and whole and freq_hz.max() > _MOST_WHOLE_MHZ
     maybe_khz = not small and whole and start.separator == ";" and freq_hz.max() < _MOST_KHZ
     if (small and start.headings[0]) or maybe_hz or maybe_khz:
         likely = "kHz" if maybe_khz else "Hz" if maybe_hz else "MHz"
         raise BandcastError(f"{name}: {freq_hz[0]:g} needs a unit; head the column 'Frequency ({likely})'.")
-    return columns.in_unit(freq_hz, "hz", "mhz") if small else freq_hz
+    return in_unit(freq_hz, "hz", "mhz") if small else freq_hz
 
 
 def _points(
@@ -98,7 +99,7 @@ def _points(
         if plain and plain[0].strip():
             values = np.loadtxt(plain, comments=None, ndmin=2).T
             if values.shape == (start.width, len(plain)) and (np.abs(values) < 1e38).all():
-                freq_hz = columns.in_unit(values[start.places[0]], "hz", unit)
+                freq_hz = in_unit(values[start.places[0]], "hz", unit)
                 return start.line + np.arange(len(plain)), freq_hz, False, values[start.places[1:]]
     points, at, others = [], [], []
     for index, line in enumerate(lines[start.line :], start.line):
@@ -113,9 +114,9 @@ def _points(
     skipped.report(source.name, len(at), {"is not a frequency and a level": np.array(others, int)})
     first, *rest = map(list, zip(*points, strict=True))
     try:
-        freq_hz, own_unit = columns.quantities(first, "hz", unit, start.separator)
-        traces = [columns.quantities(own, "number", "", start.separator)[0] for own in rest]
-    except columns.CellError as error:
+        freq_hz, own_unit = quantities(first, "hz", unit, start.separator)
+        traces = [quantities(own, "number", "", start.separator)[0] for own in rest]
+    except CellError as error:
         raise BandcastError(f"{source.name}: on line {at[error.args[0]] + 1}, {error.args[1]}.") from None
     return np.array(at), freq_hz, bool(own_unit.any()), np.array(traces)
 

@@ -53,7 +53,7 @@ class Run:
         if not alike or len(cells) != 2 * self._n_bins or cells[::2] != self._freqs:
             return None
         try:
-            levels_db = np.array(list(map(float, cells[1::2])))
+            levels_db = np.fromiter(map(float, cells[1::2]), float, self._n_bins)
         except ValueError:
             return None
         return levels_db.astype(np.float32) if np.abs(levels_db).max() < -trace.BLANK_BELOW_DB else None
@@ -68,7 +68,8 @@ def _content(path: Path) -> bytes:
 
 
 def _marks(body: bytes) -> list[int]:
-    return [body.count(mark) for mark in b",;\n"]
+    chars = np.frombuffer(body, np.uint8)
+    return [int(np.count_nonzero(chars == mark)) for mark in b",;\n"]
 
 
 def _rising(cells: list[bytes]) -> bool:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandcast.io.formats.long import FREQUENCY
 from bandcast.io.parsing import text
-from bandcast.io.tables import columns, header
+from bandcast.io.tables import header
+from bandcast.io.tables.cells import quantity
+from bandcast.io.tables.columns import BARE_FROM_HZ, FREQUENCY
 
 _NUMBER = re.compile(
     r"[-+−]?(?:\d{1,3}(?:\s\d{3})+|\.?\d)[\d.,']*(?:e[-+]?\d+)?(?:\s*(?:[kmg]?hz|[kmg]|db\w*))?",
@@ -94,17 +95,13 @@ def _is_spoilt(line: str, separator: str) -> bool:
 
 def _looks_like_one(points: list[list[str]], titled: bool) -> bool:
     """Without a header: frequencies that run one way and are no row numbers, and levels, not labels."""
-    pairs = [
-        [columns.quantity(row[0], "hz")[0], columns.quantity(row[1], "number")[0]]
-        for row in points
-        if is_point(row)
-    ]
+    pairs = [[quantity(row[0], "hz")[0], quantity(row[1], "number")[0]] for row in points if is_point(row)]
     freq_hz, levels = np.array([pair for pair in pairs if np.isfinite(pair[0])], float).reshape(-1, 2).T
     if freq_hz.size < max(2, len(points) / 2) or len(points[0]) > 1 + _MOST_TRACES or freq_hz.min() < 0:
         return False
     steps = np.diff(freq_hz)
     counted = freq_hz[0] <= 1 and (steps == 1).all()
-    labels = ((levels >= 0) & (levels == levels.round())).all() and freq_hz.max() < columns.BARE_FROM_HZ
+    labels = ((levels >= 0) & (levels == levels.round())).all() and freq_hz.max() < BARE_FROM_HZ
     epoch = 1e9 < freq_hz[0] < 2.2e9 and np.median(np.abs(steps)) <= 60
     if epoch or (titled and not (levels < 0).any()):  # the title may be the header of another table
         return False

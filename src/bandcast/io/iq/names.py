@@ -1,14 +1,13 @@
 """What recorders write into file names: the centre, the rate and the start."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from bandcast import units
-from bandcast.errors import BandcastError
 
 _GQRX = r"gqrx_\d{8}_\d{6}_(\d+)_(\d+)_fc"
 _STAMPS = {
@@ -64,15 +63,3 @@ def _start(stem: str) -> tuple[np.datetime64 | None, bool]:
             if 1970 <= time.year < 2200:
                 return np.datetime64(time, "ns"), bool(match[2])
     return None, False
-
-
-def parse_time(time: object) -> tuple[np.datetime64, bool]:
-    """An ISO 8601 time, and whether it names its zone and so has become UTC."""
-    try:
-        parsed = datetime.fromisoformat(str(time))
-        if not 1900 < parsed.year < 2200:
-            raise ValueError
-    except ValueError:
-        raise BandcastError(f"'{time}' is not a time; write it like 2025-06-01T12:00:00Z.") from None
-    plain = parsed.astimezone(UTC).replace(tzinfo=None) if parsed.tzinfo else parsed
-    return np.datetime64(plain, "ns"), bool(parsed.tzinfo)

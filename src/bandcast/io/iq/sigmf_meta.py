@@ -17,6 +17,7 @@ from bandcast.errors import BandcastError, warn
 from bandcast.io import limits
 from bandcast.io.iq import names, raw
 from bandcast.io.iq.stored import Capture, Encoding, Stored
+from bandcast.io.parsing import stamps
 
 META, DATA = sigmf.SIGMF_METADATA_EXT, sigmf.SIGMF_DATASET_EXT
 _GLOBAL_KEYS = ("sample_rate", "num_channels", "offset", "trailing_bytes", "metadata_only")
@@ -142,7 +143,7 @@ def _time(name: str, text: object) -> np.datetime64 | None:
     if not text:
         return None
     try:
-        return names.parse_time(text)[0]
+        return stamps.parse_iso(text)[0]
     except BandcastError:
         warn(f"{name}: ignored core:datetime {text!r}, which is not a time.")
         return None

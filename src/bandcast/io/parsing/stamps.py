@@ -5,6 +5,7 @@ read as columns, so that millions of stamps cost little and a damaged one costs 
 """
 
 import re
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,23 @@ class Times(NamedTuple):
 
 def is_stamp(text: str) -> bool:
     return _match(text.encode().translate(_TO_LAYOUT)) is not None
+
+
+def is_spreadsheet_date(number: float) -> bool:
+    """Whether it may be a count of days since 1900, as a spreadsheet saves a date that lost its format."""
+    return 25_000 < number < 75_000
+
+
+def parse_iso(time: object) -> tuple[np.datetime64, bool]:
+    """An ISO 8601 time, and whether it names its zone and so has become UTC."""
+    try:
+        parsed = datetime.fromisoformat(str(time))
+        if not 1900 < parsed.year < 2200:
+            raise ValueError
+    except ValueError:
+        raise BandcastError(f"'{time}' is not a time; write it like 2025-06-01T12:00:00Z.") from None
+    plain = parsed.astimezone(UTC).replace(tzinfo=None) if parsed.tzinfo else parsed
+    return np.datetime64(plain, "ns"), bool(parsed.tzinfo)
 
 
 def parse(name: str, stamps: np.ndarray, *, month_first: bool | None = None) -> Times:

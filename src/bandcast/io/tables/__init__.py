@@ -20,6 +20,7 @@ also takes 01:02:03.5, and dates, which count from 1970. A key is a heading too,
 """
 
 from bandcast.io.tables.columns import Column
-from bandcast.io.tables.reader import Table, batches, has, read
+from bandcast.io.tables.reader import batches, has, header_of, read
+from bandcast.io.tables.table import Table
 
-__all__ = ["Column", "Table", "batches", "has", "read"]
+__all__ = ["Column", "Table", "batches", "has", "header_of", "read"]

@@ -1,122 +1,135 @@
 """The rows of a table in delimited text, as cells by column."""
 
-import codecs
 import csv
 import io
-import mmap
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from bandcast.errors import BandcastError, warn
 from bandcast.io.parsing import text
-from bandcast.io.source import Source, reading
-from bandcast.io.tables.columns import Cells
+from bandcast.io.source import Source
+from bandcast.io.tables.cells import Cells
 from bandcast.io.tables.header import SPACES, Header
 
 POLARS_FROM_BYTES = 2**19
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)?")
+
+Batch = tuple[np.ndarray, Sequence[Cells]]  # the line of each row, from 1, and the cells by column
 
 
-def cells(
-    source: Source, header: Header, numeric: list[int], logged: bool
-) -> tuple[np.ndarray, Sequence[Cells]]:
-    """The line of each row, and the cells by column. Skips empty rows, comments and repeated headers.
+def batches(
+    source: Source, header: Header, numeric: list[int], size_bytes: int | None, *, logged: bool
+) -> Iterator[Batch]:
+    """The rows in about so much text at a time, without empty rows, comments and repeated headers.
 
     The columns in `numeric` may come as numbers already.
     """
-    many = len(source.head()) >= POLARS_FROM_BYTES
-    if many and numeric and (found := _clean_cells(source, header, numeric)):
-        return found
-    body = source.whole().removeprefix(codecs.BOM_UTF8)
+    above = header.first_line
+    for blocks in _grouped(source, header.first_line, size_bytes):
+        n_lines = sum(map(_n_line_feeds, blocks))
+        if blocks and not blocks[-1].endswith(b"\n"):
+            last = blocks.pop()
+            if source.cut_short or (logged and _is_cut(last, b"".join(blocks[-2:]), header)):
+                warn(f"{source.name}: skipped line {above + n_lines + 1}, the last, which is cut off.")
+            else:
+                blocks, n_lines = [*blocks, last + b"\n"], n_lines + 1
+        large = blocks and sum(map(len, blocks)) >= POLARS_FROM_BYTES
+        if large and numeric and (cells := _plain_cells(blocks, n_lines, header, numeric)):
+            yield np.arange(above + 1, above + 1 + n_lines), cells
+        else:
+            body = _tidied(b"".join(blocks), header.separator)
+            found = _many_cells(body, header, above) if large else None
+            line, cells = found or _any_cells(source.name, body, header, above)
+            if line.size or above == header.first_line:
+                yield line, cells
+        above += n_lines
+
+
+def _grouped(source: Source, n_skipped: int, size_bytes: int | None) -> Iterator[list[bytes]]:
+    """Blocks of whole lines below the header. A last line without its end is a block of its own."""
+    blocks: list[bytes] = []
+    size = 0
+    for block in text.blocks(source):
+        at = 0
+        while n_skipped and at < len(block):
+            at, n_skipped = _LINE.match(block, at).end(), n_skipped - 1  # type: ignore[union-attr]
+        block = block[at:] if b"\n" in block else block[at:].replace(b"\r", b"\n")
+        if size_bytes is not None and size > size_bytes and block.endswith(b"\n"):
+            yield blocks
+            blocks, size = [], 0
+        end = block.rfind(b"\n") + 1
+        blocks += filter(None, [block[:end], block[end:].strip(b"\0")])
+        size += len(block)
+    yield blocks
+
+
+def _is_cut(last: bytes, before: bytes, header: Header) -> bool:
+    tail = _tidied(before[-(2**14) :] + last, header.separator)
+    *earlier, line = map(text.decode, tail.split(b"\n")[-32:])
+    width = len(header.headings)
+    short = len(text.split(line, header.separator)) < width
+    return short or text.ends_mid_number(line, earlier[1:], header.separator, width - 1)
+
+
+def _tidied(body: bytes, separator: str) -> bytes:
     if b"\r" in body:
         body = body.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    body = b"".join(body.split(b"\n", header.first_line)[header.first_line :]).strip(b"\0")
-    separator, width = header.separator, len(header.headings)
     if separator == SPACES:
-        body, separator = re.sub(rb"(?m)^ +", b"", re.sub(rb"[ \t]+", b" ", body)), " "
-    if (logged or source.cut_short) and body[-1:] not in b"\n":
-        *earlier, last = map(text.decode, body[-(2**14) :].split(b"\n")[-32:])
-        short = len(text.split(last, separator)) < width
-        if source.cut_short or short or text.ends_mid_number(last, earlier[1:], separator, width - 1):
-            line = source.lines_left_out + header.first_line + body.count(b"\n") + 1
-            warn(f"{source.name}: skipped line {line}, the last, which is cut off.")
-            body = body[: body.rfind(b"\n") + 1]
-    if len(body) >= POLARS_FROM_BYTES and (found := _many_cells(body, separator, header)):
-        return found
-    reader = csv.reader(
-        io.StringIO(body.decode("utf-8", "replace")), delimiter=separator, skipinitialspace=True
-    )
-    rows, lines, line = [], [], header.first_line + 1
+        body = re.sub(rb"(?m)^ +", b"", re.sub(rb"[ \t]+", b" ", body))
+    return body.lstrip(b"\0")
+
+
+def _n_line_feeds(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than `bytes.count`
+
+
+def _plain_cells(blocks: list[bytes], n_lines: int, header: Header, numeric: list[int]) -> Sequence[Cells]:
+    """In one pass and without a copy, if every line is a row and every number is plain; or else nothing."""
+    import polars as pl
+
+    if any(b'"' in block or b"#" in block for block in blocks):
+        return []
+    schema = {str(at): pl.Float64 if at in numeric else pl.String for at in range(len(header.headings))}
+    with suppress(pl.exceptions.PolarsError):
+        frame = pl.scan_csv(
+            blocks, separator=header.separator, has_header=False, schema=schema, quote_char=None
+        ).collect()
+        if frame.height == n_lines and not all(frame[:, place].has_nulls() for place in numeric):
+            return frame.get_columns()
+    return []
+
+
+def _any_cells(name: str, body: bytes, header: Header, above: int) -> Batch:
+    content, width = io.StringIO(body.decode("utf-8", "replace")), len(header.headings)
+    reader = csv.reader(content, delimiter=header.separator, skipinitialspace=True)
+    rows, lines, line = [], [], above + 1
     try:
         for row in reader:
             row = [cell.strip().strip("\ufeff\0") for cell in row]
             if any(row) and not row[0].startswith("# ") and row[:width] != header.headings:
                 if any(row[width:]):
-                    line += source.lines_left_out
-                    raise BandcastError(f"{source.name}: line {line} has more than {width} cells.")
+                    raise BandcastError(f"{name}: line {line} has more than {width} cells.")
                 rows.append(row[:width] + [""] * (width - len(row)))
                 lines.append(line)
-            line = header.first_line + reader.line_num + 1
+            line = above + reader.line_num + 1
     except csv.Error:
-        line += source.lines_left_out
-        raise BandcastError(f"{source.name}: on line {line}, a cell or a quotation never ends.") from None
+        raise BandcastError(f"{name}: on line {line}, a cell or a quotation never ends.") from None
     return np.array(lines, int), [list(column) for column in zip(*rows, strict=True)]
 
 
-def _clean_cells(
-    source: Source, header: Header, numeric: list[int]
-) -> tuple[np.ndarray, Sequence[Cells]] | None:
-    """The same in one pass and without a copy, if every line is a row and every number is plain."""
+def _many_cells(body: bytes, header: Header, above: int) -> Batch | None:
+    """What `_any_cells` gives, from polars; or None if the text is too irregular for it."""
     import polars as pl
 
-    content: bytes | mmap.mmap
-    if source.path:
-        with reading(source.name), source.path.open("rb") as file:
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    else:
-        content = source.whole()
-    above = re.match(rb"(?:[^\r\n]*\r?\n){%d}" % header.first_line, content)
-    if (
-        not above
-        or content[-1:] != b"\n"
-        or any(content.find(mark, above.end()) >= 0 for mark in (b'"', b"#"))
-    ):
-        return None
-    schema = {str(at): pl.Float64 if at in numeric else pl.String for at in range(len(header.headings))}
-    with suppress(pl.exceptions.PolarsError):
-        frame = pl.scan_csv(
-            source.path.resolve() if source.path else source.whole(),
-            separator=header.separator,
-            has_header=False,
-            skip_lines=header.first_line,
-            schema=schema,
-            quote_char=None,
-            glob=False,
-        ).collect()
-        whole = frame.height == _n_lines(content) - header.first_line
-        if whole and not all(frame[:, place].has_nulls() for place in numeric):
-            return np.arange(header.first_line + 1, header.first_line + 1 + frame.height), frame.get_columns()
-    return None
-
-
-def _n_lines(body: bytes | mmap.mmap) -> int:
-    chars = np.frombuffer(body, np.uint8)[:-1]
-    return 1 + sum(
-        int(np.count_nonzero(part == ord("\n"))) for part in np.array_split(chars, 1 + chars.size // 2**18)
-    )
-
-
-def _many_cells(body: bytes, separator: str, header: Header) -> tuple[np.ndarray, Sequence[Cells]] | None:
-    """The same from polars, or None if the text is too irregular for it."""
-    import polars as pl
-
+    separator = header.separator
     names = [str(place) for place in range(len(header.headings) + 1)]
     with suppress(pl.exceptions.PolarsError):
         start = (separator.join(names) + "\n").encode()
         frame = pl.read_csv(start + body, separator=separator, infer_schema=False, encoding="utf8-lossy")
-        if frame.height != _n_lines(body):
+        if frame.height != _n_line_feeds(body):
             return None
         frame = frame.select(pl.all().str.strip_chars(" \t\ufeff\0").replace("", None)).with_row_index()
         again = pl.all_horizontal(
@@ -126,5 +139,5 @@ def _many_cells(body: bytes, separator: str, header: Header) -> tuple[np.ndarray
         skipped = pl.all_horizontal(pl.col(names).is_null()) | pl.col("0").str.starts_with("# ") | again
         frame = frame.filter(~skipped.fill_null(False))
         if frame[names[-1]].is_null().all() and f'{separator} "'.encode() not in body:
-            return frame["index"].to_numpy() + header.first_line + 1, frame.select(names[:-1]).get_columns()
+            return frame["index"].to_numpy() + above + 1, frame.select(names[:-1]).get_columns()
     return None

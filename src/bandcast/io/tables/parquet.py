@@ -14,7 +14,7 @@ from bandcast.errors import BandcastError
 from bandcast.io import limits
 from bandcast.io.parsing import binary, stamps
 from bandcast.io.source import Source
-from bandcast.io.tables import columns
+from bandcast.io.tables.cells import CellError, quantities, times
 
 if TYPE_CHECKING:
     import polars as pl
@@ -90,13 +90,13 @@ def sweeps(
             raise BandcastError(f"{source.name}: the table has no rows.")
         place = timing
         try:
-            ns, utc = columns.times(source.name, table[timing])
+            ns, utc = times(source.name, table[timing])
             if (ns == stamps.INVALID).any():
-                raise columns.CellError(ns.argmin(), "the time is missing")
+                raise CellError(ns.argmin(), "the time is missing")
             power_db = np.empty((len(bins), table.height), np.float32)
             for at, place in enumerate(bins):
-                power_db[at] = binary.finite(columns.quantities(table[place], "number", "", "")[0])
-        except columns.CellError as error:
+                power_db[at] = binary.finite(quantities(table[place], "number", "", "")[0])
+        except CellError as error:
             raise BandcastError(
                 f"{source.name}: on row {first + error.args[0] + 1}, column {place!r}: {error.args[1]}."
             ) from None
