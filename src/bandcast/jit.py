@@ -18,12 +18,18 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit` for a function that Python calls: it releases the GIL, and is cached where that can be."""
 
     def compiled(function: Callable[..., Any]) -> Any:
-        dispatcher = njit(nogil=True, **options)(function)
+        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError):  # no folder can be written, so each process compiles
             dispatcher._cache = _SharedCache(function)
         return dispatcher
 
     return compiled
+
+
+def helper(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit` for a function that only kernels call and that makes no array. It compiles sooner."""
+    bare: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return njit(error_model="numpy", **bare, **options)
 
 
 class _SharedCache(FunctionCache):
