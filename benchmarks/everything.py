@@ -25,7 +25,7 @@ def arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0, help="of the inputs")
     add("--cpu", action="store_true", help="count CPU seconds, which hold up on a busy machine")
     add("--own-caches", action="store_true", help="use your compile caches, and leave out the first runs")
-    add("--cap", type=float, default=3, help="stop a peer after this many times bandcast's time; default: 3")
+    add("--cap", type=float, default=2.5, help="stop a peer at this multiple of bandcast's time (2.5)")
     add("--inputs", type=Path, metavar="FOLDER", help="keep the inputs here, and use those that are there")
     add("--list", action="store_true", help="only name the cases")
     add("-o", "--output", type=Path, metavar="FILE", help="also write every figure as JSON")

@@ -101,4 +101,4 @@ def test_the_summary_names_each_shortfall(rows):
     assert budgets.splitlines()[2:] == ["- worst: 5.0 s of 1 s, **over**"]
     assert growing.splitlines()[2:] == ["- square: **100x**, 1.0x"]
     assert failed.splitlines()[2:] == ["- broken, small: timed out"]
-    assert gaps.splitlines()[2:] == ["- square: large 1.5x (100 s)", "- worst: small 0.25x (4.0 s)"]
+    assert gaps.splitlines()[2:] == ["- worst: small 0.25x (4.0 s)", "- square: large 1.5x (100 s)"]

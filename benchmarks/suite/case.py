@@ -32,6 +32,10 @@ class Case:
         return f"{name}, {self.variant}" if self.variant else name
 
     @property
+    def has_limit(self) -> bool:
+        return self.peer.startswith(("limits.", "imports."))
+
+    @property
     def peer_label(self) -> str:
         """The first line of the peer's docstring."""
         return ast.get_docstring(_peer_source(self.peer)).splitlines()[0].removesuffix(".")

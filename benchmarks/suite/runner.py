@@ -38,7 +38,7 @@ class Runner:
         for case in cases:
             cache = None if self.own_caches else Path(mkdtemp(dir=self.scratch))
             for size in plan[case]:
-                row = Row(case.name, size, case.peer_label, case.peer.startswith("limits."))
+                row = Row(case.name, size, case.peer_label, case.has_limit)
                 try:
                     self.time_bandcast(case, row, cache, paths[size], is_first=size == plan[case][0])
                     self.time_peer(case, row)

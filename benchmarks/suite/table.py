@@ -46,7 +46,7 @@ def summary(rows: list[Row]) -> str:
         "Start-up budgets, with empty caches": budgets,
         f"Growing over {MOST_GROWTH}x in time or memory": growing,
         "Failed": failed,
-        f"Under {GOAL}x the peer, the worst last": _gaps(by_case.values()),
+        f"Under {GOAL}x the peer, by the time to be saved, the most last": _gaps(by_case.values()),
     }
     return "\n".join(f"\n## {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if lines)
 
@@ -60,12 +60,12 @@ def _compact(sizes: dict[str, Row]) -> str:
 
 
 def _gaps(by_case: Iterable[dict[str, Row]]) -> list[str]:
-    """Cases with a rival, by their lowest ratio."""
+    """Cases with a rival, by the most time that they must save at any size."""
     rivals = [[row for row in sizes.values() if row.ratio and not row.is_limit] for sizes in by_case]
     short = [behind for rows in rivals if (behind := [row for row in rows if row.ratio < GOAL])]
     return [
         f"- {rows[0].case}: " + ", ".join(f"{row.size} {_ratio(row)} ({_warm(row)})" for row in rows)
-        for rows in sorted(short, key=lambda rows: -min(row.ratio for row in rows))
+        for rows in sorted(short, key=lambda rows: max(row.warm_s - row.peer_s / GOAL for row in rows))
     ]
 
 

@@ -60,8 +60,8 @@ def main(task: str, what: str, folder: str, size: str, seed: int, **timing) -> d
         return timed(import_module("suite.cases").ALL[what].job, inputs, **timing)
     module, name = what.split(".")
     peers = import_module(f"suite.peers.{module}")
-    inputs.makers = vars(peers) | inputs.makers  # a peer may ask for its own fitted model
     if task == "peer":
+        inputs.makers = vars(peers) | inputs.makers  # it may ask for its own fitted model
         return timed(getattr(peers, name), inputs, **timing)
     inputs.call(getattr(peers, name))  # a script, which the runner times from outside
     return {}

@@ -5,7 +5,7 @@ CASES = [
     Case("hops predict", "{hops_csv}", "hops.predict_script"),
     Case("hops backtest", "{hops_csv}", "hops.backtest_script"),
     Case("hops audit", "{hops_csv}", "hops.audit_script"),
-    Case("hops experiment", "--quick", "limits.import_jax", sizes=ONE_SIZE),
+    Case("hops experiment", "--quick", "imports.jax", sizes=ONE_SIZE),
     Case("hops.read", lambda hops_csv: bandcast.hops.read(hops_csv), "tables.hop_log"),
     Case("hops.find", lambda burst_table: bandcast.hops.find(burst_table), "hops.find"),
     Case(

@@ -4,7 +4,7 @@ import bandcast
 from suite.case import ONE_SIZE, Case
 
 CASES = [
-    Case("--help", "", "limits.import_typer", sizes=ONE_SIZE),
+    Case("--help", "", "imports.typer", sizes=ONE_SIZE),
     Case("info", "{scan_csv}", "tables.info", first_budget_s=1),
     Case("convert", "{scan_csv} -o scan.nc", "tables.convert"),
     Case("info", lambda scan_csv: bandcast.info(scan_csv), "tables.info"),

@@ -4,7 +4,9 @@ from suite.case import ONE_SIZE, Case
 CASES = [
     Case("map", "{city_csv} -o map.nc", "maps.map_script"),
     Case("maps.read", lambda city_csv: bandcast.maps.read(city_csv), "tables.readings"),
-    Case("maps.fit", lambda city: bandcast.maps.fit(city), "maps.leave_one_out", variant="sensors"),
+    Case(
+        "maps.fit", lambda city: bandcast.maps.fit(city).query(city), "maps.query", variant="sensors to a map"
+    ),
     Case(
         "maps.fit",
         lambda drive: bandcast.maps.fit(drive).query(drive),
@@ -20,5 +22,5 @@ CASES = [
         "maps.leave_one_out",
     ),
     Case("maps.export", lambda answers: bandcast.maps.export(answers, "map.geojson"), "tables.geojson"),
-    Case("recommend_at", lambda city: bandcast.recommend_at(city, 52, 5, 200e3), "maps.recommend_at"),
+    Case("recommend_at", lambda city: bandcast.recommend_at(city, 52, 5, 200e3), "from_maps.recommend_at"),
 ]

@@ -7,11 +7,10 @@ where they are used, so that no job is charged for one that it does not need.
 
 import shutil
 from collections.abc import Callable
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from zlib import crc32
-
-import numpy as np
 
 from suite.case import SIZES, parameters
 
@@ -29,8 +28,11 @@ def file(name: str) -> Callable:
 class Inputs:
     def __init__(self, folder: Path, size: str, seed: int) -> None:
         self.folder, self.seed, self.scale = folder, seed, SIZES[size]
+
+    @cached_property
+    def makers(self) -> dict[str, Callable]:
         modules = [import_module(f"{__name__}.{name}") for name in _MODULES]
-        self.makers = {
+        return {
             name: maker
             for module in modules
             for name, maker in vars(module).items()
@@ -56,7 +58,9 @@ class Inputs:
 
     def call(self, function: Callable, **given: object):
         if "rng" in parameters(function):
-            given["rng"] = np.random.default_rng([self.seed, self.scale, crc32(function.__name__.encode())])
+            from numpy.random import default_rng
+
+            given["rng"] = default_rng([self.seed, self.scale, crc32(function.__name__.encode())])
         return function(*(given[name] if name in given else self.get(name) for name in parameters(function)))
 
     def prepare(self, name: str) -> None:

@@ -1,5 +1,7 @@
 """Hop sequences on 32 channels. The usual ones have 2,000 hops."""
 
+import json
+
 import numpy as np
 
 from suite.inputs import file
@@ -42,7 +44,22 @@ def predictor(predictor_file):
     return bandcast.load(predictor_file)
 
 
-def experiment():
+@file("experiment.json")
+def experiment_json(path):
     import bandcast
 
-    return bandcast.hops.experiment(quick=True)
+    found = bandcast.hops.experiment(quick=True)
+    tables = {"runs": found.runs.to_dict("list"), "chain": found.chain.to_dict("list")}
+    path.write_text(json.dumps(tables | {"plan": vars(found.plan), "machine": found.machine}))
+
+
+def experiment(experiment_json):
+    import pandas as pd
+
+    from bandcast.hops.study.plan import Plan
+    from bandcast.hops.study.running import Experiment
+
+    kept = json.loads(experiment_json.read_text())
+    return Experiment(
+        Plan(**kept["plan"]), pd.DataFrame(kept["runs"]), pd.DataFrame(kept["chain"]), kept["machine"]
+    )

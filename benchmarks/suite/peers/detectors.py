@@ -26,27 +26,28 @@ def cfar_os(power):
 
 
 def noise_floor(frame):
-    """Percentiles and a median filter; no drift."""
-    low_db, middle_db = np.percentile(frame, [15.87, 50], axis=0)
-    floor_db = np.minimum(middle_db, ndimage.median_filter(middle_db, 31) + 1)
-    return floor_db, np.median(middle_db - low_db)
+    """pandas medians along each axis, and `ndimage.median_filter`."""
+    low_db, middle_db = frame.quantile([0.1587, 0.5]).to_numpy()
+    shape_db = np.minimum(middle_db, ndimage.median_filter(middle_db, 31) + 1)
+    drift_db = ndimage.median_filter((frame - middle_db).median(axis=1), 9)
+    return (shape_db + drift_db[:, None]).astype("float32"), np.median(middle_db - low_db)
 
 
 def busy(frame):
-    """Percentiles and a median filter; no drift."""
+    """pandas medians and a Gaussian threshold, which misses its false-alarm rate."""
     floor_db, spread_db = noise_floor(frame)
     return frame > floor_db + NormalDist().inv_cdf(1 - 1e-3) * spread_db
 
 
 def occupancy(frame):
-    """The same detector and a binomial interval."""
+    """pandas medians, a threshold and a binomial interval."""
     share = busy(frame).mean()
     error = 1.96 * np.sqrt(share * (1 - share) / len(frame))
     return pd.DataFrame({"occupancy": share, "low": share - error, "high": share + error})
 
 
 def signals(frame):
-    """The same detector and `ndimage.label`."""
+    """pandas medians, a threshold and `ndimage.label`."""
     is_busy, level_db = busy(frame).to_numpy(), frame.to_numpy()
     boxes = ndimage.binary_opening(is_busy, np.ones((1, 2)))
     rows = []
@@ -61,9 +62,9 @@ def signals(frame):
 
 
 def flags(frame):
-    """Medians along each axis: spurs, gain steps and overload."""
+    """pandas medians and `ndimage` filters."""
     floor_db, spread_db = noise_floor(frame)
-    over_db = frame.to_numpy() - floor_db
+    over_db = frame.to_numpy() - floor_db[0]
     steady = np.percentile(over_db, 5, axis=0) > 3 * spread_db
     spurs = steady & ~ndimage.binary_opening(steady, np.ones(3))
     lift_db = np.median(over_db, axis=1)
@@ -81,7 +82,7 @@ def _changes(a, b):
 
 
 def compare(frame):
-    """Two such signal tables and `merge_asof`."""
+    """pandas medians, `ndimage.label` and `merge_asof`."""
     return _changes(frame[: len(frame) // 2], frame[len(frame) // 2 :])
 
 

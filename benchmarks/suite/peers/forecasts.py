@@ -29,7 +29,7 @@ class Forecaster:
         self.models = [lightgbm.train(QUIET | settings, data.set_label(step)) for step in future.T]
         self.errors = np.sort(future[:1000].T - self._means(past[:1000]))
         floor_db, spread_db = detectors.noise_floor(frame)
-        self.threshold_db = floor_db + 3 * spread_db
+        self.threshold_db = floor_db[-1] + 3 * spread_db
 
     def _means(self, past):
         return np.array([model.predict(past) for model in self.models])
@@ -55,7 +55,7 @@ def predict(fitted, frame):
     return fitted.predict(frame)
 
 
-def _rmse_db(frame, origins=100, **settings):
+def rmse_db(frame, origins=100, **settings):
     cut = int(0.7 * len(frame))
     model, errors = Forecaster(frame[:cut], **settings), []
     for origin in np.unique(np.linspace(cut, len(frame) - HORIZON, origins).astype(int)):
@@ -66,18 +66,7 @@ def _rmse_db(frame, origins=100, **settings):
 
 def backtest(frame):
     """LightGBM and persistence from 100 origins; RMSE only."""
-    return _rmse_db(frame)
-
-
-def tune(frame):
-    """bayesian-optimization over LightGBM, 4 trials."""
-    from bayes_opt import BayesianOptimization
-
-    def gain(**settings):
-        return -_rmse_db(frame[: int(0.7 * len(frame))], **settings)[0]
-
-    space = {"learning_rate": (0.02, 0.3), "feature_fraction": (0.3, 1)}
-    BayesianOptimization(gain, space, random_state=0, verbose=0).maximize(init_points=2, n_iter=2)
+    return rmse_db(frame)
 
 
 def infer(frame_with_holes):
@@ -105,8 +94,3 @@ def forecast_script(scan_csv):
 def backtest_script(scan_csv):
     """pandas; LightGBM and persistence from 100 origins."""
     print(backtest(tables.rtl_power(scan_csv)))
-
-
-def tune_script(scan_csv):
-    """pandas; bayesian-optimization over LightGBM, 4 trials."""
-    tune(tables.rtl_power(scan_csv))

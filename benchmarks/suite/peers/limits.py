@@ -8,18 +8,6 @@ import numpy as np
 from suite.inputs import iq, sensors, sweeps
 
 
-def import_typer():
-    """importing Typer and NumPy."""
-    import typer  # noqa: F401
-
-
-def import_jax():
-    """importing JAX and compiling one product."""
-    import jax
-
-    jax.jit(lambda x: x @ x)(np.ones((64, 64), np.float32)).block_until_ready()
-
-
 def products():
     """10,000 products of 64 × 64 matrices."""
     matrix = np.ones((64, 64), np.float32)

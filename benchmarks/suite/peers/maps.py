@@ -15,13 +15,13 @@ def _metres(table):
     return ((table[["lat", "lon"]].to_numpy() - CENTRE) / DEGREES_PER_M).T
 
 
-def _kriging(readings):
+def kriging(readings):
     return OrdinaryKriging(*_metres(readings), readings["power_db"].to_numpy(), "exponential")
 
 
 def _plane(readings):
     axes_m = [np.linspace(along.min(), along.max(), 100) for along in _metres(readings)]
-    return _kriging(readings).execute("grid", *axes_m)
+    return kriging(readings).execute("grid", *axes_m)
 
 
 def _latest(city):
@@ -38,7 +38,7 @@ def predict(city, queries):
     answers = queries.assign(power_db=np.nan, sd_db=np.nan)
     for freq_hz, readings in _latest(city).groupby("freq_hz"):
         rows = queries["freq_hz"] == freq_hz
-        mean_db, variance = _kriging(readings).execute("points", *_metres(queries[rows]))
+        mean_db, variance = kriging(readings).execute("points", *_metres(queries[rows]))
         answers.loc[rows, ["power_db", "sd_db"]] = np.c_[mean_db, np.sqrt(abs(variance))]
     return answers
 
@@ -54,20 +54,9 @@ def leave_one_out(city):
     errors = []
     for _, readings in city[city["time"].isin(slots[-SLOTS_CHECKED:])].groupby(["time", "freq_hz"]):
         for site, hidden in readings.groupby("site"):
-            guess_db = _kriging(readings.drop(hidden.index)).execute("points", *_metres(hidden))[0][0]
+            guess_db = kriging(readings.drop(hidden.index)).execute("points", *_metres(hidden))[0][0]
             errors.append((site, guess_db - hidden["power_db"].iloc[0]))
     return pd.DataFrame(errors, columns=["site", "error_db"]).groupby("site")["error_db"].agg(["mean", "std"])
-
-
-def recommend_at(city):
-    """LightGBM for each sensor and channel, then PyKrige."""
-    from suite.peers import forecasts
-
-    wide = city.pivot(index="time", columns=["freq_hz", "lat", "lon"], values="power_db")
-    wide = pd.concat([wide] * -(-80 // len(wide)))  # a short log is repeated to fill the lags
-    worst_db = forecasts.fit(wide).predict(wide)[0].max(0)
-    ahead = wide.columns.to_frame(index=False).assign(power_db=worst_db).groupby("freq_hz")
-    return ahead.apply(lambda readings: _kriging(readings).execute("points", 0.0, 0.0)[0][0]).nsmallest(4)
 
 
 def map_script(city_csv):

@@ -40,7 +40,7 @@ def microphones(trace_csv):
 
 
 def sense(frame):
-    """A two-state Markov chain for each channel, ranked by doubt."""
+    """A two-state Markov chain for each channel, ranked by doubt; no value of sensing."""
     level_db = channel_db(frame[-8000:])
     busy = _is_busy(level_db)
     like_now = busy[:-1] == busy[-1]
@@ -49,7 +49,7 @@ def sense(frame):
 
 
 def replay(frame):
-    """A loop over the slots: a Markov policy and four rules."""
+    """A loop over the slots: a first-order Markov policy and four rules; no intervals."""
     level_db = channel_db(frame)
     busy, levels_db = _is_busy(level_db), level_db.to_numpy()
     count, rng, collisions = busy.shape[1], np.random.default_rng(0), {}
