@@ -25,6 +25,11 @@ def brier(chance: np.ndarray, happened: np.ndarray) -> np.ndarray:
     return (chance - happened) ** 2
 
 
+def surprise(chance: np.ndarray) -> np.ndarray:
+    """In bits, from the chance that was given to what happened. Their mean is the log loss."""
+    return np.log2(1 / np.maximum(chance, 1e-6))
+
+
 def covered(truth: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """1 where the interval holds the truth, and 0 where not. Their mean is its coverage."""
     return np.where(np.isnan(truth + low + high), np.nan, (low <= truth) & (truth <= high))
@@ -53,6 +58,14 @@ def skill(loss: np.ndarray, reference: np.ndarray, block: np.ndarray) -> tuple[f
         return 1 - ratio, np.nan, np.nan
     half = special.stdtrit(n - 1, 0.975) * np.std(ours - ratio * theirs, ddof=1) * np.sqrt(n) / theirs.sum()
     return 1 - ratio, 1 - ratio - half, min(1 - ratio + half, 1.0)
+
+
+def beats(loss: np.ndarray, reference: np.ndarray, sigmas: float) -> bool:
+    """Whether the loss is less by over so many standard errors. Rows near each other count in blocks."""
+    gain = np.nansum(reference - loss, axis=1)
+    blocks = np.array([block.sum() for block in np.array_split(gain, min(len(gain), 40))])
+    error = blocks.std() / np.sqrt(max(len(blocks) - 1, 1))
+    return bool(blocks.mean() > sigmas * error and gain.sum() > 1e-4 * np.nansum(reference))
 
 
 def calibration(chance: np.ndarray, happened: np.ndarray) -> pd.DataFrame:
