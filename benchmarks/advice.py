@@ -1,12 +1,13 @@
-"""Backups against the next-best channels, microphone packing against first fit, and the time that they take.
+"""Backups against the next-best channels, and microphone packing against first fit.
 
-Run it as `python benchmarks/advice.py [backups] [packing] [speed]`.
+Run it as `python benchmarks/advice.py [backups] [packing]`.
 """
 
 import sys
 from time import process_time
 
 import numpy as np
+from suite.table import cells, heading
 
 import bandcast
 from bandcast import spectrum
@@ -43,7 +44,7 @@ def crowded(seed: int, sweeps: int = 1200):
 
 
 def backups() -> None:
-    print("| three channels | first: stated | true | any: stated | true |\n|---|---|---|---|---|")
+    print(heading("three channels", "first: stated", "true", "any: stated", "true"))
     scenes = [crowded(seed) for seed in range(100, 120)]
     for name, count, spare in [("the three best", 3, 0), ("the best and two backups", 1, 2)]:
         chances = []
@@ -51,11 +52,11 @@ def backups() -> None:
             picks = bandcast.recommend(log, count=count, backups=spare, plan="802.15.4", model="markov")
             clear = ~hit[:, picks["name"].astype(int) - 11]
             chances.append([picks.p_clear[0], clear[:, 0].mean(), picks.p_any[2], clear.any(1).mean()])
-        print(f"| {name} |", *(f"{share:.1%} |" for share in np.mean(chances, axis=0)))
+        print(cells(name, *(f"{share:.1%}" for share in np.mean(chances, axis=0))))
 
 
 def packing() -> None:
-    print("| clear span | first fit | bandcast | CPU seconds |\n|---|---|---|---|")
+    print(heading("clear span", "first fit", "bandcast", "CPU seconds"))
     margins = intermod.Margins(400e3, 100e3, 50e3)
     for span_mhz in (6, 8, 24, 72):
         freq_hz, taken = 470.1e6 + 25e3 * np.arange((span_mhz - 0.2) * 40 + 0.5), []
@@ -63,36 +64,11 @@ def packing() -> None:
             taken.append(freq_hz[free[0]])
         start_s = process_time()
         found = intermod.choose(freq_hz, np.zeros(len(freq_hz)), np.zeros(0), 100, margins, seed=0)
-        print(f"| {span_mhz} MHz | {len(taken)} | {len(found)} | {process_time() - start_s:.1f} |")
-
-
-def speed() -> None:
-    calls = {
-        "occupancy of a plan": lambda log: bandcast.occupancy(log, plan="eu868"),
-        "recommend on a plan, two backups": lambda log: bandcast.recommend(
-            log, count=1, backups=2, plan="eu868"
-        ),
-        "block list": lambda log: bandcast.blocklist(log, "eu868"),
-        "three microphones": lambda log: bandcast.microphones(log, 3),
-        "flags": bandcast.flags,
-        "compare its halves": lambda log: bandcast.compare(log[: len(log) // 2], log[len(log) // 2 :]),
-    }
-    logs = [
-        bandcast.simulate.band(7, sweeps=sweeps, revisit_s=1, band_hz="866M:870M", bins=400)["power_db"]
-        for sweeps in (200, 4320, 43200)
-    ]
-    print("| CPU seconds, 400 bins | 4,320 sweeps | 43,200 sweeps |\n|---|---|---|")
-    for name, call in calls.items():
-        taken_s = []
-        for log in logs:  # the first only loads the libraries
-            start_s = process_time()
-            call(log)
-            taken_s.append(process_time() - start_s)
-        print(f"| {name} | {taken_s[1]:.2f} | {taken_s[2]:.2f} |")
+        print(cells(f"{span_mhz} MHz", len(taken), len(found), f"{process_time() - start_s:.1f}"))
 
 
 if __name__ == "__main__":
-    for part in (backups, packing, speed):
+    for part in (backups, packing):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
             print()

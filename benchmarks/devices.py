@@ -3,10 +3,9 @@
 Run it again with JAX_PLATFORMS=cpu to compare. The second fit finds its steps compiled.
 """
 
-from time import perf_counter
-
 import jax
 import numpy as np
+from suite.clock import timed
 
 import bandcast
 
@@ -32,8 +31,5 @@ def maps(name: str) -> float:
 if __name__ == "__main__":
     print(jax.devices()[0].device_kind)
     for job, name in (forecast, "lstm"), (forecast, "lstm-2d"), (hops, "ntcn-gru"), (maps, "lstm-3d"):
-        times_s = [perf_counter()]
-        for _ in range(2):
-            rmse = job(name)
-            times_s.append(perf_counter())
-        print(f"{name}: RMSE {rmse:.3g},", *(f"{s:.1f} s" for s in np.diff(times_s)), flush=True)
+        (_, first_s), (rmse, second_s) = timed(job, name), timed(job, name)
+        print(f"{name}: RMSE {rmse:.3g}, {first_s:.1f} s {second_s:.1f} s", flush=True)

@@ -1,12 +1,11 @@
 """Fit and forecast a large log, then forecast again: python benchmarks/forecast_scale.py [SWEEPS BINS]"""
 
-import resource
 import sys
-from time import perf_counter
 from timeit import repeat
 
 import numpy as np
 import xarray as xr
+from suite.clock import peak_mb, timed
 
 import bandcast
 from bandcast import spectrum
@@ -29,10 +28,8 @@ def large(n_sweeps: int, n_bins: int) -> xr.DataArray:
 if __name__ == "__main__":
     n_sweeps, n_bins = map(int, sys.argv[1:] or (10_000, 10_000))
     log = large(n_sweeps, n_bins)
-    start_s = perf_counter()
-    bandcast.fit(log).predict(log)
-    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    print(f"{n_sweeps:,} sweeps by {n_bins:,} bins: {perf_counter() - start_s:.1f} s, {peak_gb:.2f} GB")
+    _, seconds = timed(lambda: bandcast.fit(log).predict(log))
+    print(f"{n_sweeps:,} sweeps by {n_bins:,} bins: {seconds:.1f} s, {peak_mb() / 1e3:.2f} GB")
 
     log = large(n_sweeps, 1000)
     model = bandcast.fit(log)

@@ -7,6 +7,7 @@ A hop counts if the sequence has its channel in its slot.
 from itertools import product
 
 import numpy as np
+from suite.table import cells, heading
 
 import bandcast
 from bandcast.simulate.waveforms import WAVEFORMS
@@ -32,7 +33,7 @@ def share_right(channels: int, dwell_bandwidth: int, waveform: str) -> float:
 
 
 if __name__ == "__main__":
-    print("| channels | dwell × bandwidth |", *(f"{waveform} |" for waveform in WAVEFORMS))
+    print(heading("channels", "dwell × bandwidth", *WAVEFORMS))
     for shape in product(CHANNELS, DWELL_BANDWIDTHS):
         shares = [f"{share_right(*shape, waveform):.1%}" for waveform in WAVEFORMS]
-        print("|", " | ".join([*map(str, shape), *shares]), "|", flush=True)
+        print(cells(*shape, *shares), flush=True)

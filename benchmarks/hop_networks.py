@@ -9,11 +9,11 @@ Times are for fitting and predicting, without imports. The first of ours include
 
 import logging
 import sys
-import time
 
 import jax
 import numpy as np
 import pandas as pd
+from suite.clock import timed
 
 import bandcast
 from bandcast.hops.study.blocks import cut
@@ -49,9 +49,8 @@ def measure(label, predict, source="logistic", parameter=3.9, **options):
     x = bandcast.simulate.chaotic(source, parameter=parameter)
     z = (x - x[:SPLIT].mean()) / x[:SPLIT].std()
     seen, truth = cut(z[SPLIT:], BLOCK)
-    start_s = time.perf_counter()
-    rmse = np.sqrt(np.mean((predict(z, seen, **options) - truth) ** 2))
-    seconds = time.perf_counter() - start_s
+    guess, seconds = timed(predict, z, seen, **options)
+    rmse = np.sqrt(np.mean((guess - truth) ** 2))
     print(f"{label}, {source} {parameter}: RMSE {rmse:.2g} in {seconds:.1f} s", flush=True)
     return seconds
 

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from time import perf_counter
 
 import numpy as np
+from suite.table import cells, heading
 
 import bandcast
 from bandcast.hops.study import blocks
@@ -89,23 +90,18 @@ def in_blocks(source: str, block: int = 10) -> str:
     model = bandcast.hops.fit(values[:4000], horizon=block)
     seen, truth = blocks.cut(values[4000:], block)
     rmse = np.sqrt(np.mean((np.array([model.predict(past) for past in seen]) - truth) ** 2)) / values.std()
-    return f"| {source} | `{model.name}` | {rmse:.0e} |"
+    return cells(source, f"`{model.name}`", f"{rmse:.0e}")
 
 
 if __name__ == "__main__":
-    print(
-        "| sequence | `auto` chose | hits | damaged | Markov | known map | fit | predict |\n"
-        + "|---" * 8
-        + "|"
-    )
+    print(heading("sequence", "`auto` chose", "hits", "damaged", "Markov", "known map", "fit", "predict"))
     for name, labels in cases().items():
         if name in (sys.argv[1:] or [name]):
             family, hits, fit_s, predict_s = auto(labels, False)
             known = f"{known_map(MAPS[name], labels):.3f}" if name in MAPS else ""
-            figures = f"{hits:.3f} | {auto(labels, True)[1]:.3f} | {markov(labels):.3f} | {known}"
-            print(
-                f"| {name} | `{family}` | {figures} | {fit_s:.1f} s | {1e3 * predict_s:.2f} ms |", flush=True
-            )
+            shares = [f"{share:.3f}" for share in (hits, auto(labels, True)[1], markov(labels))]
+            times = f"{fit_s:.1f} s", f"{1e3 * predict_s:.2f} ms"
+            print(cells(name, f"`{family}`", *shares, known, *times), flush=True)
     if "values" in (sys.argv[1:] or ["values"]):
-        print("\n| map | `auto` chose | RMSE, z-scored |\n|---|---|---|")
+        print("\n" + heading("map", "`auto` chose", "RMSE, z-scored"))
         print(*map(in_blocks, bandcast.simulate.chaos.MAPS), sep="\n")

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from suite.table import cells, heading
 
 import bandcast
 from bandcast.forecast.unmeasured.filling import MODELS
@@ -70,7 +71,7 @@ if __name__ == "__main__":
     measure = ahead if "--ahead" in options else now
     draws = [int(draw) for draw in options.get("--draws", "10,11,12,13").split(",")]
     logs = {Path(word).name.split(".")[0]: bandcast.read(word) for word in words if word not in MODELS}
-    print("| log | model | hidden |", *(f"{pattern} |" for pattern in PATTERNS), "lost |")
+    print(heading("log", "model", "hidden", *PATTERNS, "lost"))
     for (label, log), name in product(
         (logs or {"simulated": bandcast.simulate.band(seed=7)["power_db"]}).items(),
         [word for word in words if word in MODELS] or MODELS,
@@ -82,6 +83,6 @@ if __name__ == "__main__":
                     for pattern in PATTERNS
                 }
             )
-            cells = [f"{ratios[pattern].mean():.2f} ({ratios[pattern].max():.2f})" for pattern in PATTERNS]
+            errors = [f"{ratios[pattern].mean():.2f} ({ratios[pattern].max():.2f})" for pattern in PATTERNS]
             lost = f"{(ratios.to_numpy() >= 1).sum()} of {ratios.size}"
-            print("|", " | ".join([label, name, since, *cells, lost]), "|", flush=True)
+            print(cells(label, name, since, *errors, lost), flush=True)

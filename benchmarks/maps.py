@@ -5,7 +5,6 @@ honors, bes, bookstore, silent, city (or city-SEED) and scale. Times cover the f
 """
 
 import argparse
-import resource
 import sys
 import time
 import warnings
@@ -14,6 +13,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from suite.clock import peak_mb
 
 import bandcast
 from bandcast import maps
@@ -56,7 +56,7 @@ def scale(models: list[str]) -> pd.DataFrame:
         for model in models:
             start_s = time.perf_counter()
             maps.fit(seen, model).query(seen, freq_hz=seen["freq_hz"].iloc[0], cells=200)
-            peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+            peak_gb = peak_mb() / 1e3
             rows[scene, model] = {"rows": len(seen), "s": time.perf_counter() - start_s, "peak_gb": peak_gb}
     return pd.DataFrame(rows).T
 

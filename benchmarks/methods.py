@@ -7,12 +7,12 @@ Every model has its default settings.
 import re
 import sys
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 import xarray as xr
 from inference import hide
 from map_axes import City
+from suite.clock import timed
 
 import bandcast
 from bandcast import registry
@@ -31,9 +31,7 @@ def forecasts(log: xr.DataArray) -> dict[tuple[str, str, str], Result]:
     train = log[: int(TRAINING_SHARE * len(log))]
     threshold_db, results = threshold_for(train, None, 1e-3), {}
     for name in registry.names():
-        start_s = perf_counter()
-        model = bandcast.fit(train, name, threshold_db=threshold_db)
-        seconds = perf_counter() - start_s
+        model, seconds = timed(bandcast.fit, train, name, threshold_db=threshold_db)
         row = bandcast.backtest(log, model).iloc[0]
         if row.failure:
             sys.exit(f"{name} failed: {row.failure}")
@@ -56,19 +54,18 @@ def inferences(log: xr.DataArray) -> dict[tuple[str, str, str], Result]:
         axes = "frequency" if name in ("linear", "mlp") else "time, frequency"
         label = (f"`{name}`, inferring", axes, "level, its error, busy")
         label = label if name in MODELS else ("linear interpolation", axes, "level")
-        results[label], start_s = None, perf_counter()
+        results[label] = None
         if hidden.any():
-            rmse_db = np.sqrt(scores.mean((found_db(name) - log.to_numpy())[:, hidden] ** 2))
-            results[label] = f"{rmse_db:.2f}", perf_counter() - start_s
+            filled_db, seconds = timed(found_db, name)
+            rmse_db = np.sqrt(scores.mean((filled_db - log.to_numpy())[:, hidden] ** 2))
+            results[label] = f"{rmse_db:.2f}", seconds
     return results
 
 
 def maps() -> dict[tuple[str, str, str], Result]:
     city, results = City(7), {}
     for name in registry.names(kind="maps"):
-        start_s = perf_counter()
-        model = city.fit(name)
-        seconds = perf_counter() - start_s
+        model, seconds = timed(city.fit, name)
         errors = f"{city.scores(model, ahead=False)['rmse_db']:.2f} / {city.scores(model)['rmse_db']:.2f}"
         axes = (
             "time, frequency, space" if "3d" in name else "space" if name in ("idw", "mlp") else "time, space"

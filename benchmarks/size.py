@@ -8,15 +8,14 @@ script checks that the commands list it.
 """
 
 import json
-import os
-import subprocess
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from suite import process
+from suite.table import cells, heading
 
 SHAPES = {"long": (4, 256), "wide": (512, 2048)}  # hops, and bins in each
 LOW_HZ, HOP_HZ, KINDS = 100_000_000, 2_048_000, 509
@@ -54,14 +53,11 @@ def write(path, size_bytes, hops, bins):
 
 
 def run(label, *args):
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-m", "bandcast", *map(str, args)], stdout=subprocess.PIPE)
-    out = child.stdout.read()
-    _, status, used = os.wait4(child.pid, 0)
-    assert status == 0, label
-    seconds = f"{used.ru_utime + used.ru_stime:.0f} | {time.perf_counter() - start:.0f}"
-    print(f"| {label} | {seconds} | {used.ru_maxrss * 1024 / 1e6:,.0f} |", flush=True)
-    return json.loads(out) if out else None
+    done = process.python("-m", "bandcast", *args)
+    if done.failure:
+        sys.exit(f"{label}: {done.failure}")
+    print(cells(label, f"{done.cpu_s:.0f}", f"{done.wall_s:.0f}", f"{done.peak_mb:,.0f}"), flush=True)
+    return json.loads(done.stdout) if done.stdout else None
 
 
 def main(gigabytes="1", shape="long", folder=None):
@@ -70,7 +66,7 @@ def main(gigabytes="1", shape="long", folder=None):
         # In a process of its own, since a child's peak memory starts from its parent's.
         with ProcessPoolExecutor(1) as pool:
             when, freq_hz = pool.submit(write, log, float(gigabytes) * 1e9, *SHAPES[shape]).result()
-        print("| command | CPU s | wall s | peak MB |\n|---|---|---|---|", flush=True)
+        print(heading("command", "CPU s", "wall s", "peak MB"), flush=True)
         for command, *options in [("report", "-o", Path(scratch, "report.html")), ("occupancy",)]:
             found = run(command, command, log, "--json", *options)["signals"]
             bursts = [one for one in found if abs(one["freq_hz"] - freq_hz) < 2e4]

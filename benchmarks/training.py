@@ -12,6 +12,7 @@ from time import perf_counter
 import jax
 import numpy as np
 import pandas as pd
+from suite.clock import best_s
 
 import bandcast
 from bandcast.forecast.fitting import threshold_for
@@ -39,16 +40,6 @@ def prepared(n_channels: int, seed: int = 0):
     model = lstm_2d.Lstm2d(np.zeros(0), lstm_2d.Lstm2d.SETTINGS["width"].default, *windows.usual(training))
     earlier, later = model.lessons(training)
     return model.net(later[0], seed), earlier, later, lstm_2d.batch_size(n_channels)
-
-
-def best_s(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least time, so that neither compilation nor warming up counts."""
-    times_s = []
-    for _ in range(repeats):
-        start_s = perf_counter()
-        work()
-        times_s.append(perf_counter() - start_s)
-    return min(times_s)
 
 
 def step_ms(net, loss, lessons, size: int) -> float:

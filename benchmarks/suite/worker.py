@@ -1,7 +1,6 @@
 """The fresh process in which inputs are made, or one function or peer is timed. The runner starts it."""
 
 import json
-import resource
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,7 +27,9 @@ def make(inputs: Inputs, names: list[str]) -> dict:
 
 def timed(job: Callable, inputs: Inputs, started_s: float, cpu: bool, cap_s: float, long_s: float) -> dict:
     """A first call, which is ended after `cap_s`, and then repeats unless it took over `long_s`."""
-    from suite.process import MB_PER_MAXRSS, stop_after
+    # Here, so that a script is not charged for them.
+    from suite.clock import peak_mb
+    from suite.process import stop_after
 
     clock = process_time if cpu else monotonic
     given = [inputs.get(name) for name in parameters(job)]
@@ -42,13 +43,13 @@ def timed(job: Callable, inputs: Inputs, started_s: float, cpu: bool, cap_s: flo
         stop_after(cap_s, cpu)
     call_s = once()
     cold_s = clock() - (0 if cpu else started_s)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MB_PER_MAXRSS
+    first_mb = peak_mb()
     stop_after(0, cpu)
     repeats_s: list[float] = []
     while call_s < long_s and sum(repeats_s) < REPEAT_FOR_S and len(repeats_s) < MOST_REPEATS:
         repeats_s.append(once())
     warm_s = median(repeats_s or [call_s])
-    return {"cold_s": cold_s, "warm_s": warm_s, "repeated": bool(repeats_s), "peak_mb": peak_mb}
+    return {"cold_s": cold_s, "warm_s": warm_s, "repeated": bool(repeats_s), "peak_mb": first_mb}
 
 
 def main(task: str, what: str, folder: str, size: str, seed: int, **timing) -> dict:

@@ -19,4 +19,10 @@ CASES = [
     Case("cfar", lambda power: bandcast.cfar(power, "go"), "detectors.cfar_go", variant="go"),
     Case("cfar", lambda power: bandcast.cfar(power, "os"), "detectors.cfar_os", variant="os"),
     Case("bursts", lambda capture: bandcast.bursts(capture), "bursts.bursts"),
+    Case(
+        "bursts",
+        lambda fast_capture: bandcast.bursts(fast_capture),
+        "bursts.fast_bursts",
+        variant="1,250 hops a second",
+    ),
 ]

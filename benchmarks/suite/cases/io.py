@@ -10,6 +10,12 @@ CASES = [
     Case("info", lambda scan_csv: bandcast.info(scan_csv), "tables.info"),
     Case("convert", lambda scan_csv: bandcast.convert(scan_csv, "scan.nc"), "tables.convert"),
     Case("read", lambda scan_csv: bandcast.read(scan_csv), "tables.rtl_power", variant="rtl_power"),
+    Case(
+        "read",
+        lambda coarse_csv: bandcast.read(coarse_csv),
+        "tables.coarse_rtl_power",
+        variant="one bin a row",
+    ),
     Case("read", lambda hackrf_csv: bandcast.read(hackrf_csv), "tables.hackrf_sweep", variant="hackrf_sweep"),
     Case("read", lambda wide_csv: bandcast.read(wide_csv), "tables.wide_table", variant="wide table"),
     Case("read", lambda long_csv: bandcast.read(long_csv), "tables.long_table", variant="long table"),

@@ -36,6 +36,12 @@ def later_csv(path, level_db):
     _write_rtl_power(path, level_db[::-1] + np.float32(20) * (np.arange(BINS) > BINS - 4))
 
 
+@file("coarse.csv")
+def coarse_csv(path, level_db):
+    """rtl_power with bins of 1 MHz writes a row for each. This has a quarter of the sweeps."""
+    _write_rows(path, level_db[: len(level_db) // 4], BINS, 100_000_000, 1_000_000, AVERAGES)
+
+
 @file("hackrf.csv")
 def hackrf_csv(path, level_db):
     _write_rows(path, level_db, BINS // 5, 2_400_000_000, 1_000_000, 20, hackrf=True)

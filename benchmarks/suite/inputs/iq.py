@@ -27,19 +27,29 @@ def _offsets_hz(channels):
     return (channels - (CHANNELS - 1) / 2) * SPACING_HZ
 
 
-@file("hopper.sigmf-meta")
-def capture(path, channels, rng):
+def _write(path, channels, rng, slot, dwell):
     """FSK, 17 dB over the noise in its 50 kHz."""
     with path.with_suffix(".sigmf-data").open("wb") as data:
         for offset_hz in _offsets_hz(channels):
-            tone_hz = offset_hz + 10e3 * rng.choice([-1, 1], DWELL // SYMBOL).repeat(SYMBOL)
+            tone_hz = offset_hz + 10e3 * rng.choice([-1, 1], dwell // SYMBOL).repeat(SYMBOL)
             phase = (2 * np.pi * (np.cumsum(tone_hz / RATE_HZ) % 1)).astype(np.float32)
-            pairs = rng.standard_normal((SLOT, 2), np.float32)
-            pairs[:DWELL] += 1.6 * np.c_[np.cos(phase), np.sin(phase)]
+            pairs = rng.standard_normal((slot, 2), np.float32)
+            pairs[:dwell] += 1.6 * np.c_[np.cos(phase), np.sin(phase)]
             np.rint(127.5 + 12 * pairs).astype(np.uint8).tofile(data)
     about = {"core:datatype": "cu8", "core:sample_rate": RATE_HZ, "core:version": "1.2.0"}
     tuning = {"core:sample_start": 0, "core:frequency": CENTER_HZ, "core:datetime": "2025-03-01T22:00:00Z"}
     path.write_text(json.dumps({"global": about, "captures": [tuning], "annotations": []}))
+
+
+@file("hopper.sigmf-meta")
+def capture(path, channels, rng):
+    _write(path, channels, rng, SLOT, DWELL)
+
+
+@file("fast.sigmf-meta")
+def fast_capture(path, scale, rng):
+    """As long, with 1,250 hops a second."""
+    _write(path, rng.integers(CHANNELS, size=500 * scale), rng, 1600, 1500)
 
 
 def burst_table(channels, rng):

@@ -35,6 +35,11 @@ def bursts(capture):
     return table.assign(freq_hz=table["freq_hz"] + CENTER_HZ, snr_db=10 * np.log10(table["power"] / noise))
 
 
+def fast_bursts(fast_capture):
+    """`scipy.signal.spectrogram`, a threshold and `ndimage.label`."""
+    return bursts(fast_capture)
+
+
 def bursts_script(capture):
     """`scipy.signal.spectrogram`, a threshold and `ndimage.label`."""
     bursts(capture).to_csv("bursts.csv")

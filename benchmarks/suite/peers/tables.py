@@ -22,6 +22,11 @@ def rtl_power(scan_csv):
     return _sweep_log(scan_csv, 1)
 
 
+def coarse_rtl_power(coarse_csv):
+    """pandas `read_csv` and `pivot`."""
+    return _sweep_log(coarse_csv, 1)
+
+
 def hackrf_sweep(hackrf_csv):
     """pandas `read_csv` and `pivot`."""
     return _sweep_log(hackrf_csv, 0)
