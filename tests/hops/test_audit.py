@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bandcast import BandcastError, hops, simulate
+from bandcast import BandcastError, hops, registry, simulate
 from bandcast.hops.auditing import significance
 
 
@@ -25,17 +25,48 @@ def test_a_period_too_long_for_the_held_out_guesses_still_shows():
 
 
 def test_random_hops_pass_with_a_caveat():
-    found = [audit(np.random.default_rng(seed).integers(5, size=150)) for seed in range(5)]
+    found = [audit(np.random.default_rng(seed).integers(5, size=400)) for seed in range(5)]
     assert not any(each.predictable or each.period or each.hops_needed for each in found)
     assert all(each.hits_low < 0.2 < each.hits_high for each in found)
     assert "not proof of security" in " ".join(str(found[0]).split())
 
 
+def test_no_pattern_in_few_or_broken_hops_is_inconclusive():
+    labels = np.random.default_rng(0).integers(32, size=1000)
+    short, part = audit(labels[:150]), audit(labels[labels < 20], slots=np.flatnonzero(labels < 20))
+    assert not any([short.predictable, short.conclusive, part.predictable, part.conclusive])
+    assert "150 hops are too few" in short.summary()["verdict"]
+    assert "whole hopping band" in part.summary()["advice"]
+    assert part.missed == pytest.approx(np.sum(labels >= 20), abs=5)  # less any at the ends
+
+
+def test_a_register_shows_to_a_receiver_that_hears_part_of_its_band():
+    state, labels = 0xACE1, []
+    for _ in range(7500):
+        labels.append(state := state >> 1 ^ 0xB400 * (state & 1))
+    labels = np.array(labels[::5]) % 32
+    found = audit(labels[labels >= 11] - 11, slots=np.flatnonzero(labels >= 11))
+    assert (found.predictable, found.found_by) == (True, "parity")
+    assert 0.2 < found.leak_bits < 1  # one bit, where the slots that give it were heard
+
+
+def test_half_of_the_channels_ruled_out_is_a_pattern_though_hits_are_few():
+    rng = np.random.default_rng(0)
+    found = audit(2 * rng.integers(25, size=500) + np.arange(500) % 2)
+    assert (found.predictable, found.p_value > 0.01) == (True, True)
+    assert found.leak_bits == pytest.approx(1, abs=0.15)
+
+
+def test_never_staying_on_a_channel_is_too_small_a_leak_to_count():
+    assert not audit(np.random.default_rng(0).integers(1, 25, 3000).cumsum() % 25).predictable
+
+
 def test_the_interval_and_p_value_allow_for_every_predictor():
     labels = np.random.default_rng(3).integers(4, size=300)
     found = audit(labels)
-    tried, right = len(found.predictors), round(found.hits * found.guesses)
-    assert (tried, found.guesses, found.commonest) == (10, 120, np.bincount(labels[180:]).max() / 120)
+    tried = len(registry.built_in(kind="hops")) - 1  # all but auto, whether or not they were worth fitting
+    right = round(found.hits * found.guesses)
+    assert (found.guesses, found.commonest) == (120, np.bincount(labels[180:]).max() / 120)
     low, high = stats.binomtest(right, 120).proportion_ci(1 - 0.05 / tried)
     assert found.hits_low < low + 1e-9 < high < found.hits_high + 2e-9
     assert found.p_value == pytest.approx(min(tried * stats.binom.sf(right - 1, 120, found.commonest), 1))

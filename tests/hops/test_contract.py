@@ -90,9 +90,10 @@ def test_random_hops_are_guessed_by_chance_and_a_seed_repeats(name):
     assert np.array_equal(fit(noise[:200], name).probabilities(noise), model.probabilities(noise))
 
 
-@pytest.mark.parametrize("name", sorted(set(QUICK) - {"auto"}))
+@pytest.mark.parametrize("name", QUICK)
 def test_models_of_earlier_releases_open(name):
-    past, expected = json.loads((SAVED / "expected.json").read_text())[name]
+    known = [json.loads(path.read_text()) for path in SAVED.glob("expected*.json")]
+    past, expected = next(each[name] for each in known if name in each)
     assert bandcast.load(SAVED / f"{name}.model").predict(past).tolist() == pytest.approx(expected)
 
 

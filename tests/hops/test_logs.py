@@ -158,6 +158,35 @@ def test_a_recording_its_bursts_and_its_hops_predict_alike(cli):
     assert json.loads(cli("hops", "audit", "a.sigmf-meta", "--json").out)["period"] == 7
 
 
+def test_raw_iq_without_a_type_says_what_to_give(tmp_path):
+    RNG.integers(120, 136, 4096, np.uint8).tofile(tmp_path / "capture.bin")
+    with pytest.raises(BandcastError, match="raw IQ give --datatype"):
+        hops.read(tmp_path / "capture.bin")
+
+
+def test_a_slot_of_zero_counts_the_hops_in_a_burst_table_too():
+    start_s = 0.0075 * SLOTS
+    bursts = pd.DataFrame({"start_s": start_s, "stop_s": start_s + 0.004, "freq_hz": HZ[SLOTS]})
+    bursts["bandwidth_hz"] = 1e6
+    assert np.array_equal(hops.read(bursts).slots, SLOTS)
+    assert np.array_equal(hops.read(bursts, slot_s=0).slots, np.arange(len(SLOTS)))
+
+
+def test_a_predictor_in_the_users_own_file_is_scored_saved_and_blamed(cli, tmp_path):
+    log = written(tmp_path, channel=TRUTH).name
+    code = "import numpy as np\nclass Again:\n    def predict(self, past):\n        return {}\n"
+    Path("mine.py").write_text(code.format("np.eye(13)[past.hops.index(past.hops.at(past.ahead - 13))]"))
+    said = json.loads(cli("hops", "backtest", log, "--model", "mine.py", "--json").out)
+    assert (said["models"][0]["model"], said["models"][0]["hits"]) == ("again", 1)
+    cli("hops", "predict", log, "--model", "mine.py", "--save", "again.model")
+    said = json.loads(cli("hops", "predict", log, "--model", "mine.py:again.model", "--json").out)
+    assert [hop["channel"] for hop in said["next"]] == TRUTH[-13:-3].tolist()
+    for answer, words in [("1 / 0", "line 4"), ("[1]", "must predict")]:
+        Path("wrong.py").write_text(code.format(answer))
+        with pytest.raises(BandcastError, match=words):
+            hops.fit(TRUTH, "wrong.py").predict(TRUTH)
+
+
 def test_the_commands_print_save_and_spare_their_input(cli, tmp_path):
     log = written(tmp_path, time_s=TIME_S, channel=TRUTH[SLOTS], freq_hz=HZ[SLOTS]).name
     assert "By periodic" in cli("hops", "predict", log, "--save", "my.model").out

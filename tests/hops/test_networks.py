@@ -18,7 +18,7 @@ from bandcast.hops.study import blocks, claims
 from bandcast.hops.study.plan import MODELS, Plan
 from bandcast.hops.study.running import Experiment
 
-SAVED = Path(__file__).parent / "saved-networks"
+SAVED = Path(__file__).parent / "saved"
 FULL = Shape(0, block=4, kernels=4, kernel_size=2, stacks=2, feedback=1, gru=1, attention=1)
 
 
@@ -190,7 +190,7 @@ def test_sequences_with_little_to_learn_from():
 
 @pytest.mark.parametrize("name", MODELS)
 def test_saved_networks_still_predict_the_same(name, tmp_path):
-    past, expected = [0.2, 0.624, 0.915, 0.303], json.loads((SAVED / "expected.json").read_text())[name]
+    past, expected = [0.2, 0.624, 0.915, 0.303], json.loads((SAVED / "networks.json").read_text())[name]
     model = bandcast.load(SAVED / f"{name}.model")
     np.testing.assert_allclose(model.predict(past), expected, atol=1e-5)
     model.save(tmp_path / "again.model")

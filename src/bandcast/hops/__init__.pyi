@@ -1,6 +1,6 @@
 from . import interface as interface
-from .auditing.assessment import Audit as Audit
 from .auditing.assessment import audit as audit
+from .auditing.result import Audit as Audit
 from .backtesting import backtest as backtest
 from .finding.hopper import Hopper as Hopper
 from .finding.hopper import find as find

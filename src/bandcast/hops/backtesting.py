@@ -10,9 +10,10 @@ import pandas as pd
 
 from bandcast import progress, registry
 from bandcast.errors import BandcastError
-from bandcast.hops import family, inputs, outcomes
+from bandcast.hops import fitting, inputs, outcomes
 from bandcast.hops.model import training_for
 from bandcast.learn import scores
+from bandcast.learn.family import shared_out
 from bandcast.learn.threads import one_blas_thread
 
 LEAST_HOPS = 40
@@ -23,7 +24,7 @@ _SKILL = ["skill", "skill_low", "skill_high"]
 
 def backtest(
     sequence: Any,
-    models: str | Iterable[str] | None = None,
+    models: Any = None,
     horizon: int | None = None,
     seed: int = 0,
     *,
@@ -32,16 +33,25 @@ def backtest(
     tune_s: float | str | None = None,
     **settings: float | str,
 ) -> pd.DataFrame:
-    """A row for each model and for `commonest`, the best first, over all the steps of `horizon`.
+    """Fit models to the first 80% of a hop sequence, and score their predictions of the rest.
 
-    Without a horizon, it is the usual wait between hops: one slot, unless most were missed.
-    Labels get `hits` and `bits`, the mean surprise. Values get `rmse` and `nmse`, the mean square error over
-    the variance. `skill` is the share of `commonest`'s misses or square error that the model removes, with a
-    95% interval. `attrs["by_step"]` has each model's hits or RMSE at each step.
+    `models` is one model or a list, as in `fit`; by default all but the networks. `horizon` is in slots; by
+    default the usual wait between hops, which is 1 unless most were missed. The rest is as in `fit`.
+
+    Returns a row for each `model` and for `commonest`, the best first, over all the steps. Labels get `hits`
+    and `bits`, the mean surprise. Values get `rmse` and `nmse`, the mean square error over the variance.
+    `skill` is the share of `commonest`'s misses or square error that the model removes, with a 95% interval
+    from `skill_low` to `skill_high`. `family` is what `auto` chose, `seconds` the time to fit and score, and
+    `failure` why a model has no score. `attrs["by_step"]` has each model's hits or RMSE at each step.
     """
-    asked = [models] if isinstance(models, str) else list(models or registry.usual(kind="hops"))
+    asked = (
+        list(models)
+        if isinstance(models, Iterable) and not isinstance(models, str)
+        else [models] * bool(models)
+    )
+    asked = asked or registry.usual(kind="hops")
     names = list(dict.fromkeys(["commonest", *(registry.check(name, kind="hops") for name in asked)]))
-    values = family.shared_out(names, settings)
+    values = shared_out(names, settings, "hops")
     training = training_for(sequence, 1 if horizon is None else horizon, seed, slots, kind, tune_s)
     inputs.require(len(training.hops), LEAST_HOPS, "A backtest")
     horizon = horizon or training.hops.wait()
@@ -62,7 +72,7 @@ def backtest(
         for name in names:
             start_s = perf_counter()
             try:
-                fitted = family.fit(name, earlier, **values[name])
+                fitted = fitting.fit(name, earlier, **values[name])
                 result = outcomes.outcome(fitted, examples)
             except BandcastError as error:
                 rows.append({"model": name, "failure": str(error)})

@@ -13,13 +13,10 @@ MOST_HOPS = 10_000_000
 _LARGEST = 2**53  # beyond it, float64 skips whole numbers
 
 
-class TooShort(BandcastError):
-    """The sequence has too few hops for the job."""
-
-
-def require(count: int, needed: int, job: str) -> None:
+def require(count: int, needed: int, job: str, advice: str = "") -> None:
     if count < needed:
-        raise TooShort(f"{job} needs at least {needed:,} hops, and the sequence has {count:,}.")
+        advice = advice and f"; {advice}"
+        raise BandcastError(f"{job} needs at least {needed:,} hops, and the sequence has {count:,}{advice}.")
 
 
 def check_kind(kind: str | None) -> None:
@@ -100,7 +97,7 @@ def _heard(values: np.ndarray, slots: np.ndarray | None, names: np.ndarray | Non
         raise BandcastError("The sequence must be all numbers, or for labels all names.") from None
     heard = ~np.isnan(values)
     if not heard.any():
-        raise TooShort("The sequence holds no hop that was heard.")
+        raise BandcastError("The sequence holds no hop that was heard.")
     values, slots = values[heard], np.flatnonzero(heard) if slots is None else slots[heard]
     if max(np.abs(values).max(), slots.max(), -float(slots.min())) > _LARGEST:
         raise BandcastError("The sequence and its slots must be finite, and no larger than 2**53.")

@@ -10,7 +10,15 @@ import numpy as np
 from bandcast.learn.settings import Setting
 
 MOST_HORIZON = 10_000
+MOST_CHANNELS = 4096  # for families that hold a table or a weight for each channel
 CONTEXT = 512  # the most hops that a prediction can look back on
+_PAUSE_SLOTS = 1000
+
+
+def missed_after(slots: np.ndarray) -> np.ndarray:
+    """How many slots were missed after each of these. A silence of over 1,000 is a pause, and counts none."""
+    silent = np.diff(slots, append=slots[-1] + 1) - 1
+    return np.where(silent > _PAUSE_SLOTS, 0, silent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +48,19 @@ class Hops:
         counts = np.bincount(self.index(self.values) + 1, minlength=len(self.channels) + 1)[1:] + 0.5
         return counts / counts.sum()
 
+    def even(self) -> bool:
+        """Whether the channels are used about as evenly as a random generator would use them."""
+        shares = self.shares()
+        return bool(shares @ shares < 1.2 / len(shares) + 1 / len(self))
+
+    def places(self, sparsest: int) -> np.ndarray | None:
+        """Each channel's place on an even grid, from 0. None if that has over `sparsest` places a channel."""
+        assert self.channels is not None
+        if len(self.channels) < 2:
+            return None
+        place = np.rint((self.channels - self.channels[0]) / np.diff(self.channels).min())
+        return place.astype(int) if place[-1] < sparsest * len(place) else None
+
     def wait(self) -> int:
         """The usual number of slots from one hop that was heard to the next."""
         return int(min(np.median(np.diff(self.slots)), MOST_HORIZON))
@@ -52,6 +73,14 @@ class Hops:
         """The value in each of these slots, NaN where none was heard."""
         row = np.minimum(np.searchsorted(self.slots, slots), len(self) - 1)
         return np.where(self.slots[row] == slots, self.values[row], np.nan)
+
+    def lagged(self, count: int) -> np.ndarray:
+        """(hop, lag - 1): the values in the `count` slots before each hop, NaN where none was heard."""
+        # Longer silences are cut to `count`, so that the line stays short however sparse the slots are.
+        at = np.cumsum(np.diff(self.slots, prepend=self.slots[0] - count).clip(max=count + 1))
+        line = np.full(at[-1] + 1, np.nan)
+        line[at] = self.values
+        return np.lib.stride_tricks.sliding_window_view(line, count)[at - count, ::-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +134,9 @@ class Training:
 
 
 class Predictor(Protocol):
-    """A family of models. To be saved it must be a dataclass whose fields are arrays or numbers.
+    """A family of hop predictors. Give the class to `fit` or `backtest`, or name it with `registry.register`.
 
-    A loaded model gets its numbers back as arrays of no dimension.
+    With `LABELS_ONLY = True` it sees continuous values rounded to labels.
     """
 
     SETTINGS: ClassVar[Mapping[str, Setting]]  # may be left out; `fit` gets those that the user set, checked

@@ -8,10 +8,11 @@ import numpy as np
 
 from bandcast import files, progress, registry, units
 from bandcast.errors import BandcastError, check_count
-from bandcast.hops import family, inputs
-from bandcast.hops.family import Fitted, Outlook
+from bandcast.hops import fitting, inputs
+from bandcast.hops.fitting import Fitted, Outlook
 from bandcast.hops.interface import CONTEXT, MOST_HORIZON, Past, Predictor, Training
 from bandcast.learn import saving
+from bandcast.learn.family import shared_out
 from bandcast.learn.threads import one_blas_thread
 
 LEAST_HOPS = 8
@@ -20,7 +21,11 @@ _HEADER = "horizon", "seed"
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A fitted hop predictor. `channels` are the labels that it saw, rising; None for continuous values."""
+    """A fitted hop predictor, from `fit` or `bandcast.load`.
+
+    `horizon` is how many slots it predicts. `channels` are the labels that it saw, rising; None for
+    continuous values.
+    """
 
     fitted: Fitted = field(repr=False)
     horizon: int
@@ -37,10 +42,12 @@ class Model:
 
     @property
     def kind(self) -> str:
+        """Whether it predicts "labels" or "values"."""
         return "values" if self.channels is None else "labels"
 
     @property
     def predictor(self) -> Predictor:
+        """The family's own object, with what it found, such as a `period`."""
         return self.fitted.predictor
 
     @property
@@ -48,19 +55,23 @@ class Model:
         return self.channels if self.channels is not None and self.channels.dtype.kind == "U" else None
 
     def predict(self, past: Any, slots: Any = None) -> np.ndarray:
-        """The value or likeliest channel in each of the `horizon` slots after the last of `past`."""
+        """The value or likeliest channel in each of the `horizon` slots after the last of `past`.
+
+        `past` and `slots` are like `sequence` and `slots` in `fit`. Only the latest 512 hops are read.
+        """
         guess = self.outlook(past, slots).guess[0]
         if self._names is not None:
             return self._names.take(guess.astype(int), mode="clip")
         return guess if self.channels is None else guess.astype(self.channels.dtype)
 
     def probabilities(self, past: Any, slots: Any = None) -> np.ndarray:
-        """(step, channel), with the channels in the order of `channels`."""
+        """The chance of each channel after `past`: (step, channel), in the order of `channels`."""
         if (chances := self.outlook(past, slots).probabilities) is None:
             raise BandcastError("This model predicts continuous values; only labels have probabilities.")
         return chances[0]
 
     def outlook(self, past: Any, slots: Any = None) -> Outlook:
+        """What `predict` and `probabilities` give, as a batch of one example."""
         hops, last = inputs.latest(past, slots, CONTEXT, self._names)
         silent = last - int(hops.slots[-1])  # slots at the end that are known to be missed
         if silent > MOST_HORIZON:
@@ -71,6 +82,7 @@ class Model:
         return Outlook(guess[:, silent:], None if chances is None else chances[:, silent:])
 
     def save(self, path: files.PathLike) -> None:
+        """Write the model to the file `path`, for `bandcast.load` or `--model`."""
         arrays = saving.arrays_of(self.name, "predictor", self.predictor)
         arrays |= {} if self.channels is None else {"channels": self.channels}
         arrays |= {} if self.fitted.levels is None else {"levels": self.fitted.levels}
@@ -79,7 +91,7 @@ class Model:
 
 def fit(
     sequence: Any,
-    model: str = "auto",
+    model: Any = "auto",
     horizon: int = 10,
     seed: int = 0,
     *,
@@ -88,18 +100,21 @@ def fit(
     tune_s: float | str | None = None,
     **settings: float | str,
 ) -> Model:
-    """Fit the named model to predict the next `horizon` slots of a column of numbers, a `Hopper` or a `Log`.
+    """Fit a model that predicts the next `horizon` slots of a hop sequence.
 
-    Integers and names are labels and floats are continuous values, unless `kind` is "labels" or "values".
-    `slots` gives the slot of each hop when some were missed; None and NaN mark missed slots too.
-    `tune_s` is the time for tuning a network, and `settings` are the model's own, such as `order=2`.
+    `sequence` is a column of numbers or names, a `Hopper` or a `Log`. Integers and names are channel labels
+    and floats are continuous values, unless `kind` is "labels" or "values". `slots` gives the slot of each
+    hop when some were missed; None and NaN mark missed slots too.
+    `model` is a family's name, or a class or `mine.py` of your own, and `settings` are its own, such as
+    `order=2`. `tune_s` is the time in seconds for tuning a network. The same `seed` gives the same model.
+    Returns a `Model`.
     """
     name = registry.check(model, kind="hops")
-    values = family.shared_out([name], settings)[name]
+    values = shared_out([name], settings, "hops")[name]
     training = training_for(sequence, horizon, seed, slots, kind, tune_s)
     inputs.require(len(training.hops), LEAST_HOPS, "A model")
     with progress.task(f"Fitting {name}"), one_blas_thread():
-        fitted = family.fit(name, training, **values)
+        fitted = fitting.fit(name, training, **values)
     channels = training.hops.channels
     if channels is not None and (channels == np.floor(channels)).all():
         channels = channels.astype(np.int64)
@@ -123,12 +138,8 @@ def training_for(
 
 def load(path: files.PathLike) -> Model:
     """A model that `Model.save` wrote."""
-    header, arrays = saving.load(path, "hops")
-    try:
-        predictor = registry.get(header["name"], kind="hops")(**saving.fields_of(arrays, "predictor"))
-        fitted = Fitted(header["name"], predictor, arrays.get("levels"))
-        return Model(fitted, **{key: header[key] for key in _HEADER}, channels=arrays.get("channels"))
-    except BandcastError as error:
-        raise BandcastError(f"{path}: its model '{header['name']}' is not registered here.") from error
-    except (KeyError, TypeError) as error:
-        raise BandcastError(f"{path}: this saved model is incomplete.") from error
+    with saving.opened(path, "hops") as saved:
+        fitted = Fitted(saved.header["name"], saved.model("predictor"), saved.arrays.get("levels"))
+        return Model(
+            fitted, **{key: saved.header[key] for key in _HEADER}, channels=saved.arrays.get("channels")
+        )

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandcast.hops.family import Fitted
+from bandcast.hops.fitting import Fitted
 from bandcast.hops.interface import Past
+from bandcast.learn import scores
 
 _MOST_CELLS = 250_000  # at a time: examples times steps times channels
-_LEAST_CHANCE = 1e-6
 
 
 class Outcome(NamedTuple):
@@ -42,6 +42,4 @@ def _piece(fitted: Fitted, past: Past) -> Outcome:
     index = past.hops.index(truth)
     chance = np.take_along_axis(chances, index[..., None], axis=-1)[..., 0]
     chance = np.where(index < 0, guess == truth, chance)  # a label that the model never saw
-    return Outcome(
-        truth, guess, np.where(np.isnan(truth), np.nan, np.log2(1 / np.maximum(chance, _LEAST_CHANCE)))
-    )
+    return Outcome(truth, guess, np.where(np.isnan(truth), np.nan, scores.surprise(chance)))

@@ -1,59 +1,28 @@
-"""How easy a hop sequence is to guess."""
+"""Let every predictor guess held-out hops, and judge whether any did better than luck."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
 from bandcast import progress
 from bandcast.errors import BandcastError, check_count
-from bandcast.hops import auto, family, inputs
+from bandcast.hops import inputs, levels
 from bandcast.hops.auditing import significance, verdict
-from bandcast.hops.auditing.guessing import Listener
-from bandcast.hops.interface import Hops, Training
+from bandcast.hops.auditing.guessing import Guesser, Guesses
+from bandcast.hops.auditing.result import Audit
+from bandcast.hops.auto import Auto
+from bandcast.hops.interface import MOST_CHANNELS, Hops, Training, missed_after
 from bandcast.hops.patterns.periodic import Periodic
+from bandcast.hops.shortlist import MAPS, Shortlist
 from bandcast.learn.threads import one_blas_thread
 
-LEAST_HOPS = 100
-LEVEL = 0.01  # the chance that a random sequence is called predictable
-_LEAST_GUESSES = 20
-_MOST_HOPS = 200_000
+_LEAST_HOPS, _MOST_HOPS, _LEAST_GUESSES = 100, 200_000, 20
+_LEVEL = 0.01  # the chance that random hops are called predictable for their hits
+_SIDE_LEVEL = 0.001  # the same for a period, and for a leak
+_LEAST_LEAK_BITS = 0.2  # merely never staying on a channel leaks less
 _SOLVED = 0.995
-
-
-@dataclass(frozen=True)
-class Audit:
-    """The intervals hold at 95% for all the predictors at once. `str` gives the report in words."""
-
-    predictable: bool
-    p_value: float  # of doing so well with independent hops, allowing for the predictors tried
-    best: str
-    hits: float
-    hits_low: float
-    hits_high: float
-    chance: float
-    commonest: float  # the hit rate of always naming the channel that the guessed hops use most
-    min_entropy_bits: float
-    min_entropy_low_bits: float
-    most_entropy_bits: float
-    uniform: bool
-    uniformity_p: float
-    least_share: float
-    most_share: float
-    period: int | None  # in slots
-    hops_needed: int | None
-    hops: int
-    guesses: int
-    channels: int
-    channels_used: int
-    predictors: dict[str, float] = field(repr=False)  # the hit rate of each that was tried
-
-    def summary(self) -> dict[str, Any]:
-        return {item.name: getattr(self, item.name) for item in fields(self)} | {"verdict": verdict.of(self)}
-
-    def __str__(self) -> str:
-        return verdict.report(self)
+_REGISTER_BITS, _LEAST_STRETCHES = 32, 200
 
 
 def audit(
@@ -62,97 +31,131 @@ def audit(
     slots: Any = None,
     kind: str | None = None,
     channels: int | None = None,
-    networks: int = 1,
+    networks: int | None = None,
     seed: int = 0,
 ) -> Audit:
-    """Fit every predictor to the first 60% of the hops, and let each guess the rest, one hop at a time.
+    """Tell how easy a hop sequence is to guess.
 
-    `channels` is the number in the plan, if some were never used; continuous values are rounded to so many
-    (64 unless given). `networks` is how many of the neural networks to try.
+    Every predictor learns from the first 60% of the hops, and guesses each of the rest from those before it.
+    `sequence`, `slots`, `kind` and `seed` are as in `fit`; it takes 100 hops or more. `channels` is the
+    number in the plan, if some were never used; continuous values are rounded to so many (64 unless given).
+    `networks` is how many neural networks to try, from 0 to 5; by default one, where it could help.
+    Returns an `Audit`, which prints as a verdict with advice.
     """
     check_count("seed", seed, least=0)
-    networks = int(auto.Auto.SETTINGS["networks"].check("networks", networks))
+    if networks is not None:
+        networks = int(Auto.SETTINGS["networks"].check("networks", networks))
     if channels is not None:
         check_count("channels", channels, least=2)
-    exact = inputs.whole(sequence, slots, kind)[-_MOST_HOPS:]
-    inputs.require(len(exact), LEAST_HOPS, "An audit")
-    levels = None
+    exact, slot_s = inputs.whole(sequence, slots, kind)[-_MOST_HOPS:], getattr(sequence, "slot_s", None)
+    inputs.require(len(exact), _LEAST_HOPS, "An audit", verdict.longer(10 * _LEAST_HOPS, slot_s))
+    steps = None
     if exact.channels is None:
-        levels = family.levels_of(exact.values, channels and min(channels, family.MOST_CHANNELS))
-    hops = exact if levels is None else family.rounded(exact, levels)
+        steps = levels.of(exact.values, channels and min(channels, MOST_CHANNELS))
+    hops = exact if steps is None else levels.rounded(exact, steps)
     counts = np.unique(hops.values, return_counts=True)[1]
-    if (channels := channels or len(counts if levels is None else levels)) < len(counts):
+    if (channels := channels or len(counts if steps is None else steps)) < len(counts):
         raise BandcastError(f"The sequence uses {len(counts):,} channels, more than the {channels:,} given.")
 
-    listener = Listener(hops, hops.values, None, seed)
-    inputs.require(guesses := len(listener.rows), _LEAST_GUESSES, "Among hops near enough to guess, an audit")
-    names = auto.candidates(Training(hops, 1), networks)
-    tries = {name: (listener, name) for name in ["commonest", *names]}
-    if levels is not None and len(names) > 1:
-        keen = Listener(exact, hops.values, levels, seed)
-        tries = {f"{name} on values": (keen, name) for name in auto.MAPS} | tries
+    guesser, shortlist = Guesser(hops, hops.values, None, seed), Shortlist(hops, networks)
+    inputs.require(guesses := len(guesser.rows), _LEAST_GUESSES, "Among hops near enough to guess, an audit")
+    tries = {name: (guesser, name) for name in ["commonest", *shortlist.names]}
+    if steps is not None and len(shortlist.names) > 1:
+        tries = {
+            f"{name} on values": (Guesser(exact, hops.values, steps, seed), name) for name in MAPS
+        } | tries
+    guessed = np.unique(hops.values[guesser.rows], return_counts=True)[1]
     with one_blas_thread():
-        results = _tried(tries)
-        best = max(results, key=lambda name: results[name].sum())
-        right = int(results[best].sum())
-        commonest = np.unique(hops.values[listener.rows], return_counts=True)[1].max() / guesses
+        results = _tried(tries, shortlist)
+        best = max(results, key=lambda title: results[title].hit.sum())
+        hit, commonest = results[best].hit, float(guessed.max() / guesses)
         # With independent hops, no predictor's chance exceeds the largest share.
-        p_value = min(len(tries) * significance.at_least(right, guesses, commonest), 1.0)
-        beaten = p_value < LEVEL
-        needed = tries[best][0].hops_needed(tries[best][1], results[best], commonest) if beaten else None
+        p_value = min(len(tries) * significance.at_least(int(hit.sum()), guesses, commonest), 1.0)
+        beaten = p_value < _LEVEL
+        needed = tries[best][0].hops_needed(tries[best][1], hit, commonest) if beaten else None
         period, repeated = _period(hops, counts)
-    low, high = significance.interval(results[best], 0.05 / len(tries))
+    leaky, leak_bits = _leak(results, guessed, len(counts), _SIDE_LEVEL / len(tries))
+    found_by = best if beaten else "periodic" if period else leaky
+    low, high = significance.interval(hit, 0.05 / len(tries))
     surest = max(counts.max() / len(hops), 1 / channels, repeated)
     uniformity_p = significance.uniformity(counts, channels, seed)
     return Audit(
-        predictable=bool(beaten or period),
+        predictable=bool(found_by),
+        conclusive=bool(found_by) or _enough(hops[: guesser.learns_from], len(counts)),
+        found_by=found_by,
         p_value=p_value,
         best=best,
-        hits=right / guesses,
+        hits=float(hit.mean()),
         hits_low=low,
         hits_high=high,
         chance=1 / channels,
-        commonest=float(commonest),
-        min_entropy_bits=float(np.log2(1 / max(right / guesses, surest))),
+        commonest=commonest,
+        leak_bits=leak_bits,
+        min_entropy_bits=float(np.log2(1 / max(hit.mean(), surest))),
         min_entropy_low_bits=float(np.log2(1 / max(high, surest))),
         most_entropy_bits=float(np.log2(channels)),
-        uniform=uniformity_p >= LEVEL,
+        uniform=uniformity_p >= _LEVEL,
         uniformity_p=uniformity_p,
         least_share=float(counts.min() / len(hops)) * (len(counts) == channels),
         most_share=float(counts.max() / len(hops)),
         period=period,
         hops_needed=needed,
         hops=len(hops),
+        missed=int(missed_after(hops.slots).sum()),
         guesses=guesses,
         channels=int(channels),
         channels_used=len(counts),
-        predictors={name: float(hits.mean()) for name, hits in results.items()},
+        slot_s=slot_s,
+        predictors={title: float(result.hit.mean()) for title, result in results.items()},
     )
 
 
-def _tried(tries: dict[str, tuple[Listener, str]]) -> dict[str, np.ndarray]:
-    results = {}
+def _tried(tries: dict[str, tuple[Guesser, str]], shortlist: Shortlist) -> dict[str, Guesses]:
+    results: dict[str, Guesses] = {}
     with progress.task("Trying predictors", len(tries)) as advance:
-        for title, (listener, name) in tries.items():
-            with suppress(BandcastError):
-                results[title] = listener.hits(name)
-                if results[title].mean() >= _SOLVED:
-                    break
+        for title, (guesser, name) in tries.items():
+            leader = max(results.values(), key=lambda result: result.hit.sum(), default=None)
+            if leader and leader.hit.mean() >= _SOLVED:
+                break
+            if guesser.levels is not None or not leader or shortlist.worth(name, leader.predictor):
+                with suppress(BandcastError):
+                    results[title] = guesser.guesses(name)
             advance()
     return results
+
+
+def _leak(
+    results: dict[str, Guesses], guessed: np.ndarray, channels: int, risk: float
+) -> tuple[str | None, float]:
+    """The predictor whose probabilities beat independent hops, and by how many bits a hop.
+
+    Ruling out half of the channels gives few more hits, but this shows it.
+    """
+    bits = {title: result.bits(channels) for title, result in results.items() if result.chance is not None}
+    if "commonest" not in bits:  # a map on exact values solved the sequence first
+        return None, 0.0
+    title = min(bits, key=bits.__getitem__)
+    leak_bits = bits["commonest"] - bits[title]
+    sure = leak_bits >= _LEAST_LEAK_BITS and significance.as_sharp(bits[title], guessed) < risk
+    return (title, leak_bits) if sure else (None, 0.0)
 
 
 def _period(hops: Hops, counts: np.ndarray) -> tuple[int | None, float]:
     """The period and the share of hops that keep to it. All hops count, so that a long period still shows."""
     if len(counts) == 1:
         return 1, 1.0
-    if len(counts) > family.MOST_CHANNELS or (period := Periodic.fit(Training(hops, 1)).period) == 1:
+    if len(counts) > MOST_CHANNELS or (period := Periodic.fit(Training(hops, 1)).period) == 1:
         return None, 0.0
     order = np.argsort(hops.slots % period, kind="stable")
     again = (np.diff(hops.values[order]) == 0)[np.diff(hops.slots[order] % period) == 0]
-    luck = ((counts / len(hops)) ** 2).sum()
-    chance = np.ptp(hops.slots) * significance.at_least(
-        int(again.sum()), len(again), counts.max() / len(hops)
-    )
-    sure = chance < 0.1 * LEVEL and again.mean() > luck + 0.6 * (1 - luck)
+    shares = counts / len(hops)
+    chance = np.ptp(hops.slots) * significance.at_least(int(again.sum()), len(again), shares.max())
+    luck = shares @ shares
+    sure = chance < _SIDE_LEVEL and again.mean() > luck + 0.6 * (1 - luck)
     return (period, float(again.mean())) if sure else (None, 0.0)
+
+
+def _enough(hops: Hops, channels: int) -> bool:
+    """Whether a 32-bit register would have shown. Solving for it takes unbroken stretches of its length."""
+    unbroken = hops.slots[_REGISTER_BITS:] - hops.slots[:-_REGISTER_BITS] == _REGISTER_BITS
+    return bool(unbroken.sum() >= np.clip(4 * channels, _LEAST_STRETCHES, 5 * _LEAST_STRETCHES))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from bandcast.hops.family import MOST_CHANNELS
+from bandcast.hops.interface import MOST_CHANNELS
 
 _BLOCKS = 20
 
@@ -11,6 +11,15 @@ _BLOCKS = 20
 def at_least(right: int, count: int, chance: float) -> float:
     """The binomial chance of so many right guesses or more."""
     return float(special.bdtrc(right - 1, count, chance)) if right else 1.0
+
+
+def as_sharp(bits: float, counts: np.ndarray) -> float:
+    """A bound on the chance that independent hops, with these counts, are predicted with so little surprise.
+
+    It is the likelihood of their own channel shares over the predictor's, by Markov's inequality.
+    """
+    entropy_bits = special.entr(counts / counts.sum()).sum() / np.log(2)
+    return float(2 ** min((bits - entropy_bits) * counts.sum(), 0))
 
 
 def interval(hits: np.ndarray, risk: float) -> tuple[float, float]:

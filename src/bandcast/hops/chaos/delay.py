@@ -46,7 +46,7 @@ class DelayMap:
         middle, half = (hops.values.max() + hops.values.min()) / 2, np.ptp(hops.values) / 2 or 1.0
         y = (hops.values - middle) / half
         most = int(fixed.pop("dims", 0)) or None
-        x = (hops.at(hops.slots[:, None] - np.arange(1, (most or cls.MOST_DIMS) + 1)) - middle) / half
+        x = (hops.lagged(most or cls.MOST_DIMS) - middle) / half
         whole = ~np.isnan(x.cumsum(axis=1))
         # As many lags as leave most rows whole, or in a long sequence a quarter of them.
         width = most or max(int((whole.mean(axis=0) > (0.25 if len(y) > 500 else 0.75)).sum()), 1)
@@ -99,6 +99,6 @@ class DelayMap:
         truth = (later.truth() - self.middle) / self.half - self.mean
         guess = np.where(np.isnan(truth), np.nan, self._orbit(later) - self.mean)
         trust = np.nan_to_num(scores.mean(guess * truth, 0) / (scores.mean(guess**2, 0) + 1e-300)).clip(0, 1)
-        spread = np.sqrt(scores.mean((trust * guess - truth) ** 2, 0))
+        spread = scores.rms(trust * guess - truth, 0)
         # A slight pull to the mean gains little where a few orbits stray, and would spoil the exact ones.
         return {"trust": np.where(trust > 0.9, 1, trust), "spread": np.nan_to_num(spread, nan=1)}

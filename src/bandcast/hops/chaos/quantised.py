@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from bandcast.hops.chaos import curve, shadowing
-from bandcast.hops.interface import Past, Training
+from bandcast.hops.interface import Hops, Past, Training
 
 _PARTICLES = 512
 _EVEN = ((np.arange(_PARTICLES) + 0.5) / _PARTICLES).astype(np.float32)
@@ -18,6 +18,7 @@ _WINDOW = 12  # slots
 _MOST_CELLS = 1024
 _MOST_HOPS = 10_000
 _BLURS = 0.005, 0.012, 0.03, 0.08, 0.2, 0.6, 2.0  # in channels
+_FIRST_BLUR = 2
 _DOUBTS = np.array([0.002, 0.01, 0.03, 0.1, 0.3, 0.6, 0.999])
 
 
@@ -31,35 +32,62 @@ class Quantised:
     table: np.ndarray  # the map; see `curve.Shape.table`
     blur: float  # the noise on each step, which covers the error of the map
     doubt: float  # the weight of the channel shares, for wrong hops
+    form: np.ndarray | None = None  # the map's degree, memory and knots
+    weights: np.ndarray | None = None  # of its terms, before sharpening
+
+    @property
+    def sharp(self) -> bool:
+        """Whether the map explains the hops to a small part of a channel, so that nothing can do better."""
+        return self.blur < 0.1 and self.doubt < 0.2
 
     @classmethod
     def fit(cls, training: Training) -> "Quantised":
-        training = replace(training.last(_MOST_HOPS), horizon=1)
-        hops, shares = training.hops, training.hops.shares()
-        assert hops.channels is not None
-        cell = _cells(hops.channels)
-        middles = np.r_[cell + 0.5, np.nan]
-        y, x, older = middles[hops.index(hops.at(hops.slots - np.arange(3)[:, None]))]
+        hops = training.hops[-_MOST_HOPS:]
+        shares = hops.shares()
+        if (cell := hops.places(8)) is None or cell[-1] >= _MOST_CELLS:
+            cell = np.arange(len(shares))
+        blank = cls(shares, cell, np.zeros((1, curve.FINE * (cell[-1] + 1))), 0.0, 1.0)
+        y, x, older = blank._middles(hops)
         pairs = np.flatnonzero(~np.isnan(x))
         if len(pairs) < 6 or len(cell) < 2:
-            return cls(shares, cell, np.zeros((1, curve.FINE * (cell[-1] + 1))), 0.0, 1.0)
-        tables = [
-            shape.table(shadowing.sharpened(shape, weights, y, hops.slots))
-            for shape, weights in curve.shapes(x[pairs], older[pairs], y[pairs], cell[-1] + 1)
-        ]
-        rows = np.sort(np.random.default_rng(training.seed).permutation(pairs - 1)[:400])
-        examples = Past(hops, rows, 1)
-        truth = hops.index(examples.truth()[:, 0])
-
-        def judged(table: np.ndarray, blur: float) -> "tuple[float, Quantised]":
-            chance = cls(shares, cell, table, blur, 0.0).predict(examples)[np.arange(len(rows)), 0, truth]
-            gain = np.log(np.outer(1 - _DOUBTS, chance) + np.outer(_DOUBTS, shares[truth])).sum(axis=1)
-            return gain.max(), cls(shares, cell, table, blur, _DOUBTS[gain.argmax()])
-
+            return blank
+        examples = Past(hops, np.sort(np.random.default_rng(training.seed).permutation(pairs - 1)[:400]), 1)
+        shapes = curve.shapes(x[pairs], older[pairs], y[pairs], cell[-1] + 1)
+        results = [blank._sharpened(*each, hops)._judged(examples, _BLURS[_FIRST_BLUR]) for each in shapes]
         # The simplest maps come first, and a later one must earn its place.
-        results = [judged(table, 0.03) for table in tables]
-        model = next(model for gain, model in results if gain > max(each[0] for each in results) - 4)
-        return max((judged(model.table, blur) for blur in _BLURS), key=lambda each: each[0])[1]
+        gain, model = next(each for each in results if each[0] > max(own for own, _ in results) - 4)
+        for blurs in (_BLURS[_FIRST_BLUR - 1 :: -1], _BLURS[_FIRST_BLUR + 1 :]):
+            for blur in blurs:
+                if (trial := model._judged(examples, blur))[0] <= gain:
+                    break
+                gain, model = trial
+        return model
+
+    def refitted(self, training: Training) -> "Quantised":
+        """The same form of map, sharpened on these hops, which have the same channels."""
+        hops = training.hops[-_MOST_HOPS:]
+        if self.form is None or self.weights is None:
+            return self.fit(training)
+        degree, memory, *knots = self.form.tolist()
+        shape = curve.Shape(self.cell[-1] + 1, int(degree), int(memory), tuple(knots))
+        return replace(self, shares=hops.shares())._sharpened(shape, self.weights, hops)
+
+    def _middles(self, hops: Hops) -> np.ndarray:
+        """(lag, hop): the middle of each hop's channel, and of those in the two slots before."""
+        return np.r_[self.cell + 0.5, np.nan][hops.index(np.vstack([hops.values, hops.lagged(2).T]))]
+
+    def _sharpened(self, shape: curve.Shape, weights: np.ndarray, hops: Hops) -> "Quantised":
+        table = shape.table(shadowing.sharpened(shape, weights, self._middles(hops)[0], hops.slots))
+        return replace(
+            self, table=table, form=np.r_[shape.degree, shape.memory, shape.knots], weights=weights
+        )
+
+    def _judged(self, examples: Past, blur: float) -> "tuple[float, Quantised]":
+        """The log likelihood with this blur and the best doubt, and the model that has them."""
+        truth = examples.hops.index(examples.truth()[:, 0])
+        chance = replace(self, blur=blur, doubt=0.0).predict(examples)[np.arange(len(truth)), 0, truth]
+        gain = np.log(np.outer(1 - _DOUBTS, chance) + np.outer(_DOUBTS, self.shares[truth])).sum(axis=1)
+        return gain.max(), replace(self, blur=blur, doubt=_DOUBTS[gain.argmax()])
 
     def predict(self, past: Past) -> np.ndarray:
         cells = self.table.shape[1] // curve.FINE
@@ -85,9 +113,8 @@ class Quantised:
         for step in range(past.horizon):
             x, older = self._moved(x, older, noise[(_WINDOW + step) % len(noise)]), x
             place = x.astype(np.int32) + cells * np.arange(len(past))[:, None]
-            counts[:, step] = np.bincount(place.ravel(), None, len(past) * cells).reshape(-1, cells)[
-                :, self.cell
-            ]
+            in_cells = np.bincount(place.ravel(), None, len(past) * cells).reshape(-1, cells)
+            counts[:, step] = in_cells[:, self.cell]
         chances = (1 - self.doubt) * counts / _PARTICLES
         return chances + np.maximum(1 - chances.sum(axis=-1, keepdims=True), 0) * self.shares
 
@@ -102,14 +129,6 @@ class Quantised:
 def _between(values: np.ndarray, rank: np.ndarray, between: np.ndarray) -> np.ndarray:
     below = values.take(rank)
     return below + between * (values.take(rank + 1) - below)
-
-
-def _cells(channels: np.ndarray) -> np.ndarray:
-    if len(channels) > 1:
-        cell = np.rint((channels - channels[0]) / np.diff(channels).min())
-        if cell[-1] < min(_MOST_CELLS, 8 * len(channels)):
-            return cell.astype(int)
-    return np.arange(len(channels))
 
 
 @cache

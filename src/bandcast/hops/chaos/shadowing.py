@@ -58,7 +58,6 @@ def _bands(slopes: list[np.ndarray], give: np.ndarray) -> np.ndarray:
     bands = np.zeros((3, count))
     for apart in range(3):
         for k in range(apart, 3):
-            bands[apart, : count - apart] += (slopes[k] * _from(give, k))[: count - apart] * slopes[
-                k - apart
-            ][apart:]
+            older = slopes[k] * _from(give, k)
+            bands[apart, : count - apart] += older[: count - apart] * slopes[k - apart][apart:]
     return bands

@@ -59,9 +59,8 @@ def fit(start_s: np.ndarray, dwell_s: float, most_divisor: int = _MOST_DIVISOR) 
     # Waits that repeat are weak evidence: those of a few periodic beacons do. So are a few that differ.
     dense = counts[lengths == 1].sum() >= max(0.4 * len(waits_s), _LEAST_BURSTS - 1)
     sigmas = coherence[best] * np.sqrt(2 * (len(waits_s) if dense else len(lengths)))
-    if coherence[best] < _LEAST_COHERENCE or sigmas < _LEAST_SIGMAS + 0.5 * (not dense) + 0.25 * np.log2(
-        best + 1
-    ):
+    least_sigmas = _LEAST_SIGMAS + 0.5 * (not dense) + 0.25 * np.log2(best + 1)
+    if coherence[best] < _LEAST_COHERENCE or sigmas < least_sigmas:
         return None
     off_s = np.abs(waits_s - slot_s * np.rint(waits_s / slot_s))
     if len(waits_s) < _MANY_BURSTS and np.quantile(off_s, 0.75) > 0.3 * dwell_s:  # more than a detector errs

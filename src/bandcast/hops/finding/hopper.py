@@ -9,9 +9,10 @@ import pandas as pd
 import bandcast
 from bandcast.errors import BandcastError
 from bandcast.hops.finding import grid, separate
+from bandcast.hops.finding.members import Bursts, Members
+from bandcast.hops.interface import missed_after
 from bandcast.io.recordings import Reading, Samples
 
-PAUSE_SLOTS = 1000
 _NEEDED = ["start_s", "stop_s", "freq_hz", "bandwidth_hz"]
 _COLUMNS = ["slot", "start_s", "stop_s", "channel", "freq_hz", "snr_db", "burst", "missed"]
 
@@ -22,7 +23,8 @@ class Hopper:
 
     `hops` has a row for each slot in which it was heard; `burst` is the row number in the burst table.
     Channel k lies at `channels_hz[k]`. Without a grid, `spacing_hz` is None and channels are numbered in
-    rising order. Without a slot clock, `slot_s` is None, slots count the hops, and none is marked missed.
+    rising order. `bandwidth_hz` and `dwell_s` are those of a typical hop.
+    Without a slot clock, `slot_s` is None, slots count the hops, and none is marked missed.
     """
 
     hops: pd.DataFrame = field(repr=False)
@@ -44,12 +46,13 @@ class Hopper:
 
     @property
     def missed(self) -> int:
-        return int(self._missed_after().sum())
+        """How many slots were silent."""
+        return int(missed_after(self.slots).sum())
 
     @property
     def sequence(self) -> pd.DataFrame:
         """`hops` with a row, marked `missed`, for each silent slot. Pauses of over 1,000 slots get none."""
-        rows = 1 + self._missed_after()
+        rows = 1 + missed_after(self.slots)
         table = self.hops.astype({"channel": "Int64", "burst": "Int64"}).loc[self.hops.index.repeat(rows)]
         table = table.reset_index(drop=True)
         since = np.arange(len(table)) - np.repeat(np.cumsum(rows) - rows, rows)
@@ -62,6 +65,7 @@ class Hopper:
         return table[_COLUMNS]
 
     def summary(self) -> dict[str, Any]:
+        """Its counts, lowest and highest channel, spacing, bandwidth and timing, in Hz and seconds."""
         return {
             "hops": len(self.hops),
             "missed": self.missed,
@@ -77,13 +81,13 @@ class Hopper:
             "stop_s": float(self.hops["stop_s"].iloc[-1]),
         }
 
-    def _missed_after(self) -> np.ndarray:
-        silent = np.diff(self.slots, append=self.slots[-1] + 1) - 1
-        return np.where(silent > PAUSE_SLOTS, 0, silent)
-
 
 def find(source: pd.DataFrame | Samples, **reading: Unpack[Reading]) -> list[Hopper]:
-    """The hoppers in a burst table or a recording, the one with most hops first. Empty if nothing hops."""
+    """Find the frequency hoppers in a recording, or in the table that `bandcast.bursts` gave.
+
+    The options are those of `open_recording`. Returns a `Hopper` for each, the one with most hops first, or
+    an empty list if nothing hops.
+    """
     if not isinstance(source, pd.DataFrame):
         source = bandcast.bursts(bandcast.open_recording(source, **reading))
     try:
@@ -92,14 +96,18 @@ def find(source: pd.DataFrame | Samples, **reading: Unpack[Reading]) -> list[Hop
         raise BandcastError(f"A burst table needs numbers in the columns {', '.join(_NEEDED)}.") from None
     if (bad := ~(np.isfinite(values).all(axis=0) & (stop_s > start_s) & (bandwidth_hz > 0))).any():
         raise BandcastError(f"Row {bad.argmax()} of the burst table lacks a value, a length or a bandwidth.")
-    bursts = separate.Bursts(np.arange(len(source)), start_s, stop_s, freq_hz, bandwidth_hz)
+    bursts = Bursts(np.arange(len(source)), start_s, stop_s, freq_hz, bandwidth_hz)
     snr_db = source["snr_db"].to_numpy(float) if "snr_db" in source else np.full(len(source), np.nan)
     found = separate.hoppers(bursts.take(np.argsort(start_s, kind="stable")))
     return sorted((_hopper(members, snr_db) for members in found), key=lambda hopper: -len(hopper.hops))
 
 
 def table(hoppers: list[Hopper]) -> pd.DataFrame:
-    """Every sequence in one table, with hoppers numbered from 1."""
+    """The sequences of these `hoppers` in one table, with a row for each slot.
+
+    The columns are `hopper` (from 1), `slot`, `start_s`, `stop_s`, `channel`, `freq_hz`, `snr_db`, `burst`
+    (the row in the burst table) and `missed`.
+    """
     parts = [hopper.sequence.assign(hopper=number) for number, hopper in enumerate(hoppers, 1)]
     return (pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()).reindex(
         columns=["hopper", *_COLUMNS]
@@ -107,14 +115,14 @@ def table(hoppers: list[Hopper]) -> pd.DataFrame:
 
 
 def labelled(bursts: pd.DataFrame, hoppers: list[Hopper]) -> pd.DataFrame:
-    """The burst table with the `hopper`, `slot` and `channel` of each burst that is a hop."""
+    """A copy of `bursts` with the `hopper`, `slot` and `channel` of each that `hoppers` holds as a hop."""
     names = ["hopper", "slot", "channel"]
     heard = table(hoppers).dropna(subset="burst").drop_duplicates("burst").set_index("burst")
     labels = heard[names].astype("Int64").reindex(range(len(bursts))).set_axis(bursts.index)
     return bursts.assign(**{name: labels[name] for name in names})
 
 
-def _hopper(members: separate.Members, snr_db: np.ndarray) -> Hopper:
+def _hopper(members: Members, snr_db: np.ndarray) -> Hopper:
     bursts, slot, stay, lattice, slot_s = members
     bandwidth_hz = float(np.median(bursts.bandwidth_hz))
     dwell_s = float(np.median(bursts.length_s - (stay - 1) * (slot_s or 0)))

@@ -35,7 +35,7 @@ def find(hops: Hops, seed: int, *, only_xor: bool) -> tuple[Rule | None, float]:
     hops, rng = hops[-_MOST_HOPS:], np.random.default_rng(seed)
     top = int(hops.values.max())
     luck = np.unique(hops.values, return_counts=True)[1].max() / len(hops)
-    windows = hops.at(hops.slots[:, None] - np.arange(_ORDERS[-1] + 1))
+    windows = np.column_stack([hops.values, hops.lagged(_ORDERS[-1])])
     whole = ~np.isnan(windows.cumsum(axis=1))
     windows = np.nan_to_num(windows).astype(np.int64)
     best, share = None, 0.0
@@ -58,12 +58,35 @@ def find(hops: Hops, seed: int, *, only_xor: bool) -> tuple[Rule | None, float]:
 def _rules(rows: np.ndarray, top: int, only_xor: bool) -> Iterator[Rule]:
     """Those that fit all the rows, each a hop and the ones before it."""
     bits = top.bit_length()
-    planes = (rows >> np.arange(bits)[:, None, None] & 1).reshape(-1, rows.shape[1])
-    if rule := _solve(planes.astype(np.int8), 2):
-        yield Rule(0, rule.constant * (2**bits - 1), rule.taps)
+    # XOR, and any even modulus, give the lowest bit a rule of its own, which is quick to rule out.
+    even = _solve_bits(rows & 1) is not None
+    if even:
+        solution = _solve_bits((rows >> np.arange(bits)[:, None, None] & 1).reshape(-1, rows.shape[1]))
+        if solution is not None and len(solution) > 1:
+            yield Rule(0, int(solution[0]) * (2**bits - 1), solution[1:])
     for modulus in [] if only_xor else sorted({top + 1, top + 2, 2**bits, _common_modulus(rows)}):
-        if top < modulus < 2**62 and (rule := _solve(rows, modulus)):
+        if top < modulus < 2**62 and (even or modulus % 2) and (rule := _solve(rows, modulus)):
             yield rule
+
+
+def _solve_bits(rows: np.ndarray) -> np.ndarray | None:
+    """The constant and the taps of the shortest rule modulo 2. Each column is held as one whole number."""
+    target, *lags = (int.from_bytes(column) for column in np.packbits(rows.T, axis=1).tolist())
+    ones = int.from_bytes(np.packbits(np.ones(len(rows), bool)))
+    # The low bits of each number record which columns were added up to make it.
+    size, pivots = rows.shape[1], dict[int, int]()
+    target <<= size
+    for place, column in enumerate([ones, *lags]):
+        column = column << size | 1 << place
+        while (lead := column.bit_length()) in pivots:
+            column ^= pivots[lead]
+        if lead > size:
+            pivots[lead] = column
+        while (lead := target.bit_length()) in pivots:
+            target ^= pivots[lead]
+        if lead <= size:
+            return np.array([target >> k & 1 for k in range(place + 1)])
+    return None
 
 
 def _common_modulus(rows: np.ndarray) -> int:
@@ -94,9 +117,7 @@ def _solve(rows: np.ndarray, modulus: int) -> Rule | None:
         pivot = system[unit] * pow(int(system[unit, column]), -1, modulus) % modulus
         system[unit] = system[done]
         rest = system[:, column:] - system[:, column, None] * pivot[column:]
-        system[:, column:] = (
-            rest % modulus if modulus & (modulus - 1) else rest & (modulus - 1)
-        )  # far quicker
+        system[:, column:] = rest % modulus
         system[done] = pivot
         pivots.append(column)
         if not system[done + 1 :, -1].any():

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bandcast.hops.family import Outlook
+from bandcast.hops.fitting import Outlook
 from bandcast.hops.generators import modular
 from bandcast.hops.inputs import MOST_HOPS
 from bandcast.hops.interface import CONTEXT, Past, Training

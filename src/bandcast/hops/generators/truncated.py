@@ -21,7 +21,7 @@ from bandcast.hops.interface import CONTEXT, Hops, Past, Training
 _SIZES = (8, 16), (14, 26), (20, 36)  # steps in a relation, and stretches that it must fit
 _TRIES, _TWISTED_TRIES = 8, 3  # in the hope that some stretches hold no wrong hop
 _LEAST_CHANNELS, _MOST_TWISTS = 8, 64
-_MOST_HOPS = 5000
+_MOST_HOPS, _CHECKED = 5000, 1000
 _STARTS = 8
 
 
@@ -43,12 +43,12 @@ class Truncated:
         training = replace(training.last(_MOST_HOPS), horizon=1)
         hops, shares = training.hops, training.hops.shares()
         blank = cls(shares, np.arange(len(shares)), len(shares), np.zeros((0, 0), np.int64))
-        even = np.sum(shares**2) < 1.2 / len(shares) + 1 / len(hops)
-        if len(shares) < _LEAST_CHANNELS or not even:
+        place = hops.places(2)
+        if place is None or len(shares) < _LEAST_CHANNELS or not hops.even():
             return blank
         examples = training.spread(100, start=len(hops) // 2)
         truth = hops.index(examples.truth()[:, 0])
-        for cell, cells, relations, steps in _relations(hops):
+        for cell, cells, relations, steps in _relations(hops, place):
             if generator := _generator(relations, steps, cells):
                 model = cls(shares, cell, cells, relations, *generator)
                 guess = model._channels(examples)[:, 0]
@@ -96,16 +96,14 @@ class Truncated:
         return -1
 
 
-def _relations(hops: Hops) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
+def _relations(hops: Hops, place: np.ndarray) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
     """Each channel's cell, the number of cells, weights whose sums nearly vanish, and some steps."""
     from bandcast.hops.generators import lattice  # numba is slow to load
 
-    assert hops.channels is not None
-    place = np.rint((hops.channels - hops.channels[0]) / np.diff(hops.channels).min())
-    if (cells := int(place[-1]) + 1) > 2 * len(place):
-        return
+    cells = int(place[-1]) + 1
     index = hops.index(hops.at(hops.slots[:, None] + np.arange(_SIZES[-1][0] + 2)))
     tries = {size: _stretches(index[:, : size + 2], count) for size, count in _SIZES}
+    others = {size: index[(index[:, : size + 1] >= 0).all(axis=1), : size + 1][:_CHECKED] for size in tries}
     twists = [k for k in range(2, cells // 2 + 1) if math.gcd(k, cells) == 1][:_MOST_TWISTS]
     plan = [(1, size, turn) for turn in range(_TRIES) for size in tries]
     # Twists are many, so they get further tries only where missed hops show that the log is damaged.
@@ -114,15 +112,20 @@ def _relations(hops: Hops) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.nda
     for twist, size, turn in plan:
         if turn >= len(tries[size]):
             continue
-        cell = place.astype(int) * twist % cells
+        cell = place * twist % cells
         steps = np.diff(cell[tries[size][turn]]) % cells
         count = len(steps)
         basis = np.block(
             [[2 * np.eye(size), steps[:, :size].T], [np.zeros((count, size)), cells * np.eye(count)]]
         )
         relations = (lattice.reduced(basis)[:size, :size] / 2).astype(np.int64)
-        if np.abs(relations).max() < cells / 2:
+        if np.abs(relations).max() < cells / 2 and _nearly_vanish(relations, cell[others[size]], cells):
             yield cell, cells, relations, steps[0]
+
+
+def _nearly_vanish(relations: np.ndarray, stretches: np.ndarray, cells: int) -> bool:
+    """Whether the sums are small on other stretches too. Any few stretches have such weights by luck."""
+    return bool(np.cos(2 * np.pi * np.diff(stretches) @ relations.T / cells).mean() > 0.1)
 
 
 def _stretches(index: np.ndarray, count: int) -> list[np.ndarray]:

@@ -9,14 +9,18 @@ from bandcast.errors import BandcastError, warn
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """The hops that were heard. `fit`, `predict`, `backtest` and `audit` all take it as it is."""
+    """The hops that `read` found. `fit`, `predict`, `backtest` and `audit` all take it as it is.
+
+    `channels` has each hop's label or value, as `kind` says, and `slots` its slot. If the input tells,
+    `slot_s` is a slot's length, `last_s` the time of the last hop, and `channels_hz` each label's frequency.
+    """
 
     name: str
-    channels: np.ndarray = field(repr=False)  # labels or values; frequencies in Hz, if the log has only those
+    channels: np.ndarray = field(repr=False)  # in Hz, if the log has only frequencies
     slots: np.ndarray = field(repr=False)
     kind: str
     slot_s: float | None = None
-    last_s: float | None = None  # the time of the last hop
+    last_s: float | None = None
     channels_hz: dict[float, float] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -11,11 +11,15 @@ import bandcast
 from bandcast import units
 from bandcast.errors import BandcastError, check_count
 from bandcast.hops import inputs
-from bandcast.hops.logs import columns
+from bandcast.hops.logs import columns, slotting
 from bandcast.hops.logs.log import Log, chosen_hopper
 from bandcast.io.recordings import Reading, is_recording
 
+if TYPE_CHECKING:
+    from bandcast.hops.finding.hopper import Hopper
+
 _BURSTS = "start_s", "stop_s", "freq_hz", "bandwidth_hz"
+_RAW = ".bin", ".iq"  # as rtl_sdr and hackrf_transfer are told to name theirs
 
 
 def read(
@@ -26,10 +30,12 @@ def read(
     kind: str | None = None,
     **reading: Unpack[Reading],
 ) -> Log:
-    """The hop sequence in a file, a recording or a burst table.
+    """Open the hop sequence in an IQ recording, a burst table, a log or a file of one column.
 
-    `hopper` picks one of several, from 1. `slot_s` is the slots' length, for a log of times: it is found if
-    not given, and 0 counts the hops instead. The other options are those of `open_recording`.
+    `source` is a path, or a recording or burst table in memory. `hopper` picks one of several, from 1.
+    `slot_s` is the length of a slot, such as "10ms": it is found if not given, and 0 counts the hops instead.
+    `kind` is "labels" or "values", and is otherwise told from the numbers. The other options are those of
+    `open_recording`. Returns a `Log`, which `fit`, `predict`, `backtest` and `audit` take.
     """
     if hopper is not None:
         check_count("hopper", hopper)
@@ -39,8 +45,8 @@ def read(
         raise BandcastError(f"A slot must last a nanosecond or more, not {slot_s}.")
     named = isinstance(source, str | os.PathLike)
     source, name = (Path(source).expanduser(), str(source)) if named else (source, "The input")
-    if not named or is_recording(source) or reading.get("datatype"):
-        log = _of_hopper(name, bandcast.hops.find(source, **reading), hopper)
+    if not named or is_recording(source) or source.suffix.lower() in _RAW or reading.get("datatype"):
+        log = _of_hopper(name, bandcast.hops.find(source, **reading), hopper, seconds)
     elif any(value for key, value in reading.items() if key != "timezone"):
         raise BandcastError(f"{name}: if this is raw IQ, give --datatype too; a log takes no IQ options.")
     else:
@@ -49,13 +55,17 @@ def read(
             bursts = np.array([table[key] for key in _BURSTS])
             good = np.isfinite(bursts).all(axis=0) & (bursts[1] > bursts[0]) & (bursts[3] > 0)
             table.check(good, "the burst lacks a value, a length or a bandwidth")
-            log = _of_hopper(name, bandcast.hops.find(table.frame()), hopper)
+            log = _of_hopper(name, bandcast.hops.find(table.frame()), hopper, seconds)
         else:
             log = columns.log_of(table, hopper, seconds)
     return replace(log, kind=kind or log.kind)
 
 
-def _of_hopper(name: str, hoppers: list, number: int | None) -> Log:
+def _of_hopper(name: str, hoppers: "list[Hopper]", number: int | None, slot_s: float | None) -> Log:
     one = hoppers[chosen_hopper(name, list(range(1, len(hoppers) + 1)), number) - 1]
-    last_s = float(one.hops["start_s"].iloc[-1])
-    return Log(name, one.channels, one.slots, "labels", one.slot_s, last_s, dict(enumerate(one.channels_hz)))
+    start_s, slots, found_s = one.hops["start_s"].to_numpy(), one.slots, one.slot_s
+    if slot_s is not None:
+        slots, found_s = slotting.slots_of(start_s, one.channels, slot_s)
+    return Log(
+        name, one.channels, slots, "labels", found_s, float(start_s[-1]), dict(enumerate(one.channels_hz))
+    )

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bandcast.hops import family, outcomes
+from bandcast.hops import fitting, levels, outcomes
 from bandcast.hops.finding import clock, grid
-from bandcast.hops.interface import Hops, Training
+from bandcast.hops.interface import MOST_CHANNELS, Hops, Training
 
 _MOST_DIVISOR = 64
 _LEAST_COUNTER = 256
@@ -51,10 +51,10 @@ def slots_of(time_s: np.ndarray, values: np.ndarray, slot_s: float | None) -> tu
 def _in_order(values: np.ndarray) -> bool:
     """Whether, in the first half, each hop follows from those before it, whatever the wait between them."""
     values = values[: max(len(values) // 2, 100)]
-    hops = family.rounded(Hops(values, np.arange(len(values))), family.levels_of(values))
+    hops = levels.rounded(Hops(values, np.arange(len(values))), levels.of(values))
     training, cut = Training(hops, 1), int(0.75 * len(hops))
     later = training.examples(cut - 1)
-    fitted = (family.fit(name, training.first(cut)) for name in ("commonest", "markov"))
+    fitted = (fitting.fit(name, training.first(cut)) for name in ("commonest", "markov"))
     usual, ordered = (outcomes.outcome(each, later).hit.mean() for each in fitted)
     return ordered > usual + 0.6 * (1 - usual)
 
@@ -62,7 +62,7 @@ def _in_order(values: np.ndarray) -> bool:
 def centres_hz(freq_hz: np.ndarray) -> np.ndarray:
     """Each frequency as its channel's centre, where measurements scatter about a few. Otherwise as it is."""
     distinct = np.unique(freq_hz)
-    gaps = np.sort(np.diff(distinct))[::-1][: min(len(freq_hz) // 2, family.MOST_CHANNELS) + 1]
+    gaps = np.sort(np.diff(distinct))[::-1][: min(len(freq_hz) // 2, MOST_CHANNELS) + 1]
     if len(gaps) < 3 or (drop := gaps[:-1] / gaps[1:]).max() < 4:
         return freq_hz
     least_hz = gaps[np.flatnonzero(drop >= 4)[-1]]

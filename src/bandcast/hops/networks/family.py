@@ -15,7 +15,7 @@ from bandcast.hops import inputs
 from bandcast.hops.interface import Hops, Past, Training
 from bandcast.hops.networks import lessons
 from bandcast.hops.networks.net import REACH, BlockNet, Seen, Shape
-from bandcast.learn import compiled, tuning
+from bandcast.learn import compiled, deadline, tuning
 from bandcast.learn.settings import Setting, Values
 from bandcast.learn.training import train
 
@@ -144,10 +144,12 @@ class Network:
 
         time_s = _SEARCH_SHARE * training.tune_s or None
         table = tuning.search(loss, space, trials=values["trials"] or None, time_s=time_s, seed=training.seed)
-        stretch = (start_s + training.tune_s - perf_counter()) / table["seconds"][table["loss"].idxmin()]
+        left_s = start_s + training.tune_s - perf_counter()
+        stretch = left_s / table["seconds"][table["loss"].idxmin()]
         if "steps" in space and stretch > 1.5:
             steps = int(values["steps"] * min(0.9 * stretch, _MOST_STRETCH))
-            loss({**table.attrs["best"], "steps": steps})
+            with deadline.within(left_s):
+                loss({**table.attrs["best"], "steps": steps})
         return replace(min(tried, key=lambda model: model.validation_loss), n_trials=len(table))
 
 

@@ -52,12 +52,14 @@ class Recency:
     def _states(self, past: Past, ahead: np.ndarray) -> np.ndarray:
         """(example, step, channel), in the slots `ahead`."""
         width, length, oldest = len(self.shares), int(self.round_slots), len(self.weights) - 1
-        rows = past.origin[:, None] + np.arange(1 - min(16 * width, CONTEXT), 1)
+        rows = past.origin[:, None] + np.arange(1 - min(16 * width if length > 1 else oldest, CONTEXT), 1)
         label = np.where(rows >= 0, past.hops.index(past.hops.values[np.maximum(rows, 0)]), -1)
         slots = past.hops.slots[np.maximum(rows, 0)]
         last = np.repeat(slots[:, -1:] - oldest, width + 1, axis=1)  # the extra one takes unknown labels
         np.maximum.at(last, (np.arange(len(past))[:, None], label), slots)
         age = ahead[..., None] - last[:, None, :width]
+        if length == 1:
+            return np.minimum(age, oldest)
         start = _straddled(*_returns(label, slots), length).argmax(axis=1)
         into_round = (ahead - start[:, None]) % length
         return np.where(age <= into_round[..., None], _USED, np.minimum(age, oldest))

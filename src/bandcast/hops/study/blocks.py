@@ -8,6 +8,7 @@ import numpy as np
 from bandcast import simulate
 from bandcast.hops.model import Model, fit
 from bandcast.hops.study.plan import PARTS, TRAINING_SHARE, Plan
+from bandcast.learn import scores
 
 Row = dict[str, Any]
 
@@ -42,7 +43,7 @@ def _run(plan: Plan, name: str, source: str, block: int, seed: int, **settings: 
     seconds = perf_counter() - start_s
     seen, truth = cut(values[split:], block)
     guess = np.array([model.predict(past) for past in seen])
-    squares, shown = (guess - truth) ** 2, -(-60 // block)
+    errors, shown = guess - truth, -(-60 // block)
     return (
         model,
         {
@@ -51,10 +52,10 @@ def _run(plan: Plan, name: str, source: str, block: int, seed: int, **settings: 
             "model": name,
             "variant": "untuned",
             "seed": seed,
-            "rmse": float(np.sqrt(squares.mean())),
+            "rmse": float(scores.rms(errors)),
             "seconds": seconds,
             **model.predictor.settings,  # type: ignore[attr-defined]
-            "rmse_by_step": np.sqrt(squares.mean(axis=0)).tolist(),
+            "rmse_by_step": scores.rms(errors, axis=0).tolist(),
             "sample": {
                 "seen": seen[:shown].tolist(),
                 "truth": truth[:shown].tolist(),

@@ -52,8 +52,10 @@ def experiment(
 ) -> Experiment:
     """Rerun the experiment on NTCN-GRU. `bandcast.report.write_experiment` makes a page of the result.
 
-    `trials` is the length of each Bayesian search. `quick` only shows that everything runs.
-    More than one worker starts processes, so a script then needs `if __name__ == "__main__":`.
+    `seeds` is the runs of each model (3), and `trials` the length of each Bayesian search (10). That takes
+    about half an hour of processor time; `quick` only shows that everything runs. More than one of `workers`
+    starts processes, so a script then needs `if __name__ == "__main__":`.
+    Returns an `Experiment`, whose `runs` and `chain` are DataFrames.
     """
     import jax
 

@@ -1,6 +1,7 @@
 """Each exact method against a generator whose answer is known."""
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bandcast import hops, simulate
-from bandcast.hops import outcomes
-from bandcast.hops.generators import lattice
+from bandcast.hops import inputs, outcomes
+from bandcast.hops.generators import lattice, modular
 from bandcast.hops.interface import Hops, Past
+from bandcast.hops.shortlist import Shortlist
 
 
 def congruential(a, c, m, count=1500, x=12345):
@@ -142,6 +144,10 @@ def test_markov_steps_approach_the_powers_of_the_true_chain():
         ("truncated", congruential(16807, 0, 2**31 - 1, 3000) * 64 // (2**31 - 1)),
         ("truncated", congruential(1664525, 1013904223, 2**32, 3000) >> 27),
         ("truncated", congruential(75, 74, 65537) % 64),
+        ("textbook", (congruential(1103515245, 12345, 2**31) >> 16) % 50),
+        ("textbook", 11 + (congruential(214013, 2531011, 2**31) >> 16) % 20),
+        ("textbook", congruential(16807, 0, 2**31 - 1) % 12),
+        ("textbook", congruential(1664525, 1013904223, 2**32) * 16 >> 32),
     ],
 )
 def test_generators_are_continued(name, truth, damaged):
@@ -151,8 +157,63 @@ def test_generators_are_continued(name, truth, damaged):
 def test_a_generators_constants_are_recovered():
     whole = hops.fit(congruential(69069, 5, 2**31), horizon=1).predictor
     assert (whole.modulus, whole.taps.tolist()) == (2**31, [69069])
-    part = hops.fit(congruential(48271, 0, 2**31 - 1) * 50 // (2**31 - 1), horizon=1).predictor
-    assert (part.modulus, part.multiplier) == (2**31 - 1, 48271)
+    part = hops.fit(congruential(69621, 0, 2**31 - 1) * 50 // (2**31 - 1), horizon=1).predictor
+    assert (part.modulus, part.multiplier) == (2**31 - 1, 69621)
+
+
+def test_a_textbook_generator_runs_far_on_though_its_lowest_channel_was_never_heard():
+    truth = (congruential(1103515245, 12345, 2**31, 1300) >> 16) % 25
+    slots = np.flatnonzero(truth[:300])
+    guess = hops.fit(truth[slots], "textbook", 1000, slots=slots).predict(truth[slots], slots)
+    coming = truth[slots[-1] + 1 :][:1000]
+    assert np.array_equal(guess[coming > 0], coming[coming > 0])
+
+
+@pytest.mark.parametrize(
+    ("truth", "bit"),
+    [
+        (register((32, 22, 2, 1), 32, stride=7) % 50, lambda channel: channel % 2),
+        (register((16, 14, 13, 11), 16, stride=8) * 50 >> 16, lambda channel: channel // 25),
+    ],
+)
+def test_one_bit_of_a_register_is_known_through_a_remainder_or_a_scale(truth, bit):
+    model = hops.fit(truth[:1000], "parity", 100)
+    right = bit(model.channels) == bit(truth[1000:1100, None])
+    assert (model.probabilities(truth[:1000]) * right).sum(axis=1).min() > 0.99
+
+
+@given(seed=st.integers(0, 10**6), order=st.integers(1, 5))
+def test_the_rule_of_bits_is_the_shortest_that_brute_force_finds(seed, order):
+    rows = np.random.default_rng(seed).integers(2, size=(order + 1, order + 1))
+    terms = np.column_stack([np.ones(len(rows), int), rows[:, 1:]])
+    rules = [rule for size in range(1, order + 2) for rule in product((0, 1), repeat=size)]
+    fitting = [rule for rule in rules if (terms[:, : len(rule)] @ rule % 2 == rows[:, 0]).all()]
+    found = modular._solve_bits(rows)
+    if fitting:
+        assert (tuple(found) in fitting, len(found)) == (True, len(fitting[0]))
+    else:
+        assert found is None
+
+
+@given(waits=st.lists(st.sampled_from([1, 1, 2, 4, 5, 10**9]), min_size=1, max_size=20))
+def test_lagged_values_are_those_of_the_slots_before(waits):
+    heard = Hops(np.arange(len(waits), dtype=float), np.cumsum(waits) - 7)
+    np.testing.assert_array_equal(heard.lagged(4), heard.at(heard.slots[:, None] - np.arange(1, 5)))
+
+
+def test_slow_families_are_tried_only_where_hops_depend_on_earlier_ones():
+    rng = np.random.default_rng(0)
+    noise, table = rng.integers(8, size=2000), rng.permutation(8)
+    hidden = noise.copy()  # no single earlier hop tells anything
+    for row in 7 + np.flatnonzero(rng.random(1993) < 0.3):
+        hidden[row] = (hidden[row - 3] + table[hidden[row - 7]]) % 8
+    for labels, worth in [(noise, False), (hidden, True)]:
+        shortlist = Shortlist(inputs.whole(labels), None)
+        assert [shortlist.worth(name, None) for name in ("markov", "kernel", "ntcn-gru")] == [
+            True,
+            worth,
+            worth,
+        ]
 
 
 @given(seed=st.integers(0, 10**6))
@@ -239,7 +300,9 @@ def test_auto_takes_a_network_only_if_it_wins(monkeypatch):
 
     monkeypatch.setitem(registry._models("hops"), "ntcn-gru", Knowing)
     for answers, chosen in [(noise, "ntcn-gru"), (noise[::-1], "commonest")]:  # noqa: B007
-        assert hops.fit(noise, horizon=1).name == chosen
+        assert hops.fit(noise, horizon=1, networks=1).name == chosen
+    answers = noise
+    assert hops.fit(noise, horizon=1).name == "commonest"  # unasked, none is tried on independent hops
 
 
 def test_measured_tsch(shared):
