@@ -1,3 +1,5 @@
+"""bandcast hops experiment"""
+
 import os
 import textwrap
 from pathlib import Path
