@@ -253,3 +253,23 @@ def test_a_low_edge_written_as_a_float(read, rtl_power):
     assert read([line.replace(" 7000000,", " 7000000.0,") for line in truth.lines]).identical(
         read(truth.lines)
     )
+
+
+@pytest.mark.parametrize(
+    ("start", "n_levels"),
+    [
+        ("88000000, 90000000, 250000.008000000, 90000000, 250000.00, 64", 9),
+        ("88000000, 900000000, 94000000, 250000.00, 64", 9),
+        ("88000000, 90000000, 2500061, -42.29", 3),
+    ],
+)
+def test_what_is_left_of_two_rows_adds_no_bins(read, rtl_power, start, n_levels):
+    truth = rtl_power(4)
+    truth.lines[3] = truth.lines[3][:22] + start + ", -40.00" * n_levels
+    assert_array_equal(read(truth.lines, "skipped line 4")["freq"], truth.freq_hz)
+
+
+def test_a_single_finer_sweep_is_not_taken_for_damage(read, rtl_power):
+    finer = rtl_power(1, 1, fft=32, start_s=100)
+    log = read(rtl_power(4).lines + finer.lines)
+    assert_array_equal(log[-1].dropna("freq"), finer.levels[0])

@@ -54,7 +54,25 @@ class Tunings:
         votes = np.bincount(kind, self.n_rows * fits)[kind]
         score, best = votes + self.count / (self.count.max() + 1), np.zeros(shape.size)
         np.maximum.at(best, shape, score)
-        return fits & ((score == best[shape]) | (votes >= np.maximum(3, best[shape] / 100)))
+        fits &= (score == best[shape]) | (votes >= np.maximum(3, best[shape] / 100))
+        return fits & ~self._fused(fits)
+
+    def _fused(self, fits: np.ndarray) -> np.ndarray:
+        """Whether it is what lost bytes left of two rows, and fits its edges by chance.
+
+        Such a row starts as a recurring one does, has a shape of its own, and is not quite what a receiver
+        writes. A single sweep that was appended with other settings is.
+        """
+        fused, recurring = np.zeros(fits.size, bool), fits & (self.n_rows >= 2)
+        lone = fits & (np.bincount(self._shape, self.n_rows)[self._shape] == 1)
+        usual_step_hz = dict(zip(self.low_hz[recurring], self.step_hz[recurring], strict=True))
+        for one in np.flatnonzero(lone & np.isin(self.low_hz, self.low_hz[recurring])):
+            step_hz, samples = self.step_hz[one], self.samples[one]
+            span = self.width_hz[one] / step_hz
+            exact = abs(span - round(span)) < 0.01 + span / step_hz and self.count[one] <= round(span) + 1
+            nearly_usual = 0 < abs(step_hz / usual_step_hz[self.low_hz[one]] - 1) < 0.01
+            fused[one] = nearly_usual or not (exact and samples >= 0 and samples % 1 == 0)
+        return fused
 
     def repeat_last(self, n_rows_ending_alike: np.ndarray) -> np.ndarray:
         """Whether the last value is a copy: there is one to spare, and most rows end in two alike."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandcast.io.parsing import text
+from bandcast.io.parsing import stamps, text
 from bandcast.io.tables import header
 from bandcast.io.tables.cells import quantity
 from bandcast.io.tables.columns import BARE_FROM_HZ, FREQUENCY
@@ -77,10 +77,20 @@ def find(opening: list[str]) -> Start | None:
             found = Start(index, separator, notes, [headings[place] for place in places], places, len(first))
             return found if len(places) > 1 else None
         points = [fields(line, separator) for _, line in lines[at : at + 32]]
+        if _is_wide_table(headings, first):
+            return None
         if (worded and _OTHER_AXIS.match(headings[0])) or not _looks_like_one(points, worded):
             return None
         return Start(index, separator, notes, [""] * len(first), list(range(len(first))), len(first))
     return None
+
+
+def _is_wide_table(headings: list[str], first: list[str]) -> bool:
+    """Whether frequencies head the levels, so that the first column holds seconds or a spreadsheet's days."""
+    start, *heads_hz = (quantity(cell, "hz")[0] for cell in [first[0], *headings[1:]])
+    headed = len(headings) == len(first) and all(BARE_FROM_HZ <= hz < np.inf for hz in heads_hz)
+    # Above two columns, it is more likely a note such as "Centre,433920000".
+    return headed and start < BARE_FROM_HZ and (len(first) > 2 or stamps.is_spreadsheet_date(start))
 
 
 def _is_heading(line: str, separator: str) -> bool:
