@@ -71,7 +71,7 @@ def test_frequencies_from_one_trace(trace, cli):
 
 
 def test_a_shortfall_and_a_clash_are_told_and_nothing_busy_is_handed_out(trace):
-    picks = bandcast.microphones(trace, 9, band_hz="472M:480M", in_use_hz=["500M", "501M", "502M"])
+    picks = bandcast.microphones(trace, 9, band_hz="472M:480M", in_use_hz=["500M,501M", 502e6])
     assert 0 < len(picks) < 9
     assert (picks.freq_hz <= 473.9e6).all()
     assert ["Only" in picks.attrs["cautions"][0], "already break" in picks.attrs["cautions"][1]] == [True] * 2
@@ -114,7 +114,8 @@ def test_wide_bins_are_warned_of(scene):
     ("options", "cause"),
     [
         ({"step_hz": 0}, "step"),
-        ({"step_hz": 1}, "steps"),
+        ({"step_hz": 25}, "25k"),
+        ({"step_hz": "1k", "band_hz": "1M:2G"}, "steps"),
         ({"in_use_hz": "500.1"}, "500.1M"),
         ({"spacing_hz": "400"}, "400k"),
         ({"margin3_hz": 0.05}, "0.05M"),

@@ -257,3 +257,14 @@ class Broken:
 def test_a_policy_that_fails_is_named_in_one_sentence(scene, policy, cause):
     with pytest.raises(bandcast.BandcastError, match=f"'mine' .*{cause}"):
         bandcast.replay(scene((20, 4)), policies={"mine": policy}, threshold_db=-90)
+
+
+def test_a_replay_checks_what_it_is_given(scene):
+    log = scene((20, 4))
+    for scan, options, cause in [
+        ("scan.csv", {}, "bandcast.read"),
+        (log * np.nan, {}, "no observed level"),
+        (log, {"policies": [Broken]}, "by name"),
+    ]:
+        with pytest.raises(bandcast.BandcastError, match=cause):
+            bandcast.replay(scan, **options)

@@ -72,15 +72,14 @@ def blocklist(
     most, log = units.parse_share(max_busy), spectrum.check_observed(log)
     view, model = _view_and_model(log, plan, model, options)
     table, cautions = view.plan.table(), []
-    over_db = view.levels(log).to_numpy() - view.threshold_db
-    if model == "auto" and is_memoryless(over_db):
+    if model == "auto" and is_memoryless(_over_db(log, view)):
         model = "markov"
     try:
         ahead = _predict(log, view, model, horizon, seed)
         table["p_busy"] = ahead["p_busy"].mean("time").to_numpy().astype(float)
         about = {"model": ahead.attrs["model"], "horizon_s": ahead.attrs["step_s"] * ahead.sizes["time"]}
     except TooShort as error:
-        busy = pd.DataFrame(np.heaviside(over_db, 0), columns=view.found.row)
+        busy = pd.DataFrame(np.heaviside(_over_db(log, view), 0), columns=view.found.row)
         table["p_busy"], about = busy.mean().astype(float), {"model": None, "horizon_s": np.nan}
         cautions.append(f"Nothing is forecast, and the list follows the record alone. {error}")
 
@@ -103,6 +102,10 @@ def blocklist(
         **about,
     }
     return table
+
+
+def _over_db(log: xr.DataArray, view: PlanView) -> np.ndarray:
+    return view.levels(log).to_numpy() - view.threshold_db
 
 
 def _mask(names: pd.Series, used: pd.Series) -> str | None:

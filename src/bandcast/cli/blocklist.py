@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 import bandcast
-from bandcast import files, units
+from bandcast import files, registry, units
 from bandcast.cli import _advice
 from bandcast.cli import _options as opt
 
@@ -27,7 +27,7 @@ def blocklist(
     """List the channels that an adaptive hopper should skip."""
     from bandcast.advise.wording import percent
 
-    files.check_output(output, [*logs, model, plan, *receiver.files])
+    files.check_output(output, [*logs, *registry.files_of(model), plan, *receiver.files])
     table = bandcast.blocklist(
         receiver.read(logs),
         plan,

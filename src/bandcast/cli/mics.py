@@ -49,7 +49,7 @@ def mics(
         step_hz=step,
         bandwidth_hz=bandwidth,
         spacing_hz=spacing,
-        in_use_hz=[hz for typed in in_use or () for hz in typed.split(",") if hz.strip()],
+        in_use_hz=in_use,
         spares=spares,
         margin2_hz=margin2,
         margin3_hz=margin3,

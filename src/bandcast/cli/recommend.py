@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import bandcast
-from bandcast import files, units
+from bandcast import files, registry, units
 from bandcast.cli import _advice
 from bandcast.cli import _options as opt
 
@@ -41,7 +41,7 @@ def recommend(
     """Choose the channels most likely to stay clear."""
     from bandcast.advise.wording import drawbacks
 
-    files.check_output(output, [*logs, model, plan, *receiver.files])
+    files.check_output(output, [*logs, *registry.files_of(model), plan, *receiver.files])
     heard = _advice.heard(logs, join, receiver)
     picks = bandcast.recommend(
         heard,

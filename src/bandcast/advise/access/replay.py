@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bandcast import progress, units
+from bandcast import progress, spectrum, units
 from bandcast.advise.access.slot_levels import SlotLevels, budget_in_channels, channels_of
 from bandcast.advise.access.trace import SILENT, blamed_on, run, score
 from bandcast.advise.policies import RULES, Maker, Oracle
@@ -59,6 +59,9 @@ def replay(
         `throughput`, `collisions`, `false_alarms`, `missed` and `sensing_saved`, and the counts `switches`
         and `unscored`. `attrs["verdict"]` compares bandcast with the best rule.
     """
+    log = spectrum.check_observed(log)
+    if not isinstance(policies, Mapping | None):
+        raise BandcastError('Give your policies by name, as in policies={"mine": Mine}.')
     check_count("seed", seed, least=0)
     horizon.require(log, _LEAST_SWEEPS, "A replay")
     for name, share in {"risk": most_risk, "sensing cost": sense_cost, "switching cost": switch_cost}.items():

@@ -72,12 +72,12 @@ def microphones(
     check_overrides(threshold_db, floor_db)
     width_hz, fixed_hz = channels.parse_width_hz(bandwidth_hz), _in_use_hz(in_use_hz)
     least_hz = [units.parse_hz(hz) for hz in (spacing_hz, margin2_hz, margin3_hz)]
-    _check_distances(least_hz, width_hz)
+    _check_distances(least_hz, width_hz, step_hz := units.parse_hz(step_hz))
     if (total := count + spares + len(fixed_hz)) > _MOST_TRANSMITTERS:
         raise BandcastError(f"At most {_MOST_TRANSMITTERS} transmitters can be coordinated, not {total:,}.")
     margins = intermod.Margins(max(least_hz[0], width_hz), *least_hz[1:])
     heard = [spectrum.check_observed(one) for one in several_logs.listed(log)]
-    tunable_hz = _tunable_hz(heard[0], band_hz, units.parse_hz(step_hz))
+    tunable_hz = _tunable_hz(heard[0], band_hz, step_hz)
 
     with progress.task("Coordinating"):
         found = [_covered(one, tunable_hz, width_hz, guard_hz, band_hz, ignore_hz) for one in heard]
@@ -116,17 +116,19 @@ def microphones(
 
 def _in_use_hz(given: Any) -> np.ndarray:
     several: list = [] if given is None else [given] if isinstance(given, str | Real) else list(given)
-    fixed_hz = np.unique([units.parse_hz(hz) for hz in several]).astype(float)
+    typed = [hz for one in several for hz in (one.split(",") if isinstance(one, str) else [one])]
+    fixed_hz = np.unique([units.parse_hz(hz) for hz in typed if str(hz).strip()]).astype(float)
     if fixed_hz.size and fixed_hz[0] < 1e6:
         raise BandcastError(f"The frequency in use {fixed_hz[0]:g} needs a unit, as in {fixed_hz[0]:g}M.")
     return fixed_hz
 
 
-def _check_distances(least_hz: list[float], width_hz: float) -> None:
+def _check_distances(least_hz: list[float], width_hz: float, step_hz: float) -> None:
     """A maker's figures are in kHz. Taken as Hz, they would leave no margin at all."""
     if min(least_hz) < 0:
         raise BandcastError("The spacing and the margins cannot be negative.")
-    for name, hz in zip(("spacing", "margin", "margin", "bandwidth"), [*least_hz, width_hz], strict=True):
+    names = "spacing", "margin", "margin", "bandwidth", "tuning step"
+    for name, hz in zip(names, [*least_hz, width_hz, step_hz], strict=True):
         if 0 < hz < 1e3:
             raise BandcastError(f"The {name} {hz:g} needs a unit, as in {hz:g}{'k' if hz > 5 else 'M'}.")
 

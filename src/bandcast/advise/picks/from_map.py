@@ -53,7 +53,7 @@ def recommend_at(
     plan_table.check_alone(plan, bandwidth_hz)
     if np.ndim(lat) or np.ndim(lon) or lat is None or lon is None or ":" in f"{lat}{lon}":
         raise BandcastError("Channels are recommended for one position; give one latitude and one longitude.")
-    if isinstance(model, str):
+    if not isinstance(model, maps.Model):
         model = maps.fit(observations, model, horizon or 12, threshold_db, seed)
     elif threshold_db is not None:
         raise BandcastError("A fitted map keeps its threshold; fit it again, or name a model.")

@@ -35,7 +35,9 @@ class Spells:
 
     def adopt(self, hazard: np.ndarray) -> None:
         self.hazard = hazard
-        self._stays, self._ages = (1 - hazard) * (1 - _ONWARD), ((1 - hazard) * _ONWARD)[..., :-1]
+        self._stays = (1 - hazard) * (1 - _ONWARD)
+        # Flat arrays are quicker to shift by one age, and nothing leaves the last class for the next row.
+        self._ages = ((1 - hazard) * _ONWARD).ravel()[:-1]
         busy = [np.broadcast_to(np.array([[0.0], [1.0]]), hazard.shape)]
         for _ in range(LEADS):
             busy.append(self._earlier(busy[-1]))
@@ -51,22 +53,21 @@ class Spells:
 
     def hear(self, excess_db: np.ndarray) -> None:
         """Move on by a slot, given its levels over the threshold: NaN where it was not sensed."""
-        possible = ~np.stack([excess_db > 0, excess_db <= 0], axis=1)[..., None]
-        now = self.belief * possible
-        scale = possible / now.sum((1, 2), keepdims=True)
+        possible = ~np.array([excess_db > 0, excess_db <= 0]).T
+        scale = (possible / np.einsum("csa,cs->c", self.belief, possible.astype(float))[:, None])[..., None]
         now = self.belief * scale
         self._block.append((now, scale))
         self._n_slots += 1
         if len(self._block) > _BLOCK:
             self._learn()
-        self.belief = now * self._stays
-        self.belief[..., 1:] += now[..., :-1] * self._ages
+        self.belief = np.multiply(now, self._stays, order="C")  # so that `ravel` is a view
+        self.belief.ravel()[1:] += now.ravel()[:-1] * self._ages
         self.belief[:, ::-1, 0] += np.einsum("csa,csa->cs", now, self.hazard)
 
     def _earlier(self, later: np.ndarray) -> np.ndarray:
         """The expectation of `later`, from each state and age a slot before."""
-        earlier = self._stays * later + self.hazard * later[:, ::-1, :1]
-        earlier[..., :-1] += self._ages * later[..., 1:]
+        earlier = np.add(self._stays * later, self.hazard * later[:, ::-1, :1], order="C")
+        earlier.ravel()[:-1] += self._ages * later.ravel()[1:]
         return earlier
 
     def _learn(self) -> None:
@@ -87,5 +88,6 @@ class Spells:
         """Each estimate leans on a coarser one: of all ages, then of ever nearer ones."""
         hazard = (self.ends.sum((0, 2), keepdims=True) + 1) / (self.lasted.sum((0, 2), keepdims=True) + 10)
         for smoother, prior in zip(_SMOOTHERS, (0.5, _PRIOR_ENDS, _PRIOR_ENDS), strict=True):
-            hazard = (self.ends @ smoother + prior) / (self.lasted @ smoother + prior / hazard)
+            ends, lasted = (np.tensordot(sums, smoother, 1) for sums in (self.ends, self.lasted))
+            hazard = (ends + prior) / (lasted + prior / hazard)
         return hazard.clip(1e-7, 0.999)
