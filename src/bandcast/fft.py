@@ -7,10 +7,9 @@ The work array holds the real parts of a point in eight frames, then its imagina
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
-from bandcast.jit import kernel
-from bandcast.lanes import WIDTH, columns, finite, load, repeated, store
+from bandcast.jit import helper, kernel
+from bandcast.lanes import WIDTH, aligned_zeros, columns, finite, load, repeated, store
 
 _POINT = 2 * WIDTH
 _CACHED = 256  # points that fit the first-level cache
@@ -36,11 +35,11 @@ def plan(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def new_work(size: int) -> np.ndarray:
-    room = np.empty((size + 1) * _POINT, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: size * _POINT]  # a point is then one cache line
+    """Room for the points, each in one cache line, and after them for a square of powers."""
+    return aligned_zeros(size * _POINT + WIDTH * WIDTH, np.dtype(np.float32))
 
 
-@njit(no_cpython_wrapper=True)  # type: ignore[call-overload]
+@helper()
 def _cut(raw: np.ndarray, first: int, zero: np.float32, taper: np.ndarray, work: np.ndarray) -> None:
     """Window the eight half-overlapping frames of interleaved I and Q that begin with frame `first`."""
     size = len(taper)
@@ -51,7 +50,7 @@ def _cut(raw: np.ndarray, first: int, zero: np.float32, taper: np.ndarray, work:
             store(work, (i + j) * WIDTH, value)
 
 
-@njit(no_cpython_wrapper=True)  # type: ignore[call-overload]
+@helper()
 def _transform(work: np.ndarray, passes: np.ndarray, turns: np.ndarray) -> None:
     """Decimation in frequency, in place, by radix 4 and at most one last pass of radix 2."""
     for p in range(len(passes)):
@@ -63,7 +62,7 @@ def _transform(work: np.ndarray, passes: np.ndarray, turns: np.ndarray) -> None:
                     store(work, part, one + other)
                     store(work, part + _POINT, one - other)
             continue
-        quarter, step = span // 4 * _POINT, 6 * (len(work) // _POINT // span)
+        quarter, step = span // 4 * _POINT, 4 * len(turns) // span
         for start in range(begin, end, 4 * quarter):
             for k in range(span // 4):
                 a = start + k * _POINT
@@ -79,27 +78,27 @@ def _transform(work: np.ndarray, passes: np.ndarray, turns: np.ndarray) -> None:
                 _turn(work, d, cr - di, ci + dr, turns, k * step + 4)
 
 
-@njit(no_cpython_wrapper=True, forceinline=True)  # type: ignore[call-overload]
+@helper(forceinline=True)
 def _turn(work: np.ndarray, at: int, real: float, imag: float, turns: np.ndarray, turn: int) -> None:
     cos, sin = repeated(turns[np.uint64(turn)]), repeated(turns[np.uint64(turn + 1)])
     store(work, at, real * cos - imag * sin)
     store(work, at + WIDTH, real * sin + imag * cos)
 
 
-@njit(no_cpython_wrapper=True)  # type: ignore[call-overload]
+@helper()
 def _square(work: np.ndarray, places: np.ndarray, gain: np.ndarray, out: np.ndarray, first: int) -> None:
     """Write the powers, times `gain`, as eight rows of the flat `out` from row `first`."""
-    size, tile = len(places), np.empty(WIDTH * WIDTH, np.float32)
+    size, tile = len(places), len(places) * _POINT
     for i in range(0, size, WIDTH):
         for j in range(WIDTH):
             real, imag = load(work, places[i + j]), load(work, places[i + j] + WIDTH)
-            store(tile, j * WIDTH, real * real + imag * imag)
-        rows, scale = columns(tile, 0, WIDTH), load(gain, i)
+            store(work, tile + j * WIDTH, real * real + imag * imag)
+        rows, scale = columns(work, tile, WIDTH), load(gain, i)
         for j in range(WIDTH):
             store(out, (first + j) * size + i, rows[j] * scale)
 
 
-@kernel()
+@kernel(_nrt=False, error_model="numpy")
 def powers(
     raw: np.ndarray,
     zero: np.float32,

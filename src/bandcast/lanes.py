@@ -8,9 +8,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument, which its type hides
 WIDTH = 8
@@ -23,6 +24,12 @@ class _Lanes(types.Type):
 
 _LANES = _Lanes("Lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
+    """Zeros that start a cache line; stores that straddle two take twice as long."""
+    room = np.zeros(size + 16, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][:size]
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
@@ -132,11 +139,8 @@ def total(_: Any, lanes: Any) -> tuple:
 
 
 def _define(function: Callable, instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> tuple:
-        return _LANES(a, b), lambda context, builder, _, args: getattr(builder, instruction)(*args)
-
-    overload(function)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+    type_callable(function)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
+    lower_builtin(function, _Lanes, _Lanes)(lambda _, builder, __, args: getattr(builder, instruction)(*args))
 
 
 _define(operator.add, "fadd")

@@ -120,6 +120,24 @@ def test_a_clipped_packet_is_one_burst(kind):
     assert burst.freq_hz == pytest.approx(111e3, abs=5e3)
 
 
+@pytest.mark.parametrize("snr_db", [25, 45])
+@pytest.mark.parametrize("shift_hz", [20e3, 48e3])
+def test_the_lines_of_a_preamble_belong_to_its_packet(shift_hz, snr_db):
+    sent = np.r_[np.arange(7000) // 25 % 2, bits(20_000, 40e3)]
+    samples = add(noise(200_000), 0.07, 50e3, 80e3, snr_db, turning(shift_hz * (sent - 0.5)))
+    (burst,) = find(samples).itertuples()
+    assert (burst.start_s, burst.stop_s) == pytest.approx((0.07, 0.097), abs=1e-3)
+
+
+def test_impulse_noise_makes_no_bursts_and_hides_none():
+    n, count = 500_000, 15_000
+    clicks = np.zeros(n, complex)
+    clicks[np.random.default_rng(0).integers(n, size=count)] = 5 * noise(count, 1)
+    samples = noise(n) + clicks + 0.7 * np.roll(clicks, 3)
+    (burst,) = find(add(samples, 0.2, 1e5, 100e3, 7, block(20_000, 100e3))).itertuples()
+    assert burst.start_s == pytest.approx(0.2, abs=2e-3)
+
+
 def test_a_weaker_burst_where_a_harmonic_would_be_is_kept():
     samples = add(noise(200_000), 0.07, 100e3, 20e3, 35, block(N, 20e3))
     assert len(find(add(samples, 0.07, -300e3, 20e3, 23, block(N - 1, 20e3)))) == 2
@@ -207,4 +225,5 @@ def test_measured_recordings(shared):
 
     found = bandcast.bursts(folder / "meters_868.95M_1600k.cu8")
     np.testing.assert_allclose(found.start_s[found.snr_db > 15], [0.24, 0.456], atol=0.005)
+    np.testing.assert_allclose(found.freq_hz[found.snr_db < 15], 869.64e6, atol=5e3, rtol=0)  # a faint sender
     assert len(bandcast.bursts(folder / "switch.complex16s", rate_hz=1e6)) == 3

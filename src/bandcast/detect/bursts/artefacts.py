@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from bandcast.detect.bursts.box_fit import EVIDENCE
 from bandcast.detect.bursts.boxes import CENTER, ENERGY, HIGH, LEVEL, LOW, START, STOP, WIDTH
 from bandcast.recording import Recording, Segment
 
 _ORDERS = 1 + 4 * np.r_[-8:0, 1:9]  # clipping I and Q alike makes the harmonics -3, 5, -7, 9 and so on
 _LOOKS, _LOOK_SAMPLES = 4, 1024
+_AROUND = 128  # frames on each side of a box that show how its band varies
 
 
 def at_edges(x: np.ndarray, boxes: np.ndarray, spurs: np.ndarray) -> list[int]:
@@ -22,6 +24,21 @@ def at_edges(x: np.ndarray, boxes: np.ndarray, spurs: np.ndarray) -> list[int]:
     for i in brief[(x[around, size // 3] == 0).any(axis=1)]:
         if spurs[max(int(boxes[i, LOW]) - 4, 0) : int(boxes[i, HIGH]) + 4].max() > 10:
             ghosts.append(int(i))
+    return ghosts
+
+
+def of_impulses(x: np.ndarray, boxes: np.ndarray, noise: float) -> list[int]:
+    """Faint, wide boxes that impulse noise explains. An impulse lifts many bins, so they count as fewer."""
+    ghosts = []
+    for i in np.flatnonzero((boxes[:, LEVEL] < 3 * noise) & (boxes[:, HIGH] - boxes[:, LOW] >= 16)):
+        start, stop, low, high = boxes[i, [START, STOP, LOW, HIGH]].astype(int)
+        power = np.abs(x[max(start - _AROUND, 0) : min(stop, start + _AROUND) + _AROUND, low:high]).mean(1)
+        steps = np.abs(np.diff(np.log(power[power > 0])))  # their median is blind to bursts that come and go
+        per_frame = (0.954 / max(np.median(steps), 1e-6)) ** 2 if steps.size > 16 else np.inf
+        if per_frame < (high - low) / 4:  # half of what Gaussian noise gives
+            ratio = 1 + boxes[i, LEVEL] / noise
+            if per_frame * (boxes[i, STOP] - boxes[i, START]) * (ratio - 1 - np.log(ratio)) < EVIDENCE:
+                ghosts.append(int(i))
     return ghosts
 
 

@@ -5,18 +5,14 @@ neither gain nor lose by them, and their values can still be read.
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
 from bandcast import lanes
+from bandcast.jit import helper
 
-_EVIDENCE = 30  # log likelihood ratio; the best box in a minute of noise at 2 MS/s reaches about 22
-inner = njit(  # type: ignore[call-overload]
-    no_cfunc_wrapper=True,
-    _nrt=False,
-    fastmath={"reassoc", "nsz"},
-    error_model="numpy",
-    no_cpython_wrapper=True,
-)
+EVIDENCE = 30  # log likelihood ratio; the best box in a minute of noise at 2 MS/s reaches about 22
+FAST_SUMS = {"reassoc", "nsz"}
+inner = helper(fastmath=FAST_SUMS)
 YES, NO = np.True_, np.False_  # a function would be compiled once more for each literal
 _FIRST = np.repeat(np.array([1, 0], np.float32), 8)  # from i on, it keeps the first 8 - i lanes
 Box = tuple[int, int, int, int]
@@ -173,4 +169,4 @@ def stands_out(x: np.ndarray, box: Box, noise: float, spare: np.ndarray) -> bool
         around = max(mean_of(x, (t0, t1, f0 - 4 * side, f1 + 4 * side), noise, spare), around)
     ratio = level / (around if around > noise else noise)
     cells = (t1 - t0) * (f1 - f0 + 1) / 2.1
-    return ratio > 1.5 and cells * (ratio - 1 - np.log(ratio)) > _EVIDENCE
+    return ratio > 1.5 and cells * (ratio - 1 - np.log(ratio)) > EVIDENCE

@@ -53,14 +53,21 @@ def relation_of(
         return LEAKED
     if excess > 0.1 * level and _take_turns(x, weak, strong, spare):
         return PART
+    falling = level / (1 + 2 * max(gap, 0) / (g1 - g0)) ** 2
+    side_lobe = max(0.003 * level, 0.22 * falling)
     lasting = mean_of(x, (max(s0, t0 - 256), min(s1, t1 + 256), f0, f1), -1.0, spare) - noise
     rest = min(s1, t1 + 256) - max(s0, t0 - 256) - frames
-    if rest > 4 + frames / 10 and lasting * (rest + frames) - excess * frames < 0.15 * excess * rest:
+    # A sender's splash as it switches, and the lines of its preamble or its data, fill part of its time.
+    line = 8 * (f1 - f0) < g1 - g0 and (gap < 4 * (g1 - g0) or excess < 1e-3 * level)
+    in_step = min(abs(t0 - s0), abs(t1 - s1)) <= 2 and shared >= frames
+    own = in_step and (line or frames <= 2) and excess < side_lobe
+    gone = rest > 4 + frames / 10 and lasting * (rest + frames) - excess * frames < 0.15 * excess * rest
+    if gone and not own:
         return APART  # its band is empty for the rest of the earlier one's time
     during = mean_of(x, (max(t0, s0), min(t1, s1), f0, f1), -1.0, spare) - noise
     if shared < 0.9 * frames - 1 and not (excess < 3 * noise and during * shared > 0.8 * excess * frames):
-        return SKIRT if excess < 0.3 * level / (1 + 2 * max(gap, 0) / (g1 - g0)) ** 2 else APART
-    if excess < max(0.003, 0.22 / (1 + 2 * max(gap, 0) / (g1 - g0)) ** 2) * level:
+        return SKIRT if excess < 0.3 * falling else APART
+    if excess < side_lobe:
         return LEAKED  # a side lobe, image or harmonic
     low, high, empty = min(f1, g1), max(f0, g0), 0
     lines = gap > 8 * max(f1 - f0, g1 - g0)  # of one spectrum, which may stand far above the rest of it

@@ -3,7 +3,9 @@
 import numpy as np
 from numba import uint64
 
+from bandcast.detect.bursts import seeds as seed
 from bandcast.detect.bursts.box_fit import (
+    FAST_SUMS,
     NO,
     YES,
     Box,
@@ -19,8 +21,6 @@ from bandcast.jit import kernel
 
 FIELDS = 11  # of a measured box, which is in frames and bins
 START, STOP, LOW, HIGH, CENTER, WIDTH, ENERGY, TILT, HOLES, LEVEL, PIECES = range(FIELDS)
-
-_kernel = kernel(_nrt=False, fastmath={"reassoc", "nsz"}, error_model="numpy")
 
 
 @inner
@@ -88,7 +88,7 @@ def find(x: np.ndarray, seeds: np.ndarray, noise: float, spurs: np.ndarray) -> n
     return found[: _find(x, seeds, noise, spurs, spare, taken, boxes, found) if len(seeds) else 0].copy()
 
 
-@_kernel
+@kernel(_nrt=False, fastmath=FAST_SUMS, error_model="numpy")
 def _find(
     x: np.ndarray,
     seeds: np.ndarray,
@@ -101,16 +101,13 @@ def _find(
 ) -> int:
     n = 0
     for s in range(len(seeds)):
-        t, f = int(seeds[s, 0]), int(seeds[s, 2])
-        box = t, t + int(seeds[s, 1]), f, f + int(seeds[s, 3])
-        if (
-            _touched(taken, box)
-            if seeds[s, 1] * seeds[s, 3] > 32
-            else x[(t + box[1]) // 2, (f + box[3]) // 2] < 0
-        ):
+        t, frames = int(seeds[s, seed.FRAME]), int(seeds[s, seed.FRAMES])
+        f, bins = int(seeds[s, seed.BIN]), int(seeds[s, seed.BINS])
+        box = t, t + frames, f, f + bins
+        if _touched(taken, box) if frames * bins > 32 else x[t + frames // 2, f + bins // 2] < 0:
             continue
         excess = mean_of(x, box, noise, spare) - noise
-        if excess < max(0.6 * (seeds[s, 4] - noise), 0.3 * noise):
+        if excess < max(0.6 * (seeds[s, seed.LEVEL] - noise), 0.3 * noise):
             continue
         box, excess = fit(x, box, excess, noise, YES, spare)
         for _ in range(4):  # a box may hold several hops on touching channels

@@ -47,14 +47,14 @@ def fitting_size(search: Search, each: Callable = map) -> int:
 def _better(found: np.ndarray, log_size: int, usual: int) -> float:
     """The size nearest the usual one at which the median burst spans enough bins and frames."""
     # No size resolves impulse noise, and short frames would report every click.
-    found = found[found[:, STOP] - found[:, START] >= (3.5 if log_size <= 6 else 0)]
-    if not len(found):
+    click = found[:, STOP] - found[:, START] < (3.5 if log_size <= 6 else 0)
+    votes = np.sqrt(found[:, ENERGY])  # a few faint fragments should not outvote one clear burst
+    mostly_clicks = log_size == 5 and votes[click].sum() > votes[~click].sum()
+    found, votes = found[~click], votes[~click]
+    if mostly_clicks or not len(found):
         return max(usual, log_size)
     sizes = np.c_[found[:, STOP] - found[:, START], found[:, WIDTH], found[:, HOLES], found[:, LEVEL]]
-    # A few faint fragments should not outvote one clear burst.
-    frames, bins, holes, level = np.quantile(
-        sizes, 0.5, axis=0, weights=np.sqrt(found[:, ENERGY]), method="inverted_cdf"
-    )
+    frames, bins, holes, level = np.quantile(sizes, 0.5, axis=0, weights=votes, method="inverted_cdf")
     least, most = log_size + np.log2(_BINS / bins), log_size + np.log2(frames / _FRAMES)
     if bins >= 1.5:
         return np.clip(usual, least, most) if least < most else (least + most) / 2 + 0.3
@@ -84,8 +84,11 @@ def _height(recording: Recording, segment: Segment, starts: np.ndarray, log_size
 
 def _trial(search: Search, segment: Segment, starts: np.ndarray, size: int, each: Callable) -> np.ndarray:
     """The bursts in the sample."""
-    total, floor = stft.n_frames(segment.count, size), search.floor(segment, size)
-    count = min(max(128, 2 * _STRETCH // size), total)
-    firsts = np.unique(np.minimum(starts // (size // 2) // count * count, total - count))
-    found = np.concatenate(list(each(lambda first: search.stretch(segment, floor, first, count), firsts)))
+    if len(search.blocks(segment, size)) == 1:
+        found = search.only_block(segment, size)
+    else:
+        total, floor = stft.n_frames(segment.count, size), search.floor(segment, size)
+        count = min(max(128, 2 * _STRETCH // size), total)
+        firsts = np.unique(np.minimum(starts // (size // 2) // count * count, total - count))
+        found = np.concatenate(list(each(lambda first: search.stretch(segment, floor, first, count), firsts)))
     return packets.join(found, size / 2 / search.recording.rate_hz)

@@ -15,7 +15,7 @@ def join(boxes: np.ndarray, frame_s: float) -> np.ndarray:
         return boxes
     boxes = boxes[np.argsort(boxes[:, START], kind="stable")]
     boxes = np.asfortranarray(boxes)
-    boxes = _merge(boxes, *_keyed(boxes, frame_s), _swept(boxes))
+    boxes = _merge(boxes, *_keyed(boxes, frame_s), _swept(boxes), _preambles(boxes))
     for pause in (0, max(_PAUSE_S[1] / 2 / frame_s, 8)):  # one tone of FSK has holes that the other fills
         while len(merged := _merge(boxes, _continued(boxes, pause))) < len(boxes):
             boxes = merged
@@ -109,38 +109,53 @@ def _keyed(boxes: np.ndarray, frame_s: float) -> list[np.ndarray]:
     n = len(index)
     if n < 3:
         return []
-    pulses, frames = np.asfortranarray(boxes[index]), frames[index]
-    level, own = _level(pulses), np.arange(n)
-    shortest, count, other_band = frames.copy(), np.zeros(n), np.full((2, n), [[np.inf], [-np.inf]])
-    others, near = np.zeros(n), []
-    for step in sorted(range(-_NEIGHBOURS, _NEIGHBOURS + 1), key=abs)[1:]:
-        j = np.clip(own + step, 0, n - 1)
-        gap = np.maximum(pulses[j, START] - pulses[:, STOP], pulses[:, START] - pulses[j, STOP])
-        alike = (j == own + step) & _alike(level, level[j], 5) & (gap * frame_s < 2 * _PAUSE_S[1])
-        same = alike & _same_band(
-            pulses[:, CENTER], center := pulses[j, CENTER], pulses[:, WIDTH], pulses[j, WIDTH]
-        )
+    start, stop, center, width = (boxes[index, field] for field in (START, STOP, CENTER, WIDTH))
+    frames, level = frames[index], _level(boxes)[index]
+    shortest, (count, others), near = frames.copy(), np.zeros((2, n), int), []
+    lowest, highest = np.full((2, n), [[np.inf], [-np.inf]])  # of the like pulses in other bands
+    for step in range(1, min(_NEIGHBOURS + 1, n)):
+        a, b = slice(None, -step), slice(step, None)
+        gap = np.maximum(start[b] - stop[a], start[a] - stop[b])
+        alike = _alike(level[a], level[b], 5) & (gap * frame_s < 2 * _PAUSE_S[1])
+        same = alike & _same_band(center[a], center[b], width[a], width[b])
         other = alike & ~same
-        shortest, count, others = (
-            np.where(same, np.minimum(shortest, frames[j]), shortest),
-            count + same,
-            others + other,
-        )
-        other_band = np.where(
-            other,
-            [np.minimum(other_band[0], center), np.maximum(other_band[1], center)],
-            other_band,
-        )
-        if step > 0:
-            near.append((j, gap, same, other & (abs(gap) < 2)))
-    few_bands = (other_band[1] - other_band[0] < 1.5 + pulses[:, WIDTH] / 2) | (count > 2 * others)
+        for own, partner in (a, b), (b, a):
+            count[own] += same
+            others[own] += other
+            np.minimum(shortest[own], frames[partner], out=shortest[own], where=same)
+            np.minimum(lowest[own], center[partner], out=lowest[own], where=other)
+            np.maximum(highest[own], center[partner], out=highest[own], where=other)
+        near.append((a, b, gap, same, other))
+    few_bands = (highest - lowest < 1.5 + width / 2) | (count > 2 * others)
     keyed = few_bands & (count >= 2) & (shortest * frame_s <= _PULSE_S)
     pause = np.clip(10 * shortest * frame_s, *_PAUSE_S) / frame_s
     pause[count <= 2 * others] = 2  # two tones leave no silence
-    return [
-        np.c_[index, index[j]][(keyed | keyed[j]) & (same & (gap < pause) | keyed & keyed[j] & handover)]
-        for j, gap, same, handover in near
-    ]
+    links = []
+    for a, b, gap, same, other in near if keyed.any() else ():
+        linked = (keyed[a] | keyed[b]) & same & (gap < pause[a]) | keyed[a] & keyed[b] & other & (
+            abs(gap) < 2
+        )
+        links.append(np.column_stack([index[a][linked], index[b][linked]]))
+    return links
+
+
+def _preambles(boxes: np.ndarray) -> np.ndarray:
+    """Links from the spectral lines of a preamble, which repeats, to the wide box of the data after it."""
+    start, stop, width, level = boxes[:, START], boxes[:, STOP], boxes[:, WIDTH], _level(boxes)
+    lines, wide = np.flatnonzero((width < 2.5) & (stop - start > 4)), np.flatnonzero(width > 8)
+    if not (lines.size and wide.size):
+        return np.empty((0, 2), int)
+    a, b = _following(start[lines], start[lines] - 2, start[lines] + 2)
+    one_of_several = np.isin(np.arange(len(lines)), a[abs(stop[lines[a]] - stop[lines[b]]) < 2])
+    links = []
+    for edge in start[lines], stop[lines]:  # the wide box may have grown back over the lines
+        data = wide[np.minimum(np.searchsorted(start[wide], edge - 2), len(wide) - 1)]
+        away = abs(boxes[lines, CENTER] - boxes[data, CENTER]) / width[data]
+        side_line = one_of_several & (away < 2) & (level[lines] < 4 * level[data])
+        carrier = (away < 0.25) & _alike(level[lines], level[data], 4)
+        in_step = (abs(start[data] - edge) < 2) & (stop[data] > stop[lines])
+        links.append(np.column_stack([lines, data])[in_step & (side_line | carrier)])
+    return np.concatenate(links)
 
 
 def _swept(boxes: np.ndarray) -> np.ndarray:

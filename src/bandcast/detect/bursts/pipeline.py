@@ -1,6 +1,6 @@
 """Bursts in a recording: the STFT, CFAR on pooled cells, boxes around the alarms, then packets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any, Unpack
@@ -66,9 +66,7 @@ def bursts(
             progress.task("Finding bursts", sum(len(blocks) for _, blocks in plan)) as advance,
         ):
             for segment, blocks in plan:
-                floor, run = search.floor(segment, size), _RUN if cluster.in_use() else 1
-                tasks = ((search, segment, floor, blocks[at : at + run]) for at in range(0, len(blocks), run))
-                found = chain.from_iterable(cluster.spread(_searched, tasks, workers.map))
+                found = _boxes(search, segment, size, blocks, workers.map)
                 for joined in _joined(found, size / 2 / recording.rate_hz, advance):
                     # Once more, since a weak harmonic may span several pulses of a packet.
                     sent = artefacts.without_harmonics(joined, recording, segment, size)
@@ -80,6 +78,17 @@ def bursts(
     )
     table.attrs["fft_size"] = size
     return table
+
+
+def _boxes(
+    search: Search, segment: Segment, size: int, blocks: range, each: Callable
+) -> Iterable[np.ndarray]:
+    """The boxes of each block, from this machine's threads or from a cluster."""
+    if len(blocks) == 1:
+        return [search.only_block(segment, size)]
+    floor, run = search.floor(segment, size), _RUN if cluster.in_use() else 1
+    tasks = ((search, segment, floor, blocks[at : at + run]) for at in range(0, len(blocks), run))
+    return chain.from_iterable(cluster.spread(_searched, tasks, each))
 
 
 def _searched(search: Search, segment: Segment, floor: Floor, blocks: range) -> list[np.ndarray]:

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import special
 
 from bandcast import stft
-from bandcast.detect.bursts import artefacts, boxes
+from bandcast.detect.bursts import artefacts, boxes, seeds
 from bandcast.detect.bursts.boxes import ENERGY, START, STOP
+from bandcast.detect.bursts.pooling import Pools, pool
 from bandcast.detect.bursts.steady_floor import Floor, steady_floor
-from bandcast.detect.cells import CellTest, pool, worth
+from bandcast.detect.cells import CellTest, worth
 from bandcast.recording import Recording, Segment
 
 _BLOCK_CELLS = 1 << 21
@@ -23,6 +24,7 @@ class Search:
     def __init__(self, recording: Recording, test: CellTest, chunk_samples: int) -> None:
         self.recording, self.test, self.chunk_samples = recording, test, chunk_samples
         self.floor = lru_cache(maxsize=4)(partial(steady_floor, recording))
+        self._only: tuple[tuple[Segment, int], np.ndarray] | None = None
         self._own = threading.local()
 
     def __reduce__(self) -> tuple:
@@ -45,6 +47,12 @@ class Search:
         found[:, ENERGY] *= kept / whole
         return found[kept > 0]
 
+    def only_block(self, segment: Segment, size: int) -> np.ndarray:
+        """The boxes of a short segment. They are kept, since the last size that is tried is the one used."""
+        if self._only is None or self._only[0] != (segment, size):
+            self._only = (segment, size), self.block(segment, self.floor(segment, size), 0)
+        return self._only[1]
+
     def stretch(self, segment: Segment, floor: Floor, first: int, count: int) -> np.ndarray:
         """The measured boxes in `count` of the segment's frames."""
         size = len(floor.power)
@@ -60,12 +68,14 @@ class Search:
         )
         pools = pool(x, room[1])
         noise = _noise(pools)
-        seeds = self.test.seeds(pools, noise, size)
+        alarms = seeds.find(self.test, pools, noise, size)
         if self.recording.real:
-            x[:, : size // 2], seeds = noise, seeds[seeds[:, 2] >= size // 2]
+            x[:, : size // 2], alarms = noise, alarms[alarms[:, seeds.BIN] >= size // 2]
         spurs = floor.power / floor.smooth
-        found = boxes.find(x, seeds, noise, spurs)
-        if len(found) and (false := artefacts.at_edges(x, found, spurs)):
+        found = boxes.find(x, alarms, noise, spurs)
+        if len(found) and (
+            false := artefacts.at_edges(x, found, spurs) + artefacts.of_impulses(x, found, noise)
+        ):
             found = np.delete(found, false, axis=0)
         found[:, [START, STOP]] += first
         return artefacts.without_harmonics(found, self.recording, segment, size)
@@ -83,7 +93,7 @@ def _block_frames(size: int) -> int:
     return min(max(_BLOCK_CELLS // size, 512), 16384)
 
 
-def _noise(pools: dict[tuple[int, int], np.ndarray]) -> float:
+def _noise(pools: Pools) -> float:
     """A block's noise over the steady floor: 1, unless the gain or the noise has risen throughout it."""
     shape = (8, 4) if (8, 4) in pools else (2, 4)  # small enough to fit between the hops in a busy band
     heard = pools[shape].reshape(-1)[::23]

@@ -5,10 +5,10 @@ negative indices would keep the loops from being vectorised.
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
 from bandcast import lanes
-from bandcast.jit import kernel
+from bandcast.jit import helper, kernel
 
 CA, GO, SO = range(3)
 _SHORT = 28  # up to this many training cells, quadrupling is the quicker way to sum them
@@ -19,13 +19,11 @@ def tile_length(reach: int) -> int:
 
 
 def new_scratch(tile: int, reach: int, dtype: np.dtype) -> np.ndarray:
-    """Four zeroed quarters that each start a cache line; stores that straddle two take twice as long."""
-    size = 4 * 16 * ((tile + 4 * reach) // 16 + 2)
-    room = np.zeros(size + 16, dtype)
-    return room[-room.ctypes.data % 64 // room.itemsize :][:size]
+    """Four zeroed quarters that each start a cache line."""
+    return lanes.aligned_zeros(4 * 16 * ((tile + 4 * reach) // 16 + 2), dtype)
 
 
-@njit(inline="always")
+@helper(forceinline=True)
 def _load(
     power: np.ndarray, row: int, start: int, width: int, reach: int, pad: float, cells: np.ndarray
 ) -> bool:
@@ -44,14 +42,14 @@ def _load(
     return odd
 
 
-@njit(inline="always")
+@helper(forceinline=True)
 def _fetch(power: np.ndarray, first: int, count: int) -> None:
     """Ask for cells of the next tile, so that memory works while this one is summed."""
     for ahead in range(0, count, 64 // power.itemsize):
         lanes.prefetch(power, first + ahead)
 
 
-@njit(inline="always")
+@helper(forceinline=True)
 def _place(start: int, width: int, reach: int, n: int, n_weights: int) -> np.uint64:
     """Where a tile's weights begin. Those of a long row leave out most of its middle, which is all alike."""
     if n_weights == n or start < reach:
@@ -59,7 +57,7 @@ def _place(start: int, width: int, reach: int, n: int, n_weights: int) -> np.uin
     return uint64(n_weights - (n - start) if start + width > n - reach else reach)
 
 
-@njit(inline="always")
+@helper(forceinline=True)
 def _window_sums(scratch: np.ndarray, train: int, n: int) -> np.uint64:
     """Sum every `train` neighbours among the first n cells, and return where in `scratch` the sums begin.
 
@@ -91,7 +89,7 @@ def _window_sums(scratch: np.ndarray, train: int, n: int) -> np.uint64:
     return uint64(sums)
 
 
-@njit(inline="always")
+@helper(forceinline=True)
 def _long_window_sums(scratch: np.ndarray, train: int, n: int) -> np.uint64:
     """As `_window_sums`, for float32, at a cost that does not grow with `train`.
 
@@ -118,7 +116,7 @@ def _long_window_sums(scratch: np.ndarray, train: int, n: int) -> np.uint64:
     return uint64(short)
 
 
-@kernel()
+@kernel(_nrt=False, error_model="numpy")
 def by_means(
     power: np.ndarray,
     weights: np.ndarray,

@@ -35,6 +35,7 @@ def sided_scale(
 ) -> np.ndarray:
     """GO and SO: Z is the greater or the smaller of the means of n1 and of n2 cells."""
     trained = trained or averages
+    (n1, n2), pair = np.unique(np.sort([n1, n2], axis=0), axis=1, return_inverse=True)  # the sides may swap
 
     def chosen(own: np.ndarray, other: np.ndarray) -> Rate:
         """The rate of alarms in which the side of `own` cells sets the threshold."""
@@ -47,7 +48,7 @@ def sided_scale(
         return _expected(z / trained, averages, beats(other[:, None] * trained, other[:, None] * z))
 
     left, right = chosen(n1, n2), chosen(n2, n1)
-    return _solve(lambda scale: left(scale) + right(scale), pfa, len(n1))
+    return _solve(lambda scale: left(scale) + right(scale), pfa, len(n1))[pair.ravel()]
 
 
 def ranked_scale(
@@ -66,9 +67,8 @@ def ranked_scale(
 
 
 def _expected(z: np.ndarray, averages: float, share: np.ndarray | float) -> Rate:
-    return lambda scale: (special.gammaincc(averages, averages * scale[:, None] * z) * share * _WEIGHTS).sum(
-        1
-    )
+    weights = share * _WEIGHTS
+    return lambda scale: (special.gammaincc(averages, averages * scale[:, None] * z) * weights).sum(1)
 
 
 def _solve(rate: Rate, pfa: float, size: int) -> np.ndarray:

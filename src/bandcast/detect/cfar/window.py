@@ -122,10 +122,11 @@ class Window:
             for start, stop in [(-far, -near), (near + 1, far + 1)]
         )
         pairs, where = np.unique(left * (n + 1) + right, return_inverse=True)
-        solved = np.array(self._solve(*np.divmod(pairs, n + 1)), dtype)
+        left, right = np.divmod(pairs, n + 1)
+        solved = np.array(_solved(self, tuple(left.tolist()), tuple(right.tolist())), dtype)
         return np.ascontiguousarray(solved[:, where.reshape(seen.shape)])
 
-    def _solve(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def solve(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weights for so many training cells on each side. Nothing exceeds a threshold of NaN."""
         blind, n = left + right == 0, np.maximum(left + right, 1)
         noise = self.pfa, self.averages, self.trained
@@ -145,6 +146,12 @@ class Window:
         scale[blind] = np.nan
         unused = 0 if greatest else np.nan
         return np.where(use_left, scale / left, unused), np.where(use_right, scale / right, unused)
+
+
+@lru_cache(maxsize=64)
+def _solved(window: Window, left: tuple[int, ...], right: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of any length have the same few windows."""
+    return window.solve(np.array(left), np.array(right))
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """The shape that every hop shares: the receiver's own response, which repeats at each tuning."""
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from bandcast.detect.noise import smoothing
 from bandcast.detect.noise.raised_stretches import ABOVE_MEDIAN_DB
@@ -68,12 +68,11 @@ def _period(profile_db: np.ndarray, longest: int) -> int:
         return 0
     centred_db = np.zeros(size)
     centred_db[known] = profile_db[known] - _trend(profile_db[known], longest)
-    padded = fft.next_fast_len(2 * size, real=True)
-    level, square, seen = fft.rfft([centred_db, centred_db**2, known], padded)
+    padded = 1 << (2 * size - 1).bit_length()
+    level, square, seen = np.fft.rfft([centred_db, centred_db**2, known], padded)
     # At each lag: half the summed squared differences, and the number of pairs.
-    by_lag = fft.irfft([(square * seen.conj()).real - np.abs(level) ** 2, np.abs(seen) ** 2], padded)[
-        :, :size
-    ]
+    spectra = [(square * seen.conj()).real - np.abs(level) ** 2, np.abs(seen) ** 2]
+    by_lag = np.fft.irfft(spectra, padded)[:, :size]
     pairs, periods = by_lag[1], np.arange(2, longest + 1)
     total_db2, count = _sums_at_multiples(by_lag, longest)[:, 2:]
     usable = count > pairs[0] / 8
