@@ -37,13 +37,15 @@ def test_the_hmm_agrees_with_enumeration(order, n_states, symbols, seed):
     np.add.at(moves, (history[:, :n], state[:, :n]), weight[:, None])
     np.add.at(emissions, (symbols, state[:, :n]), weight[:, None])
 
-    given, free = np.array([symbols], np.int8), emit[:2].sum(0)
-    found = hmm_kernels.expected_counts(given, move[None], emit[None])
-    np.testing.assert_allclose(found[0][0], moves)
-    np.testing.assert_allclose(found[1][0], emissions[:3])
-    p_state, p_clear = hmm_kernels.states_ahead(given, np.array([0]), move[None], emit[None], free[None], 2)
-    np.testing.assert_allclose(p_state[0], [np.bincount(column, weight) for column in state[:, n:].T])
-    np.testing.assert_allclose(p_clear[0], weight @ free[state[:, n:]].cumprod(1))
+    # A second lane, with other symbols and another model, must not disturb the first.
+    lanes = [np.stack([part, part[::-1]], -1) for part in (np.array(symbols, np.int8), move, emit)]
+    free = emit[:2].sum(0)
+    found = hmm_kernels.expected_counts(*lanes)
+    np.testing.assert_allclose(found[0][..., 0], moves)
+    np.testing.assert_allclose(found[1][..., 0], emissions[:3])
+    p_state, p_clear = hmm_kernels.states_ahead(*lanes, np.c_[free, 1 - free], 2)
+    np.testing.assert_allclose(p_state[..., 0], [np.bincount(column, weight) for column in state[:, n:].T])
+    np.testing.assert_allclose(p_clear[:, 0], weight @ free[state[:, n:]].cumprod(1))
 
 
 @pytest.fixture(scope="module")

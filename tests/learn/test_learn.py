@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 from bandcast import BandcastError
-from bandcast.learn import saving, scores
+from bandcast.learn import deadline, saving, scores
 from bandcast.learn.cells import Dense, PeepholeLstm
 from bandcast.learn.training import train
 
@@ -60,6 +60,16 @@ def test_training_stops_early_and_keeps_the_best(line):
     best = train(net, squared, data, steps=9999, seed=0, validate=lambda n: seen.append(n) or next(losses))
     assert len(seen) == 5
     assert best is seen[2]
+
+
+def test_training_ends_at_a_deadline_with_what_it_has(line, monkeypatch):
+    net, data = line
+    taken = []
+    monkeypatch.setattr(deadline, "perf_counter", lambda: len(taken))  # a second for each step
+    with deadline.within(7):
+        cut = train(net, squared, data, steps=9999, seed=0, prepare=lambda batch, _: taken.append(1) or batch)
+    assert len(taken) == 7
+    assert abs(cut.weight.item() - 2) < abs(net.weight.item() - 2)
 
 
 def test_crps_nears_the_closed_form_for_a_normal():

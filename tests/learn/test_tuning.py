@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bandcast import BandcastError
-from bandcast.learn import tuning
+from bandcast.learn import deadline, tuning
 from bandcast.learn.settings import Setting
 from bandcast.learn.tuning import search
 
@@ -73,3 +74,20 @@ def test_failures_are_rows_and_a_small_space_ends_early():
     assert (table.failure[0], table.loss.isna().sum(), table.attrs["best"]) == ("Too small.", 2, {"n": 3})
     with pytest.raises(BandcastError, match="Every trial failed"):
         search(loss, {"n": Setting(1, 1, 2)})
+
+
+def test_a_trial_that_overruns_the_time_is_stopped_and_dropped(monkeypatch, tmp_path):
+    now_s, lengths_s = [0.0], iter([1, 1, 1000])
+    for module in (tuning, deadline):
+        monkeypatch.setattr(module, "perf_counter", lambda: now_s[0])
+
+    def loss(values):
+        for _ in range(next(lengths_s)):
+            deadline.check()
+            now_s[0] += 1
+        return values["x"]
+
+    options = {"time_s": 10, "journal": tmp_path / "trials.json"}
+    assert list(tuning.search(loss, {"x": Setting(0.5, 0, 1)}, **options).seconds) == [1, 1]
+    assert now_s == [10]
+    assert len(json.loads(options["journal"].read_text())["trials"]) == 2

@@ -54,7 +54,7 @@ def backtest(
     """Score forecasters on the last 30% of a log, beside the naive ones."""
     from bandcast import registry, user_code
     from bandcast.forecast import settings as known
-    from bandcast.forecast.entrants import labelled
+    from bandcast.forecast.contest import labelled
 
     typed = [
         part.strip()

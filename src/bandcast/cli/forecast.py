@@ -82,10 +82,12 @@ def forecast(
 
 
 def _describe_filled(filled: "xr.Dataset") -> str:
+    from bandcast.learn import scores
+
     inferred = filled["inferred"].to_numpy()
     if not inferred.any():
         return "There is no unmeasured cell to infer."
-    error_db = (filled["sd_db"].to_numpy()[inferred] ** 2).mean() ** 0.5
+    error_db = scores.rms(filled["sd_db"].to_numpy()[inferred])
     return (
         f"{filled.attrs['model']} inferred {inferred.sum():,} of {inferred.size:,} cells, in "
         f"{inferred.any(0).sum():,} bins, with an expected error of {error_db:.1f} dB. "

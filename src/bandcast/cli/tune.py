@@ -62,7 +62,7 @@ def tune(
         "",
         *(f"Trial {row.trial} failed: {row.failure}" for row in table.dropna(subset="failure").itertuples()),
         f"The least loss is {table['loss'].min():.4g}, where climatology has 1: "
-        f"--model {model} --set {typed(best)}",
+        f"--model {model}" + (f" --set {typed(best)}" if best else ""),
     ]
     _output.emit(
         "\n".join(lines), {**table.attrs, "trials": table}, table=table, as_json=as_json, output=output

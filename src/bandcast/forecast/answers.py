@@ -7,10 +7,11 @@ import numpy as np
 from bandcast import progress
 from bandcast.errors import BandcastError
 from bandcast.forecast.interface import Forecast, Past
+from bandcast.learn import deadline
 from bandcast.learn.family import blamed
 from bandcast.learn.scores import DECILES
 
-_MOST_EXAMPLES, _MOST_CELLS = 8192, 2_000_000  # in one call
+_MOST_EXAMPLES, _MOST_CELLS = 1024, 2_000_000  # in one call
 Parts = list[np.ndarray]  # only the levels, or the three or four fields of a `Forecast`
 
 
@@ -44,6 +45,7 @@ def gathered(
     wholes: Parts = []
     with progress.task(f"Forecasting with {name}", -(-len(past) // size)) as advance:
         for start in range(0, len(past), size):
+            deadline.check()
             piece = past.only(slice(start, start + size))
             if (rows := np.flatnonzero(known[piece.channel] & ~np.isnan(piece.last_db))).size:
                 parts = [part[:, steps] for part in checked(name, model, piece.only(rows))]

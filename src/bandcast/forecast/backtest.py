@@ -11,21 +11,17 @@ from numpy.typing import ArrayLike
 from bandcast import cluster, progress, spectrum, units
 from bandcast.errors import BandcastError, check_count
 from bandcast.forecast import horizon as horizons
-from bandcast.forecast.entrants import Contest, Entrant, Result, labelled
+from bandcast.forecast.contest import Contest, Entrant, Result, labelled
 from bandcast.forecast.evaluate import blocks
-from bandcast.forecast.fitting import threshold_for
 from bandcast.forecast.horizon import TRAINING_SHARE
-from bandcast.forecast.interface import Training
 from bandcast.forecast.model import Model
 from bandcast.forecast.plan_view import NEEDS_PLAN, PlanView
 from bandcast.forecast.settings import shared_out
-from bandcast.forecast.slots import Slots, seconds
 from bandcast.io.plan_table import PlanLike
 from bandcast.learn import scores
 from bandcast.learn.family import Family
 
 NAIVE = "climatology", "persistence"
-_MOST_EXAMPLES = 5120
 _SKILL = "skill", "skill_low", "skill_high"
 _COLUMNS = [
     *("model", "rmse_db", "crps_db", "brier", "false_alarms", "missed", "cover80"),
@@ -73,7 +69,7 @@ def backtest(
         raise BandcastError(NEEDS_PLAN)
     if view:
         whole, threshold_db, band_hz = view.levels(whole), view.threshold_db, None
-    contest = _contest(whole.load(), list(fitted.values()), horizon, threshold_db, band_hz, pfa, seed)
+    contest = Contest.on(whole.load(), list(fitted.values()), horizon, threshold_db, band_hz, pfa, seed)
 
     to_run: dict[str, Entrant] = {name: Family.of(name) for name in NAIVE} | entrants
     tasks = ((contest, model, values.get(label, {})) for label, model in to_run.items())
@@ -83,30 +79,6 @@ def backtest(
             results[label] = result
             advance()
     return _table(contest, results, list(entrants))
-
-
-def _contest(
-    whole: xr.DataArray,
-    fitted: list[Model],
-    horizon: int | str,
-    threshold_db: ArrayLike | None,
-    band_hz: units.Range | None,
-    pfa: float,
-    seed: int,
-) -> Contest:
-    log, n_sweeps = spectrum.within(whole, band_hz), len(whole)
-    n_train = int(TRAINING_SHARE * n_sweeps)
-    step_s, n_slots = horizons.pace(log[: max(n_train, 2)], horizon)
-    horizons.require(log, horizons.sweeps_to_test(n_slots), f"A backtest of {n_slots:,} slots")
-    for model in fitted:  # the test starts after all that any of them has seen, if the log allows
-        seen = int(np.searchsorted(seconds(log["time"].to_numpy()), model.fitted_until_s, "right"))
-        n_train = max(n_train, seen) if seen + n_slots <= n_sweeps else n_train
-    if threshold_db is None:
-        threshold_db = next((m.threshold_db for m in fitted if len(m.freq_hz) == log.sizes["freq"]), None)
-    threshold_db = threshold_for(whole[:n_train], threshold_db, pfa, band_hz)
-    everything = Training(Slots.of(log, step_s, n_slots), threshold_db, n_slots, seed)
-    examples = everything.sample.examples(_MOST_EXAMPLES, start=n_train - 1, stop=n_sweeps - n_slots)
-    return Contest(log, everything, everything.sample.first(n_train), examples)
 
 
 def _table(contest: Contest, results: dict[str, Result], labels: list[str]) -> pd.DataFrame:

@@ -72,3 +72,21 @@ def at_every_step(values: np.ndarray, horizon: int) -> np.ndarray:
     below = position.astype(int).clip(max=N_LEADS - 2)
     share = (position - below).astype(np.float32).reshape(-1, *[1] * (values.ndim - 2))
     return values[:, below] + (values[:, below + 1] - values[:, below]) * share
+
+
+def first_busy(busy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From states over (example, step), what teaches `p_clear`, over (example, lead).
+
+    They are how many slots since the lead before kept the horizon clear, and whether the next was busy.
+    """
+    n_busy, edges = np.cumsum(busy == 1, axis=1), np.r_[0, leads(busy.shape[1])[:-1]]
+    n_clear, started = (
+        np.add.reduceat((busy == state) & (n_busy == state), edges, axis=1, dtype=np.float32)
+        for state in (0, 1)
+    )
+    return n_clear, started
+
+
+def p_clear(stays_free: np.ndarray, horizon: int) -> np.ndarray:
+    """(example, step), from the chance at each lead that a slot since the lead before stays free."""
+    return stays_free.repeat(np.diff(leads(horizon), prepend=0), axis=1).cumprod(1)

@@ -39,9 +39,7 @@ class Joint:
         free_db, busy_db = (
             scores.mean(np.where(busy == state, level_db, np.nan), axis=0) for state in (0, 1)
         )
-        state_db = np.stack([np.fmin(free_db, threshold_db), np.fmax(busy_db, threshold_db)], 1).astype(
-            np.float32
-        )
+        state_db = np.c_[np.fmin(free_db, threshold_db), np.fmax(busy_db, threshold_db)].astype(np.float32)
         state = np.nan_to_num(busy - scores.mean(busy, axis=0).astype(np.float32))
         within_db = np.nan_to_num(level_db - np.where(busy == 1, state_db[:, 1], state_db[:, 0]))
         pairs = adjacent[:, None] & ~np.isnan(busy[1:] + busy[:-1])

@@ -31,8 +31,10 @@ class Past:
         return len(self.channel)
 
     def only(self, rows: slice | np.ndarray) -> "Past":
+        """Some of the examples."""
         piece = copy(self)
-        for name in ("_origin", "channel", "threshold_db", "_sweep", "level_db", "age", "last_db"):
+        piece.__dict__.pop("_last", None)
+        for name in ("_origin", "channel", "threshold_db", "_sweep", "level_db"):
             if name in self.__dict__:
                 piece.__dict__[name] = self.__dict__[name][rows]
         return piece
@@ -73,9 +75,10 @@ class Past:
         """
         if not 1 <= n_slots <= CONTEXT:
             raise BandcastError(f"A forecast can look back 1 to {CONTEXT} slots, not {n_slots}.")
-        recent_db = self.level_db[:, -n_slots:].copy()
-        rows = np.flatnonzero(np.isnan(recent_db).any(1))
-        level_db = self.level_db[rows]
+        recent_db = np.array(self.neighbour_db(0, n_slots), order="C")
+        if not (rows := np.flatnonzero(np.isnan(recent_db).any(1))).size:
+            return recent_db
+        level_db = self.only(rows).level_db
         seen = ~np.isnan(level_db)
         slot = np.where(
             seen, np.arange(CONTEXT, dtype=np.int16), seen.argmax(1, keepdims=True).astype(np.int16)
@@ -83,17 +86,26 @@ class Past:
         recent_db[rows] = np.take_along_axis(level_db, np.maximum.accumulate(slot, 1)[:, -n_slots:], 1)
         return recent_db
 
-    @cached_property
+    @property
     def age(self) -> np.ndarray:
         """(example,): slots since the last observation."""
-        age, missing = np.zeros(len(self), int), np.isnan(self.level_db[:, -1])
-        age[missing] = np.isnan(self.level_db[missing, ::-1]).argmin(1)
-        return age
+        return self._last[0]
 
-    @cached_property
+    @property
     def last_db(self) -> np.ndarray:
         """(example,): the last observation; NaN if the context has none."""
-        return self.level_db[np.arange(len(self)), -1 - self.age]
+        return self._last[1]
+
+    @cached_property
+    def _last(self) -> tuple[np.ndarray, np.ndarray]:
+        """Most examples end with an observation, and need none of their context."""
+        age = np.zeros(len(self), int)
+        last_db = self._slots.sweeps_db[self._origin, self._slots.bins[self.channel]]
+        if (rows := np.flatnonzero(np.isnan(last_db))).size:
+            back_db = self.only(rows).level_db[:, ::-1]
+            age[rows] = np.isnan(back_db).argmin(1)
+            last_db[rows] = back_db[np.arange(len(rows)), age[rows]]
+        return age, last_db
 
     def time_s(self, steps: np.ndarray) -> np.ndarray:
         """(example, step): seconds since 1970, so many slots after the origin."""

@@ -12,8 +12,7 @@ from bandcast import files, spectrum, units, user_code
 from bandcast.errors import BandcastError, check_count, warn
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast import settings as known
-from bandcast.forecast.backtest import backtest
-from bandcast.forecast.fitting import threshold_for
+from bandcast.forecast.contest import Contest
 from bandcast.forecast.horizon import TRAINING_SHARE, pace, sweeps_to_test
 from bandcast.learn import tuning
 from bandcast.learn.family import Family
@@ -50,35 +49,39 @@ def tune(
     check_count("seed", seed, least=0)
     fixed = family.preset | known.shared_out({family.name: family}, settings)[family.name]
     if family.is_own and not any(setting.low < setting.high for setting in family.settings.values()):
-        warn(f"The model '{family.name}' lists no range to search in SETTINGS, so only recent is tuned.")
-    seen = log.isel(time=slice(int(TRAINING_SHARE * log.sizes["time"])))
+        warn(f"The model '{family.name}' lists no range to search in SETTINGS, so its own are not tuned.")
+    seen = log[: int(TRAINING_SHARE * len(log))]
     n_slots = pace(seen, horizon)[1]
     horizons.require(log, int(sweeps_to_test(n_slots) / TRAINING_SHARE) + 1, f"Tuning for {n_slots:,} slots")
-    threshold_db = threshold_for(
-        seen.isel(time=slice(int(TRAINING_SHARE * len(seen)))), threshold_db, pfa, band_hz
-    )
-    seen = spectrum.within(seen, band_hz)
+    contest = Contest.on(seen.load(), [], n_slots, threshold_db, band_hz, pfa, seed)
 
-    def scores(entrant: Family | str, **values: Any) -> np.ndarray:
-        row = backtest(seen, entrant, n_slots, threshold_db, pfa=pfa, seed=seed, **values).iloc[0]
-        if row["failure"]:
+    def scores(entrant: Family, **values: float) -> np.ndarray:
+        row = contest.result(entrant, values).row
+        if "failure" in row:
             raise BandcastError(row["failure"])
+        if np.isnan(row["crps_db"]):
+            raise horizons.TooShort("The sweeps that would score the trials hold no observed level.")
         return np.array([row["crps_db"] + 1e-6, row["brier"] + _LEAST_BRIER])
 
     def loss(values: Values) -> float:
         return float(np.mean(scores(family, **values, **fixed) / reference))
 
-    reference, digest = scores("climatology"), hashlib.sha256()
-    for part in (seen, seen["time"].astype("int64"), threshold_db):
-        digest.update(np.ascontiguousarray(part).data)
+    reference = scores(Family.of("climatology"))
     space = {name: setting for name, setting in known.of(family).items() if name not in fixed}
-    if not hasattr(family.source, "fit") and family.is_own and len(space) > 1:
+    subject = f"{family.name} {sorted(fixed.items())}, {n_slots} slots, {_digest(contest, family)}"
+    if not hasattr(family.source, "fit") and family.is_own:
         space.pop("recent", None)  # it learns nothing
-    if family.is_own:
-        digest.update(user_code.fingerprint(family.source))
-    subject = f"{family.name} {sorted(fixed.items())}, {n_slots} slots, {digest.hexdigest()}"
     table = tuning.search(
         loss, space, trials=trials, time_s=time_s, seed=seed, journal=journal, subject=subject
     )
     table.attrs = {"model": family.name, "best": table.attrs["best"] | fixed}
     return table
+
+
+def _digest(contest: Contest, family: Family) -> str:
+    """Of the data, and of a user's code, so that the journal of others is refused."""
+    digest = hashlib.sha256()
+    for part in (contest.log, contest.log["time"].astype("int64"), contest.everything.threshold_db):
+        digest.update(np.ascontiguousarray(part).data)
+    digest.update(user_code.fingerprint(family.source) if family.is_own else b"")
+    return digest.hexdigest()

@@ -43,6 +43,11 @@ def unflatten(weights: Any, layout: Layout) -> Any:
     return jax.tree.unflatten(tree, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)])
 
 
+def filled(blank: Net, weights: np.ndarray) -> Net:
+    """A network like `blank` with these weights."""
+    return unflatten(weights, flatten(blank)[1])
+
+
 def rows(data: Any, index: np.ndarray) -> Any:
     """Some examples of a tree of arrays."""
     return jax.tree.map(lambda array: array[index], data)

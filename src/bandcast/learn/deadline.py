@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from time import perf_counter
 
+from bandcast.errors import BandcastError
+
 _end_s: ContextVar[float] = ContextVar("end_s", default=math.inf)
 
 
@@ -21,3 +23,9 @@ def within(seconds: float) -> Iterator[None]:
 
 def passed() -> bool:
     return perf_counter() >= _end_s.get()
+
+
+def check() -> None:
+    """For work that has nothing to show until it is done."""
+    if passed():
+        raise BandcastError("The time for tuning ran out.")

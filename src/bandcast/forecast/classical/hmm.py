@@ -15,6 +15,7 @@ from bandcast.forecast.classical import hmm_kernels
 from bandcast.forecast.classical.climatology import Climatology
 from bandcast.forecast.interface import Forecast, Past, Training
 from bandcast.forecast.slots import CONTEXT
+from bandcast.learn import deadline
 from bandcast.learn.scores import DECILES
 from bandcast.learn.settings import Setting
 
@@ -22,7 +23,7 @@ _N_SIDE, _N_WITHIN = 8, 8  # symbols on each side of the threshold, and quantile
 _MOST_SLOTS = 8192
 _MOST_BYTES = 1e9
 _ROUNDS = 8  # of Baum-Welch at the first order, and again at the full one
-_PIECE = 128
+_MOST_LANES, _LANE_BYTES = 64, 2.5e8
 _ORDER, _STATES = Setting(2, 1, 4, most=1000), Setting(3, 2, 5, most=16)
 
 
@@ -43,10 +44,10 @@ class Hmm:
         n_slots, n_channels = -slot[recent][0], len(training.threshold_db)
         _check_memory(order, states, n_slots, n_channels)
         duty = training.once(Climatology.fit).duty
-        parts = []
-        with progress.task("Fitting hidden states", -(-n_channels // _PIECE)) as advance:
-            for start in range(0, n_channels, _PIECE):
-                piece = slice(start, start + _PIECE)
+        parts, size = [], _n_lanes(n_slots, states**order, states)
+        with progress.task("Fitting hidden states", -(-n_channels // size)) as advance:
+            for start in range(0, n_channels, size):
+                piece = slice(start, start + size)
                 level_db = np.full((len(duty[piece]), n_slots), np.nan, np.float32)
                 level_db[:, slot[recent]] = training.level_db[recent, piece].T
                 edges_db = _edges_db(level_db, training.threshold_db[piece])
@@ -57,12 +58,15 @@ class Hmm:
         return cls(*(np.concatenate(part).astype(np.float32) for part in zip(*parts, strict=True)))
 
     def predict(self, past: Past) -> Forecast:
-        own, channel = np.unique(past.channel, return_inverse=True)
-        move, emit = self.move[own].astype(float), self.emit[own].astype(float)
-        symbols = _symbols(past.level_db, self.edges_db[past.channel])
-        p_state, p_clear = hmm_kernels.states_ahead(
-            symbols, channel, move, emit, emit[:, :_N_SIDE].sum(1), past.horizon
-        )
+        symbols, parts = _symbols(past.level_db, self.edges_db[past.channel]), []
+        size = _n_lanes(1, *self.move.shape[1:])
+        for start in range(0, len(past), size):
+            deadline.check()
+            channel = past.channel[start : start + size]
+            move, emit = (_in_lanes(part[channel].astype(float)) for part in (self.move, self.emit))
+            given = _in_lanes(symbols[start : start + size]), move, emit, emit[:_N_SIDE].sum(0)
+            parts.append(hmm_kernels.states_ahead(*given, past.horizon))
+        p_state, p_clear = (np.moveaxis(np.concatenate(part, -1), -1, 0) for part in zip(*parts, strict=True))
         p_symbol = p_state.astype(np.float32) @ self.emit[past.channel].swapaxes(1, 2)
         total, within_db = p_symbol.cumsum(-1), self.within_db[past.channel].reshape(len(past), -1)
         deciles_db = np.empty((len(past), past.horizon, len(DECILES)), np.float32)
@@ -73,6 +77,15 @@ class Hmm:
             deciles_db[..., column] = np.take_along_axis(within_db, symbol[..., 0] * _N_WITHIN + within, 1)
         mean_db = np.einsum("esk,ek->es", p_symbol, self.mean_db[past.channel])
         return Forecast(mean_db, deciles_db, p_symbol[..., _N_SIDE:].sum(-1), p_clear)
+
+
+def _n_lanes(n_slots: int, n_histories: int, n_states: int) -> int:
+    """How many series to work on at once."""
+    return int(np.clip(_LANE_BYTES // (8 * n_histories * (n_slots + 4 * n_states)), 1, _MOST_LANES))
+
+
+def _in_lanes(by_channel: np.ndarray) -> np.ndarray:
+    return np.moveaxis(by_channel, 0, -1).copy()
 
 
 def _check_memory(order: int, n_states: int, n_slots: int, n_channels: int) -> None:
@@ -133,7 +146,9 @@ def _baum_welch(
             move = np.tile(move, (1, n_states ** (order - 1), 1))
             prior = 5 * move
         for _ in range(_ROUNDS):
-            moves, emissions = hmm_kernels.expected_counts(symbols, move, emit)
+            deadline.check()
+            counts = hmm_kernels.expected_counts(*map(_in_lanes, (symbols, move, emit)))
+            moves, emissions = (np.moveaxis(part, -1, 0) for part in counts)
             move, emit = _shares(moves + prior, 2), _shares(emissions + usual, 1)
     return move, emit
 

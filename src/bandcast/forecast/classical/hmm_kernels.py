@@ -1,7 +1,8 @@
 """Recursions of a hidden Markov model of any order, over symbols; -1 is a slot that was not observed.
 
 A history is the last `order` hidden states as one number in base `n_states`, with the newest as its lowest
-digit. `move` is (history, next state) and `emit` is (symbol, state).
+digit. `move` is (history, next state, lane) and `emit` is (symbol, state, lane). A lane is one series with
+its own model. Lanes come last, so that the processor's vectors work on several at once.
 """
 
 import numpy as np
@@ -10,95 +11,109 @@ from numba import njit
 from bandcast.jit import kernel
 
 
-@njit(inline="always")
-def _advance(belief: np.ndarray, move: np.ndarray, after: np.ndarray) -> None:
-    n_histories, n_states = move.shape
+@njit
+def _advance(belief: np.ndarray, move: np.ndarray, weight: np.ndarray, after: np.ndarray) -> None:
+    """Fill `after` with `belief` one slot on, times the `weight` of each newest state."""
+    n_histories, n_states, n_lanes = move.shape
     n_kept = n_histories // n_states
     for kept in range(n_kept):
         for state in range(n_states):
-            total = 0.0
-            for history in range(kept, n_histories, n_kept):
-                total += belief[history] * move[history, state]
-            after[kept * n_states + state] = total
+            later = kept * n_states + state
+            for lane in range(n_lanes):
+                after[later, lane] = belief[kept, lane] * move[kept, state, lane]
+            for oldest in range(1, n_states):
+                history = oldest * n_kept + kept
+                for lane in range(n_lanes):
+                    after[later, lane] += belief[history, lane] * move[history, state, lane]
+            for lane in range(n_lanes):
+                after[later, lane] *= weight[state, lane]
 
 
-@kernel()
-def forward(symbols: np.ndarray, move: np.ndarray, emit: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
-    """Fill `beliefs` (slot + 1, history), from a flat start. Returns P(symbol | earlier ones)."""
-    n_histories, n_states = move.shape
-    chance = np.ones(len(symbols))
-    for history in range(n_histories):
-        beliefs[0, history] = 1 / n_histories
-    for slot, symbol in enumerate(symbols):
-        after = beliefs[slot + 1]
-        _advance(beliefs[slot], move, after)
-        if symbol >= 0:
-            total = 0.0
-            for first in range(0, n_histories, n_states):
-                for state in range(n_states):
-                    after[first + state] *= emit[symbol, state]
-                    total += after[first + state]
-            chance[slot] = total
-            for history in range(n_histories):
-                after[history] *= 1 / total
-    return chance
+@njit
+def _filter(
+    symbols: np.ndarray, move: np.ndarray, emit: np.ndarray, beliefs: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The belief after the last slot, from a flat start.
 
-
-@kernel()
-def expected_counts(symbols: np.ndarray, move: np.ndarray, emit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Baum-Welch: how often each move and each emission happened. All arrays lead with the channel."""
-    n_channels, n_histories, n_states = move.shape
-    n_slots, n_kept = symbols.shape[1], n_histories // n_states
-    moves, emissions = np.zeros(move.shape), np.zeros(emit.shape)
-    beliefs, ahead = np.empty((n_slots + 1, n_histories)), np.empty(n_histories)
-    for channel in range(n_channels):
-        chance = forward(symbols[channel], move[channel], emit[channel], beliefs)
-        later = np.ones(n_histories)
-        for slot in range(n_slots - 1, -1, -1):
-            symbol, scale = symbols[channel, slot], 1 / chance[slot]
-            for first in range(0, n_histories, n_states):
-                for state in range(n_states):
-                    history = first + state
-                    ahead[history] = later[history]
-                    if symbol >= 0:
-                        emissions[channel, symbol, state] += beliefs[slot + 1, history] * later[history]
-                        ahead[history] *= emit[channel, symbol, state] * scale
-            for kept in range(n_kept):
-                for history in range(kept, n_histories, n_kept):
-                    total = 0.0
-                    for state in range(n_states):
-                        way = move[channel, history, state] * ahead[kept * n_states + state]
-                        moves[channel, history, state] += beliefs[slot, history] * way
-                        total += way
-                    later[history] = total
-    return moves, emissions
-
-
-@kernel()
-def states_ahead(
-    symbols: np.ndarray,
-    channel: np.ndarray,
-    move: np.ndarray,
-    emit: np.ndarray,
-    free: np.ndarray,
-    horizon: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each example: P(state) at each step, and the chance of being free at every step up to it.
-
-    `free` is (channel, state): the chance that a state emits a free level.
+    Fills `beliefs` (slot + 1, history, lane), and `weights` (slot, state, lane) with P(symbol | state) over
+    P(symbol | earlier ones). If they are shorter, they are gone round.
     """
-    _, n_histories, n_states = move.shape
-    p_state, p_clear = np.zeros((len(channel), horizon, n_states)), np.zeros((len(channel), horizon))
-    beliefs, after = np.empty((symbols.shape[1] + 1, n_histories)), np.empty(n_histories)
-    for example, own in enumerate(channel):
-        forward(symbols[example], move[own], emit[own], beliefs)
-        belief, clear = beliefs[-1].copy(), beliefs[-1].copy()
-        for step in range(horizon):
-            _advance(belief, move[own], after)
-            belief, after = after, belief
-            _advance(clear, move[own], after)
-            for history in range(n_histories):
-                clear[history] = after[history] * free[own, history % n_states]
-                p_state[example, step, history % n_states] += belief[history]
-                p_clear[example, step] += clear[history]
+    n_histories, n_states, n_lanes = move.shape
+    total = np.empty(n_lanes)
+    beliefs[0] = 1 / n_histories
+    for slot in range(len(symbols)):
+        after, weight = beliefs[(slot + 1) % len(beliefs)], weights[slot % len(weights)]
+        for lane in range(n_lanes):
+            symbol, total[lane] = symbols[slot, lane], 0
+            for state in range(n_states):
+                weight[state, lane] = emit[symbol, state, lane] if symbol >= 0 else 1
+        _advance(beliefs[slot % len(beliefs)], move, weight, after)
+        for history in range(n_histories):
+            for lane in range(n_lanes):
+                total[lane] += after[history, lane]
+        for lane in range(n_lanes):
+            total[lane] = 1 / total[lane]
+        for scaled in (after, weight):
+            for row in range(len(scaled)):
+                for lane in range(n_lanes):
+                    scaled[row, lane] *= total[lane]
+    return beliefs[len(symbols) % len(beliefs)]
+
+
+@kernel(error_model="numpy")
+def expected_counts(symbols: np.ndarray, move: np.ndarray, emit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Baum-Welch: how often each move and each emission happened. `symbols` is (slot, lane)."""
+    n_histories, n_states, n_lanes = move.shape
+    n_slots, n_kept = len(symbols), n_histories // n_states
+    moves, emissions = np.zeros(move.shape), np.zeros(emit.shape)
+    beliefs, weights = np.empty((n_slots + 1, n_histories, n_lanes)), np.empty((n_slots, n_states, n_lanes))
+    _filter(symbols, move, emit, beliefs, weights)
+    later, ahead = np.ones((n_histories, n_lanes)), np.empty((n_histories, n_lanes))
+    p_state = np.zeros((n_states, n_lanes))
+    for slot in range(n_slots - 1, -1, -1):
+        for history in range(n_histories):
+            state = history % n_states
+            for lane in range(n_lanes):
+                p_state[state, lane] += beliefs[slot + 1, history, lane] * later[history, lane]
+            for lane in range(n_lanes):
+                ahead[history, lane] = later[history, lane] * weights[slot, state, lane]
+                later[history, lane] = 0
+        for lane in range(n_lanes):
+            for state in range(n_states):
+                if symbols[slot, lane] >= 0:
+                    emissions[symbols[slot, lane], state, lane] += p_state[state, lane]
+                p_state[state, lane] = 0
+        for history in range(n_histories):
+            for state in range(n_states):
+                following = history % n_kept * n_states + state
+                for lane in range(n_lanes):
+                    moves[history, state, lane] += beliefs[slot, history, lane] * ahead[following, lane]
+                for lane in range(n_lanes):
+                    later[history, lane] += move[history, state, lane] * ahead[following, lane]
+    return moves * move, emissions
+
+
+@kernel(error_model="numpy")
+def states_ahead(
+    symbols: np.ndarray, move: np.ndarray, emit: np.ndarray, free: np.ndarray, horizon: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """P(state) over (step, state, lane), and the chance of being free at every step up to each.
+
+    `free` is (state, lane): the chance that a state emits a free level.
+    """
+    n_histories, n_states, n_lanes = move.shape
+    p_state, p_clear = np.zeros((horizon, n_states, n_lanes)), np.zeros((horizon, n_lanes))
+    belief = _filter(
+        symbols, move, emit, np.empty((2, n_histories, n_lanes)), np.empty((1, n_states, n_lanes))
+    )
+    clear, after, ones = belief.copy(), belief.copy(), np.ones((n_states, n_lanes))
+    for step in range(horizon):
+        _advance(belief, move, ones, after)
+        belief, after = after, belief
+        _advance(clear, move, free, after)
+        clear, after = after, clear
+        for history in range(n_histories):
+            for lane in range(n_lanes):
+                p_state[step, history % n_states, lane] += belief[history, lane]
+                p_clear[step, lane] += clear[history, lane]
     return p_state, p_clear

@@ -20,7 +20,7 @@ def departures(training: Training, most: int) -> Examples:
     rng, slots = np.random.default_rng(training.seed), training.slots
     channels, recent = evenly(len(training.threshold_db), _MOST_CHANNELS), slice(-_MOST_SWEEPS, None)
     level_db = slots.level_db[recent, channels].copy()
-    spread_db = np.sqrt(scores.mean((level_db - scores.mean(level_db, axis=0)) ** 2, axis=0))
+    spread_db = scores.rms(level_db - scores.mean(level_db, axis=0), axis=0)
     inside = np.zeros(level_db.shape, bool)
     first = 0
     while first < len(channels):
@@ -31,9 +31,8 @@ def departures(training: Training, most: int) -> Examples:
             size = 2 ** rng.uniform(1, 3.5) * rng.choice([1, -1], p=[0.8, 0.2])
             part = level_db[start : start + length, group]
             part += shape[: len(part), None] * np.clip(size * spread_db[group], -40, 40)
-            inside[start : start + length, group] = (np.cumsum(abs(size) * shape > 1.5) > _SETTLED)[
-                : len(part), None
-            ]
+            settled = np.cumsum(abs(size) * shape > 1.5) > _SETTLED
+            inside[start : start + length, group] = settled[: len(part), None]
             start += length + rng.integers(200, 800)
         first = group.stop
     origin, channel = np.nonzero(inside[:-1])

@@ -8,16 +8,15 @@ import jax
 import numpy as np
 from scipy import special
 
-from bandcast.errors import BandcastError
 from bandcast.forecast import estimates
 from bandcast.forecast.estimates import N_LEADS
 from bandcast.forecast.interface import Examples, Forecast, Past, Training
-from bandcast.forecast.networks import augment, features
+from bandcast.forecast.networks import augment, features, windows
 from bandcast.forecast.networks.features import Features
 from bandcast.learn import compiled
 from bandcast.learn.cells import Array, Dense, PeepholeLstm, constant, relu, sigmoid, softplus
 from bandcast.learn.scores import DECILES
-from bandcast.learn.training import train
+from bandcast.learn.training import mean_loss, train
 
 _N_HIDDEN, _N_WIDE = 16, 64
 _MOST_STEPS, _MORE_STEPS = 400, 80
@@ -94,7 +93,8 @@ class Net(eqx.Module):
         )
 
 
-def _cell_losses(out: Outputs, truth: Targets) -> Array:
+def _loss(net: Net, batch: tuple[Features, Targets]) -> tuple[Array, Array]:
+    out, truth = net(batch[0]), batch[1]
     xp = out.mean.__array_namespace__()
     miss = truth.level[:, None] - out.deciles
     crps = 2 * xp.mean(miss * (_DECILES[:, None] - (miss < 0)), 1)
@@ -102,21 +102,14 @@ def _cell_losses(out: Outputs, truth: Targets) -> Array:
     square = 64 * (xp.sqrt(1 + (truth.level - out.mean) ** 2 / 32) - 1)
     busy = softplus(out.busy_odds) - truth.busy * out.busy_odds
     start = (truth.n_clear + truth.started) * softplus(out.start_odds) - truth.started * out.start_odds
-    return truth.stake * (crps + 0.15 * square) + busy + start
-
-
-def _loss(net: Net, batch: tuple[Features, Targets]) -> tuple[Array, Array]:
-    return _cell_losses(net(batch[0]), batch[1]), batch[1].seen
+    return truth.stake * (crps + 0.15 * square) + busy + start, truth.seen
 
 
 def _lessons(examples: Examples) -> tuple[Features, Targets]:
     """The examples that have both a past and a future."""
     given, busy = features.of(examples.past), examples.busy
     leads = estimates.leads(examples.past.horizon)
-    n_busy = np.cumsum(busy == 1, axis=1)
-    edges = np.r_[0, leads[:-1]]
-    n_clear = np.add.reduceat((busy == 0) & (n_busy == 0), edges, axis=1, dtype=np.float32)
-    started = np.add.reduceat((busy == 1) & (n_busy == 1), edges, axis=1, dtype=np.float32)
+    n_clear, started = estimates.first_busy(busy)
     level = (examples.future_db[:, leads - 1] - given.centre_db[:, None]) / given.scale_db[:, None]
     seen = ~np.isnan(busy[:, leads - 1] + examples.past.last_db[:, None])
     parts = level.clip(-300, 300), busy[:, leads - 1], seen, n_clear, started
@@ -138,63 +131,30 @@ def _earlier_lessons(training: Training) -> tuple[Features, Targets]:
     return _joined(*(_lessons(examples) for examples in (real, added) if len(examples.origin)))
 
 
-def _later_lessons(training: Training) -> tuple[Features, Targets]:
-    return _lessons(training.validation)
-
-
 @dataclass(frozen=True)
 class Lstm:
     weights: np.ndarray
 
     @classmethod
-    def draft(cls, training: Training) -> Self:
-        """Trained on the earlier sweeps for as long as that helps on the later ones."""
-        earlier, (given, truth) = training.once(_earlier_lessons), training.once(_later_lessons)
-        if not compiled.count(earlier) or not len(truth.seen):
-            raise BandcastError("Too few slots were observed both before and after the others to train on.")
-
-        def validate(net: Net) -> float:
-            losses = _cell_losses(net(given), truth)
-            return float(np.average(losses, weights=truth.seen))
-
-        net = Net(given, np.random.default_rng(training.seed))
-        net = train(
-            net,
-            _loss,
-            earlier,
-            steps=_MOST_STEPS,
-            seed=training.seed,
-            validate=validate,
-        )
-        return cls(compiled.flatten(net)[0])
-
-    @classmethod
     def fit(cls, training: Training) -> Self:
-        """The draft, trained a little further on all the sweeps."""
-        draft = training.once(cls.draft)
-        lessons = _joined(training.once(_earlier_lessons), training.once(_later_lessons))
-        steps = min(_MORE_STEPS, compiled.count(lessons) // 100 + 1)
-        net = train(
-            draft._net(lessons[0]),
-            _loss,
-            lessons,
-            steps=steps,
-            seed=training.seed,
-            rate=2e-3,
-        )
-        return cls(compiled.flatten(net)[0])
-
-    def _net(self, given: Features) -> Net:
-        return compiled.unflatten(self.weights, compiled.flatten(Net(given, np.random.default_rng(0)))[1])
+        """Train on the earlier sweeps for as long as that helps on the later ones, then a little on all."""
+        earlier, later, seed = _earlier_lessons(training), _lessons(training.validation), training.seed
+        for _, truth in (earlier, later):
+            windows.require(truth.seen)
+        net = Net(later[0], np.random.default_rng(seed))
+        net = train(net, _loss, earlier, steps=_MOST_STEPS, seed=seed, validate=mean_loss(_loss, later))
+        both = _joined(earlier, later)
+        steps = min(_MORE_STEPS, compiled.count(both) // 100 + 1)
+        return cls(compiled.flatten(train(net, _loss, both, steps=steps, seed=seed, rate=2e-3))[0])
 
     def predict(self, past: Past) -> Forecast:
         given, leads = features.of(past), estimates.leads(past.horizon)
-        out = self._net(given)(given)
+        out = compiled.filled(Net(given, np.random.default_rng(0)), self.weights)(given)
         mean, deciles, busy_odds, start_odds = (part[..., : len(leads)] for part in out)
         centre_db = np.where(np.isnan(past.last_db), np.nan, given.centre_db)[:, None]
         scale_db = given.scale_db[:, None]
         deciles_db = centre_db[..., None] + scale_db[..., None] * deciles.swapaxes(1, 2)
-        stays_free = special.expit(-start_odds.astype(float)).repeat(np.diff(leads, prepend=0), axis=1)
+        p_clear = estimates.p_clear(special.expit(-start_odds.astype(float)), past.horizon)
         parts = centre_db + scale_db * mean, deciles_db, special.expit(busy_odds)
         mean_db, deciles_db, p_busy = (estimates.at_every_step(part, past.horizon) for part in parts)
-        return Forecast(mean_db, deciles_db, p_busy, stays_free.cumprod(1))
+        return Forecast(mean_db, deciles_db, p_busy, p_clear)

@@ -83,7 +83,7 @@ class Lstm2d(WindowNetwork):
         order = np.argsort(origin, kind="stable")
         for start in range(0, len(level_db), size):
             given = self.window(level_db[start : start + size].swapaxes(1, 2), slice(None))
-            net = net or compiled.unflatten(self.weights, compiled.flatten(self.net(given, 0))[1])
+            net = net or compiled.filled(self.net(given, 0), self.weights)
             asked = order[origin[order] // size == start // size]
             cells = origin[asked] - start, past.channel[asked]
             parts.append([part[cells] for part in (net(*_arguments(given))[:, 0], *given)])
@@ -92,7 +92,7 @@ class Lstm2d(WindowNetwork):
 
     def net(self, given: Window, seed: int) -> JoinedBank:
         rng = np.random.default_rng(seed)
-        return JoinedBank(*_arguments(given), int(self.width), _N_WIDE, N_OUTPUTS, rng=rng)
+        return JoinedBank(*_arguments(given), self.width, _N_WIDE, N_OUTPUTS, rng=rng)
 
     def lessons(self, training: Training) -> tuple[Lessons, Lessons]:
         """From the earlier sweeps, to train on, and from the later ones, to stop by."""
@@ -105,7 +105,7 @@ class Lstm2d(WindowNetwork):
             )
             given = self.window(past_db, slice(None))
             truth = self.targets(given, future_db, slice(None))
-            windows.require(truth)
+            windows.require(truth.seen)
             return given, truth
 
         earlier = evenly(split, max(64, _MOST_LESSONS // n_channels))

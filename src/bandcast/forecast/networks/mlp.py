@@ -59,16 +59,16 @@ class MlpInTime(WindowNetwork):
 
     def predict(self, past: Past) -> Forecast:
         given = self.window(past.level_db[:, -N_SLOTS:], past.channel)
-        net = compiled.unflatten(self.weights, compiled.flatten(self._net(given, 0))[1])
+        net = compiled.filled(self._net(given, 0), self.weights)
         return windows.forecast(net(_inputs(given)), given, past)
 
     def _net(self, given: Window, seed: int) -> Mlp:
         n_in = given.slots[0].size + given.side.shape[-1]
-        return Mlp(n_in, int(self.width), N_OUTPUTS, rng=np.random.default_rng(seed))
+        return Mlp(n_in, self.width, N_OUTPUTS, rng=np.random.default_rng(seed))
 
     def _lessons(self, examples: Examples) -> tuple[Window, Targets]:
         past = examples.past
         given = self.window(past.neighbour_db(0, N_SLOTS), past.channel)
         truth = self.targets(given, examples.future_db[:, estimates.leads(past.horizon) - 1], past.channel)
-        windows.require(truth)
+        windows.require(truth.seen)
         return given, truth

@@ -22,8 +22,8 @@ N_OUTPUTS = 7 * N_LEADS
 _DECILES = DECILES.astype(np.float32)[:, None]
 _SHAPES = (special.ndtri(_DECILES) ** np.arange(3)[:, None, None]).astype(np.float32)
 # Each output is a running sum over the leads, so that they learn together.
-_RUNNING = (0.3 * np.triu(np.ones((N_LEADS, N_LEADS))) / np.sqrt(np.arange(1, N_LEADS + 1))[:, None]).astype(
-    "f"
+_RUNNING = np.float32(
+    0.3 * np.triu(np.ones((N_LEADS, N_LEADS))) / np.sqrt(np.arange(1, N_LEADS + 1))[:, None]
 )
 
 
@@ -130,6 +130,6 @@ def forecast(out: np.ndarray, given: Window, past: Past) -> Forecast:
     return Forecast(*(estimates.at_every_step(part, past.horizon) for part in parts))
 
 
-def require(truth: Targets) -> None:
-    if not truth.seen.any():
+def require(seen: np.ndarray) -> None:
+    if not seen.any():
         raise BandcastError("Too few slots were observed both before and after the others to train on.")

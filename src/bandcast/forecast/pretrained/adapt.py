@@ -1,4 +1,4 @@
-"""Fine-tuning of the network's head. The gradient is written out, because compiling would take longer."""
+"""Fine-tuning of the network's head, in NumPy: importing JAX for `learn.training` takes longer than a fit."""
 
 from typing import NamedTuple
 

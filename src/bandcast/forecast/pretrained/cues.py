@@ -36,7 +36,7 @@ def leads(horizon: int) -> np.ndarray:
 
 
 def of(past: Past, rhythms: Rhythms) -> Cues:
-    pieces = [_of_piece(piece, rhythms) for piece in past.pieces()]
+    pieces = [of_piece(piece, Context(piece), rhythms) for piece in past.pieces()]
     return pieces[0] if len(pieces) == 1 else Cues(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
@@ -44,8 +44,7 @@ def _odds(events: np.ndarray, trials: np.ndarray) -> np.ndarray:
     return np.log((events + 0.2) / (np.maximum(trials - events, 0) + 0.2)) / 3
 
 
-def _of_piece(past: Past, rhythms: Rhythms) -> Cues:
-    own = Context(past)
+def of_piece(past: Past, own: Context, rhythms: Rhythms) -> Cues:
     on, weight, recent, scale = own.on, own.weight, own.recent, own.scale
     n_busy = WINDOWS @ on.T
     n_seen, n_on = own.count[N_FADING:].sum(0), n_busy[N_FADING:].sum(0)
@@ -86,9 +85,9 @@ def _of_piece(past: Past, rhythms: Rhythms) -> Cues:
     return Cues(inputs, by_lead, own.centre_db, scale, own.spread[LONG])
 
 
-def by_step(past: Past, rhythms: Rhythms) -> np.ndarray:
+def by_step(past: Past, own: Context, rhythms: Rhythms) -> np.ndarray:
     """`by_lead` at every step of the horizon."""
-    own, steps = Context(past), np.arange(1, past.horizon + 1)
+    steps = np.arange(1, past.horizon + 1)
     stretches = np.array_split(steps, -(-len(steps) // _STEPS_AT_ONCE))
     return np.concatenate([_rhythm(past, own, rhythms, ahead)[0] for ahead in stretches], axis=1)
 

@@ -12,6 +12,7 @@ from bandcast.forecast import estimates
 from bandcast.forecast.interface import Examples, Forecast, Past, Training
 from bandcast.forecast.pretrained import adapt, cues, net
 from bandcast.forecast.pretrained.adapt import Lessons
+from bandcast.forecast.pretrained.context import Context
 from bandcast.forecast.pretrained.net import Head, Targets, Trunk
 from bandcast.forecast.pretrained.rhythms import Rhythms
 
@@ -123,25 +124,23 @@ class Pretrained(Rhythms):
         return Trunk(*trunk), Head(*head)
 
     def predict(self, past: Past) -> Forecast:
-        if past.horizon <= estimates.N_LEADS:
-            return self._predict(past)
         return Forecast(*map(np.concatenate, zip(*map(self._predict, past.pieces()), strict=True)))
 
     def _predict(self, past: Past) -> Forecast:
-        (trunk, head), given = self._net, cues.of(past, self)
+        (trunk, head), context = self._net, Context(past)
+        given = cues.of_piece(past, context, self)
         state = trunk(given.summary)
         outputs = at_leads = head(state, given.by_lead)[:, : past.horizon]
         if past.horizon > estimates.N_LEADS:
-            outputs = head.at_every_step(state, cues.by_step(past, self))
+            outputs = head.at_every_step(state, cues.by_step(past, context, self))
         centre_db = np.where(np.isnan(past.last_db), np.float32(np.nan), given.centre_db)
         level_db = centre_db[:, None, None] + given.scale_db[:, None, None] * net.levels(outputs)
         mean_db, deciles_db = level_db[..., net.MEAN], level_db[..., : net.MEAN]
         p_busy = special.expit(outputs[..., net.BUSY])
-        if step_db := float(self.step_db):
+        if step_db := self.step_db:
             # The outer deciles stay between the steps, or far more than 80% would lie within them.
             inner_db = (deciles_db[..., 1:-1] / step_db).round() * step_db
             deciles_db[..., 1:-1] = inner_db.clip(deciles_db[..., :1], deciles_db[..., -1:])
-        p_busy += float(self.surprise) * (1 - p_busy)
+        p_busy += self.surprise * (1 - p_busy)
         stays_free = special.expit(-at_leads[..., net.START].astype(float)) * (1 - self.surprise)
-        stays_free = stays_free.repeat(np.diff(estimates.leads(past.horizon), prepend=0), axis=1)
-        return Forecast(mean_db, deciles_db, p_busy, stays_free.cumprod(1))
+        return Forecast(mean_db, deciles_db, p_busy, estimates.p_clear(stays_free, past.horizon))

@@ -92,12 +92,8 @@ class Targets(NamedTuple):
     @classmethod
     def of(cls, examples: Examples, given: cues.Cues) -> "Targets":
         horizon, busy = examples.past.horizon, examples.busy
-        leads = cues.leads(horizon)[:horizon]
-        n_busy, edges = np.cumsum(busy == 1, axis=1), np.r_[0, leads[:-1]]
-        n_clear, started = (
-            np.add.reduceat((busy == state) & (n_busy == state), edges, axis=1, dtype=np.float32)
-            for state in (0, 1)
-        )
+        leads = estimates.leads(horizon)
+        n_clear, started = estimates.first_busy(busy)
         known = ~np.isnan(examples.past.last_db[:, None])
         seen = known & ~np.isnan(busy[:, leads - 1])
         level = (examples.future_db[:, leads - 1] - given.centre_db[:, None]) / given.scale_db[:, None]

@@ -118,10 +118,8 @@ def _given_everywhere(
 def _lessons(profile: Profile, puzzles: Puzzles, joined: bool) -> Lessons:
     busy = puzzles.hidden_db > profile.margin_db
     if joined:
-        (given, sequence), hidden_db = (
-            _given_everywhere(profile, puzzles.shown_db, puzzles.familiar),
-            puzzles.hidden_db,
-        )
+        hidden_db = puzzles.hidden_db
+        given, sequence = _given_everywhere(profile, puzzles.shown_db, puzzles.familiar)
     else:
         cells = ~np.isnan(puzzles.hidden_db)
         given, sequence = _given(profile, puzzles.shown_db, puzzles.familiar, cells), None
@@ -131,8 +129,9 @@ def _lessons(profile: Profile, puzzles: Puzzles, joined: bool) -> Lessons:
     return Lessons(given, sequence, np.nan_to_num(hidden_db) / given.unit_db.clip(0.01), busy, stake)
 
 
-def fit(name: str, level_db: np.ndarray, profile: Profile, seed: int) -> Estimator:
-    rng, joined = np.random.default_rng(seed), name == "lstm-2d"
+def fit(level_db: np.ndarray, profile: Profile, seed: int, *, joined: bool) -> Estimator:
+    """An MLP, which if `joined` also reads an LSTM for each channel."""
+    rng = np.random.default_rng(seed)
     (n_sweeps, n_channels), n_steps = level_db.shape, min(N_SWEEPS, len(level_db))
     first = np.arange(n_sweeps - n_steps + 1)
     # Every fifth stretch of eight windows says when to stop, if the log is long enough to spare it.

@@ -51,10 +51,8 @@ class Profile:
         seen, mean_db = ~np.isnan(level_db), np.nan_to_num(scores.mean(level_db, axis=0))
         swing_db, count = level_db - mean_db.astype(np.float32), seen.sum(0)
         familiar = (count > 0) & (count >= min(16, count.max() / 2))
-        spread_db = np.sqrt(scores.mean(swing_db[:, familiar] ** 2, axis=0))
-        spread_db = np.interp(position, position[familiar], spread_db + 0.2 * spread_db.mean() + 0.01).astype(
-            np.float32
-        )
+        own_db = scores.rms(swing_db[:, familiar], axis=0)
+        spread_db = np.interp(position, position[familiar], own_db + 0.2 * own_db.mean() + 0.01).astype("f")
         prior_db, variance = krige(position, mean_db, familiar)
         noise = spread_db**2 / count.clip(1)
         trust = np.where(count > 0, variance / (variance + noise), 0)
@@ -66,14 +64,10 @@ class Profile:
         for offset in range(1, min(_REACH, len(freq_hz) - 1) + 1):
             total, n = (np.einsum("tc,tc->c", x[:, :-offset], x[:, offset:]) for x in (swing, weight))
             correlation[:-offset, _REACH + offset] = correlation[offset:, _REACH - offset] = total / (n + 4)
-        doubt_db, duty = (
-            np.sqrt(variance * (1 - trust)),
-            ((level_db > threshold_db).sum(0) + 0.5) / (count + 1),
-        )
+        doubt_db = np.sqrt(variance * (1 - trust))
+        duty = (((level_db > threshold_db).sum(0) + 0.5) / (count + 1)).astype("f")
         margin_db = np.nan_to_num(threshold_db - usual_db)
-        return cls(
-            position, usual_db, doubt_db, spread_db, margin_db, duty.astype("f"), familiar, correlation
-        )
+        return cls(position, usual_db, doubt_db, spread_db, margin_db, duty, familiar, correlation)
 
     def beside(
         self, swing_db: np.ndarray, sweep: np.ndarray, channel: np.ndarray, familiar: np.ndarray
@@ -90,9 +84,8 @@ class Profile:
         other = source - (cell - channel)[:, None]
         exists = (source >= 0) & (other >= 0) & (other < n_channels)
         other = np.where(exists, other, channel[:, None])
-        nearness = (exists / np.abs(self.position[other] - self.position[channel, None]).clip(0.5)).astype(
-            "f"
-        )
+        distance = np.abs(self.position[other] - self.position[channel, None])
+        nearness = (exists / distance.clip(0.5)).astype("f")
         swing_db = np.nan_to_num(swing_db)
         source_db = swing_db.ravel()[source] * exists
 

@@ -17,8 +17,7 @@ from bandcast.forecast.unmeasured.across import N_SWEEPS, Estimator
 from bandcast.forecast.unmeasured.beside import Profile
 from bandcast.learn.scores import DECILES
 
-MODELS = "auto", "mlp", "lstm-2d"
-_WIDEST_JOINED = 512  # channels; past it, `auto` does without the LSTMs
+MODELS = "auto", "mlp", "lstm-2d"  # `auto` is `mlp`, which is as accurate in a fifth of the time
 _STALE = 12  # sweeps without a level, after which a channel's forecast is inferred
 _PIECE = 100_000  # cells
 _STRETCH = 2 * N_SWEEPS
@@ -30,18 +29,16 @@ _DECILE_Z = special.ndtri(DECILES)
 @dataclass(frozen=True)
 class Filler:
     profile: Profile
-    estimators: list[Estimator]
+    estimate: Estimator
 
     @classmethod
     def fit(cls, log: xr.DataArray, name: str, threshold_db: np.ndarray, seed: int) -> Self:
         level_db = spectrum.levels_db(log)
-        missing = np.isnan(level_db)
-        if (~missing.all(0)).sum() < 2:
+        if (~np.isnan(level_db).all(0)).sum() < 2:
             raise BandcastError(f"{place(log)}Inferring channels needs at least two that were measured.")
-        names = [name] if name != "auto" else ["mlp", "lstm-2d"][: 1 + (missing.shape[1] <= _WIDEST_JOINED)]
         with progress.task("Learning to infer channels"):
             profile = Profile.of(level_db, log["freq"].to_numpy().astype(float), threshold_db)
-            return cls(profile, [across.fit(name, level_db, profile, seed) for name in names])
+            return cls(profile, across.fit(level_db, profile, seed, joined=name == "lstm-2d"))
 
     def fill(self, level_db: np.ndarray, power_db: np.ndarray, sd_db: np.ndarray, p_busy: np.ndarray) -> None:
         """Write the cells that `level_db` lacks into the other three arrays."""
@@ -54,7 +51,7 @@ class Filler:
             for first in range(0, len(starts), size):
                 sweep = (starts[first : first + size, None] + np.arange(N_SWEEPS)).clip(max=n_sweeps - 1)
                 swing_db = level_db[sweep] - profile.usual_db
-                mean_db, variance, chance = np.mean([each(swing_db) for each in self.estimators], axis=0)
+                mean_db, variance, chance = self.estimate(swing_db)
                 window, step, channel = np.nonzero(missing[sweep])
                 real = starts[first + window] + step < n_sweeps
                 cells = sweep[window, step][real], channel[real]
@@ -67,7 +64,7 @@ class Filler:
 def fill_ahead(ahead: xr.Dataset, log: xr.DataArray, seed: int) -> xr.Dataset:
     """A forecast from `log`, in which the channels that were not measured lately are inferred from the rest.
 
-    The network of the model's name infers them if there is one, and otherwise `auto`.
+    `lstm-2d` infers them if it made the forecast, and otherwise `mlp`.
     """
     level_db, name = spectrum.levels_db(log), ahead.attrs["model"]
     heard = np.flatnonzero(~np.isnan(level_db).all(1))
@@ -78,7 +75,7 @@ def fill_ahead(ahead: xr.Dataset, log: xr.DataArray, seed: int) -> xr.Dataset:
     if skipped.all():
         raise BandcastError(f"{place(log)}No channel has a forecast to infer the others from.")
     threshold_db = everywhere(log, ahead["threshold_db"].to_numpy())
-    filler = Filler.fit(log, name if name in MODELS else "auto", threshold_db, seed)
+    filler = Filler.fit(log, name, threshold_db, seed)
     mean_db, deciles_db = ahead["power_db"].to_numpy(), ahead["quantiles_db"].to_numpy()
     # A forecast is a mixture of futures, unlike any sweep that the networks know. So they fill in past
     # sweeps, and those show how each channel goes with its neighbours.

@@ -1,23 +1,27 @@
-"""The models in a backtest: the label of each, and its forecasts for the test."""
+"""A backtest's split of the log, the models that enter it, and the result of each."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from bandcast import registry
+from bandcast import registry, spectrum, units
 from bandcast.errors import BandcastError
 from bandcast.forecast import fitting
+from bandcast.forecast import horizon as horizons
 from bandcast.forecast.evaluate import Outcome, mean_scores
 from bandcast.forecast.interface import Examples, Forecast, Training
 from bandcast.forecast.model import Model, named_or_saved
+from bandcast.forecast.slots import Slots, seconds
 from bandcast.learn import settings
 from bandcast.learn.family import Family
 from bandcast.learn.threads import one_blas_thread
 
+_MOST_EXAMPLES = 5120
 Entrant = Family | Model
 
 
@@ -34,6 +38,32 @@ class Contest:
     training: Training  # the sweeps before the test, on the channels of `examples`
     examples: Examples
 
+    @classmethod
+    def on(
+        cls,
+        whole: xr.DataArray,
+        fitted: list[Model],
+        horizon: int | str,
+        threshold_db: ArrayLike | None,
+        band_hz: units.Range | None,
+        pfa: float,
+        seed: int,
+    ) -> Self:
+        """The test of a log, which the `fitted` models and the options of `backtest` decide."""
+        log, n_sweeps = spectrum.within(whole, band_hz), len(whole)
+        n_train = int(horizons.TRAINING_SHARE * n_sweeps)
+        step_s, n_slots = horizons.pace(log[: max(n_train, 2)], horizon)
+        horizons.require(log, horizons.sweeps_to_test(n_slots), f"A backtest of {n_slots:,} slots")
+        for model in fitted:  # the test starts after all that any of them has seen, if the log allows
+            seen = int(np.searchsorted(seconds(log["time"].to_numpy()), model.fitted_until_s, "right"))
+            n_train = max(n_train, seen) if seen + n_slots <= n_sweeps else n_train
+        if threshold_db is None:
+            threshold_db = next((m.threshold_db for m in fitted if len(m.freq_hz) == log.sizes["freq"]), None)
+        threshold_db = fitting.threshold_for(whole[:n_train], threshold_db, pfa, band_hz)
+        everything = Training(Slots.of(log, step_s, n_slots), threshold_db, n_slots, seed)
+        examples = everything.sample.examples(_MOST_EXAMPLES, start=n_train - 1, stop=n_sweeps - n_slots)
+        return cls(log, everything, everything.sample.first(n_train), examples)
+
     def result(self, model: Entrant, values: dict[str, float]) -> Result:
         start_s = self.training.ledger.now_s()
         with one_blas_thread():
@@ -44,8 +74,8 @@ class Contest:
                     str(error) if isinstance(error, BandcastError) else f"{type(error).__name__}: {error}"
                 )
                 return Result({"failure": reason})
-            seconds, outcome = self.training.ledger.now_s() - start_s, Outcome.of(ahead, self.examples)
-            return Result({"seconds": seconds} | mean_scores(ahead, self.examples, outcome), name, outcome)
+            spent_s, outcome = self.training.ledger.now_s() - start_s, Outcome.of(ahead, self.examples)
+            return Result({"seconds": spent_s} | mean_scores(ahead, self.examples, outcome), name, outcome)
 
     def _of(self, family: Family, values: dict[str, float]) -> tuple[str, Forecast]:
         name, forecaster, joint = fitting.fitted(family, self.training, **values)
