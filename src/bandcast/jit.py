@@ -18,7 +18,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit` for a function that Python calls: it releases the GIL, and is cached where that can be."""
 
     def compiled(function: Callable[..., Any]) -> Any:
-        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)  # type: ignore[call-overload]
         with suppress(RuntimeError):  # no folder can be written, so each process compiles
             dispatcher._cache = _SharedCache(function)
         return dispatcher
