@@ -11,6 +11,10 @@ class BandcastError(ValueError):
     """Input that bandcast cannot use. The message is one sentence: the file, the place and the cause."""
 
 
+class TooShort(BandcastError):
+    """The input is too short for what was asked, such as a forecast of this horizon."""
+
+
 class BandcastWarning(UserWarning):
     """Something in the input was skipped or repaired."""
 

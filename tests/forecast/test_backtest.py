@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 import bandcast
-from bandcast.forecast.model import TooShort
+from bandcast.errors import TooShort
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ import xarray as xr
 from bandcast import spectrum, units
 from bandcast.advise import wording
 from bandcast.advise.memoryless import is_memoryless
-from bandcast.errors import BandcastError, check_count
-from bandcast.forecast.model import Model, TooShort, fit_view, named_or_saved
+from bandcast.errors import BandcastError, TooShort, check_count
+from bandcast.forecast.model import Model, fit_view, named_or_saved
 from bandcast.forecast.plan_view import PlanView
 from bandcast.io.plan_table import PlanLike
 

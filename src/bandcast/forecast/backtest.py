@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import cluster, progress, spectrum, units
-from bandcast.errors import BandcastError, check_count
+from bandcast.errors import BandcastError, TooShort, check_count
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.contest import Contest, Entrant, Result, labelled
 from bandcast.forecast.evaluate import blocks
@@ -86,7 +86,7 @@ def _table(contest: Contest, results: dict[str, Result], labels: list[str]) -> p
     outcomes = {label: result.outcome for label, result in results.items() if result.outcome}
     scored = [name for name in NAIVE if np.isfinite(rows[name].get("crps_db", np.nan))]
     if not scored:
-        raise horizons.TooShort("The last part of the log holds no observed level to score a forecast on.")
+        raise TooShort("The last part of the log holds no observed level to score a forecast on.")
     best_naive = min(scored, key=lambda name: rows[name]["crps_db"])
     training, examples = contest.training, contest.examples
     block = blocks(contest.everything.slots, examples)

@@ -5,16 +5,12 @@ import math
 import xarray as xr
 
 from bandcast import units
-from bandcast.errors import BandcastError, check_count
+from bandcast.errors import BandcastError, TooShort, check_count
 from bandcast.forecast.slots import find_step_s
 
 TRAINING_SHARE = 0.7  # of the sweeps, in a backtest
 MOST_SLOTS = 10_000
 MOST_CELLS = 20_000_000  # slots times bins of one forecast
-
-
-class TooShort(BandcastError):
-    """The log has too few sweeps for the horizon."""
 
 
 def in_slots(horizon: int | str, step_s: float, n_bins: int = 1) -> int:

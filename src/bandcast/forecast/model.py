@@ -11,7 +11,6 @@ from bandcast import files, progress, registry, spectrum, units
 from bandcast.errors import BandcastError, check_count
 from bandcast.forecast import fitting
 from bandcast.forecast import horizon as horizons
-from bandcast.forecast.horizon import TooShort as TooShort
 from bandcast.forecast.interface import Forecast, Forecaster, Past, Training
 from bandcast.forecast.joint import Joint
 from bandcast.forecast.own import Own

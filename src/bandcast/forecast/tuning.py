@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import files, spectrum, units, user_code
-from bandcast.errors import BandcastError, check_count, warn
+from bandcast.errors import BandcastError, TooShort, check_count, warn
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast import settings as known
 from bandcast.forecast.contest import Contest
@@ -60,7 +60,7 @@ def tune(
         if "failure" in row:
             raise BandcastError(row["failure"])
         if np.isnan(row["crps_db"]):
-            raise horizons.TooShort("The sweeps that would score the trials hold no observed level.")
+            raise TooShort("The sweeps that would score the trials hold no observed level.")
         return np.array([row["crps_db"] + 1e-6, row["brier"] + _LEAST_BRIER])
 
     def loss(values: Values) -> float:

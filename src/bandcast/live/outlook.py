@@ -13,7 +13,8 @@ from bandcast.advise.picks.one_log import Site
 from bandcast.advise.picks.recommend import recommend
 from bandcast.channels import Channels
 from bandcast.detect.activity.durations import spans_s
-from bandcast.forecast.model import Model, TooShort, fit
+from bandcast.errors import TooShort
+from bandcast.forecast.model import Model, fit
 from bandcast.forecast.slots import CONTEXT, seconds
 from bandcast.live.events import Event, event
 from bandcast.live.usual import Usual

@@ -18,8 +18,9 @@ from bandcast.detect.activity.occupancy import Counts, occupancy
 from bandcast.detect.noise.floor import noise_floor
 from bandcast.detect.receiver.flags import flags
 from bandcast.detect.signals.listing import signals
+from bandcast.errors import TooShort
 from bandcast.forecast.backtest import backtest
-from bandcast.forecast.horizon import TooShort, in_slots, pace
+from bandcast.forecast.horizon import in_slots, pace
 from bandcast.forecast.model import fit
 from bandcast.plans import Plan
 from bandcast.report import recent

@@ -18,10 +18,10 @@ from bandcast.detect.activity import durations
 from bandcast.detect.activity.busy import excess_db
 from bandcast.detect.activity.intervals import busy_share
 from bandcast.detect.noise.floor import NoiseFloor, noise_floor
-from bandcast.errors import BandcastError
+from bandcast.errors import BandcastError, TooShort
 from bandcast.forecast import horizon as horizons
 from bandcast.forecast.backtest import backtest
-from bandcast.forecast.horizon import TRAINING_SHARE, TooShort, pace
+from bandcast.forecast.horizon import TRAINING_SHARE, pace
 from bandcast.forecast.model import Model, fit
 
 # A longer horizon shares the false alarms of this many slots, or no empty channel would seem to stay clear.
