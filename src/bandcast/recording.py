@@ -20,10 +20,17 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """`bandcast.open_recording` makes one. A sample is `(raw - zero) * scale`, so full scale is 1.
+    """IQ samples that are read when they are asked for. `bandcast.open_recording` makes one.
 
-    The segments cover every sample in order. Time may jump forward between them, but never back.
-    `rails` are the lowest and highest raw values, at which the receiver clipped; floats have none.
+    Attributes:
+        rate_hz: Samples a second.
+        segments: The unbroken runs at one tuning, which cover every sample in order. Time may jump forward
+            between them, but never back.
+        scale, zero: A sample is `(raw - zero) * scale`, so full scale is 1.
+        rails: The lowest and highest raw values, at which the receiver clipped; None for floats.
+        start: When the first sample was taken, if that is known.
+        timezone: "UTC", or "local" for the recorder's wall clock.
+        paths: The files that it is read from.
     """
 
     fetch: Callable[[int, int], np.ndarray] = field(repr=False)
@@ -46,11 +53,12 @@ class Recording:
 
     @property
     def duration_s(self) -> float:
+        """From the first sample to the end, with any gaps."""
         return self.segments[-1].start_s + self.segments[-1].count / self.rate_hz - self.segments[0].start_s
 
     @property
     def center_hz(self) -> float | None:
-        """The first tuning."""
+        """The first tuning, if it is known."""
         return self.segments[0].center_hz
 
     def raw(self, first: int = 0, count: int | None = None) -> np.ndarray:
@@ -65,7 +73,7 @@ class Recording:
         return self.fetch(first, left if count is None else max(0, min(int(count), left)))
 
     def samples(self, first: int = 0, count: int | None = None) -> np.ndarray:
-        """The samples of `raw` as complex64, in an array of their own."""
+        """`count` samples from number `first` (by default, all) as complex64, in an array of their own."""
         pairs = self.raw(first, count).astype(np.float32)
         if self.zero:
             pairs -= np.float32(self.zero)

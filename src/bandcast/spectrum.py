@@ -27,7 +27,18 @@ BUSY = "busy"  # the unit of a table of occupancy
 def build(
     power_db: ArrayLike, *, time: ArrayLike, freq_hz: ArrayLike, hop: ArrayLike | None = None, **attrs: Any
 ) -> xr.DataArray:
-    """A checked spectrum from (sweep, bin) levels, their axes and any attributes."""
+    """Make a spectrum from your own arrays.
+
+    Args:
+        power_db: Levels in dB as (sweep, bin), with NaN where nothing was observed.
+        time: Each sweep's time, rising strictly, as anything that converts to datetime64.
+        freq_hz: Each bin's centre, rising strictly.
+        hop: The number of the tuning that each bin came from.
+        attrs: Attributes, such as `unit="dBm"` or `timezone="UTC"`.
+
+    Returns:
+        The float32 `xarray.DataArray` over `time` and `freq` that every other function takes.
+    """
     coords = {
         "time": pd.Index(np.asarray(time, "datetime64[ns]")),
         "freq": pd.Index(np.asarray(freq_hz, float)),
@@ -64,9 +75,7 @@ def check(log: xr.DataArray | xr.Dataset) -> xr.DataArray:
 
 def levels_db(log: xr.DataArray) -> np.ndarray:
     """The values, with infinities (the logarithm of zero power) as unobserved. Do not write to them."""
-    values = log.to_numpy()
-    infinite = np.isinf(values)
-    return np.where(infinite, np.float32(np.nan), values) if infinite.any() else values
+    return tiles.without_infinities(log.to_numpy())
 
 
 def per_bin(log: xr.DataArray, name: str, missing: float = 0.0) -> np.ndarray:
@@ -129,6 +138,7 @@ def bins_within(log: xr.DataArray, band_hz: units.Range | None) -> slice:
 
 
 def within(log: xr.DataArray, band_hz: units.Range | None) -> xr.DataArray:
+    """The part that `bins_within` names."""
     return log if band_hz is None else log.isel(freq=bins_within(log, band_hz))
 
 

@@ -17,10 +17,12 @@ CHUNK_SAMPLES = 1 << 18
 
 @lru_cache
 def window(size: int) -> np.ndarray:
+    """A Hann window that sums to 1."""
     return (1 - np.cos(2 * np.pi * np.arange(size) / size)) / size
 
 
 def offsets_hz(size: int, rate_hz: float) -> np.ndarray:
+    """Each bin's distance from the centre frequency."""
     return (np.arange(size) - size // 2) * (rate_hz / size)
 
 
@@ -38,9 +40,19 @@ def power(
     out: np.ndarray | None = None,
     chunk_samples: int = CHUNK_SAMPLES,
 ) -> np.ndarray:
-    """`count` frames from sample `first`, as float32 (frame, bin), times each bin's `gain`.
+    """The linear power in each bin of consecutive frames, which must lie inside the recording.
 
-    `size` is a power of two from 8. The frames must lie inside the recording.
+    Args:
+        recording: From `bandcast.open_recording`.
+        first: The sample that the first frame starts at.
+        count: The number of frames. Each starts `size / 2` samples after the one before.
+        size: Samples in a frame, and bins: a power of two from 8.
+        gain: A factor for each bin.
+        out: A contiguous array to fill and return.
+        chunk_samples: How many samples are read at once. It does not change the result.
+
+    Returns:
+        float32 (frame, bin), at the frequencies of `offsets_hz`.
     """
     from bandcast import fft  # numba is slow to load
     from bandcast.lanes import WIDTH
@@ -68,7 +80,10 @@ def power(
 def averaged(
     recording: Recording, segment: Segment, size: int, averages: int, *, compiled: bool = True
 ) -> Iterator[np.ndarray]:
-    """A segment's means of `averages` frames, a few (mean, bin) at a time. Frames left over are dropped."""
+    """A segment's means of `averages` frames, a few (mean, bin) at a time. Frames left over are dropped.
+
+    Unless `compiled`, NumPy does the transforms: more slowly, but with nothing to compile or load.
+    """
     total, at_once = n_frames(segment.count, size) // averages, max((1 << 20) // size, 1)
     means_at_once = max(at_once // averages, 1)
     transform = power if compiled else _plain_power
@@ -82,7 +97,6 @@ def averaged(
 
 
 def _plain_power(recording: Recording, first: int, count: int, size: int) -> np.ndarray:
-    """What `power` gives, more slowly but with nothing to compile or load."""
     samples = recording.samples(first, (count + 1) * (size // 2))
     parts = samples.view(np.float32)
     parts[~np.isfinite(parts)] = 0

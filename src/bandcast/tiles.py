@@ -55,17 +55,19 @@ def deferred(fetch: Fetch, shape: tuple[int, ...]) -> Any:
 
 
 def is_large(log: xr.DataArray) -> bool:
+    """Whether it must be walked tile by tile."""
     return log.size > MEMORY_CELLS
 
 
 def is_deferred(log: xr.DataArray) -> bool:
+    """Whether its levels have yet to be fetched."""
     return not log.variable._in_memory
 
 
 def loaded(log: xr.DataArray) -> xr.DataArray:
     """`log` itself, whose levels are now in memory if they fit there."""
     if is_deferred(log) and not is_large(log):
-        log.variable.load()
+        log.variable.data = xr.Variable(log.dims, log.values, fastpath=True)  # `load` would import Dask
     return log
 
 
@@ -96,12 +98,18 @@ def cut(size: int, step: int) -> list[slice]:
 
 
 def strips(log: xr.DataArray) -> list[slice]:
+    """Runs of bins that are a tile wide."""
     return cut(log.shape[1], STRIP_BINS if is_large(log) else log.shape[1])
 
 
+def stretch_sweeps(n_bins: int) -> int:
+    """How many sweeps make about a tile. It is a power of two, and so fits the chunks of a store."""
+    return 1 << max(TILE_CELLS // max(n_bins, 16), 1).bit_length() - 1
+
+
 def stretches(n_sweeps: int, n_bins: int) -> list[slice]:
-    """Runs of sweeps that are about a tile large. A power of two of them fits the chunks of a store."""
-    return cut(n_sweeps, 1 << max(TILE_CELLS // max(n_bins, 16), 1).bit_length() - 1)
+    """Runs of sweeps that are about a tile large."""
+    return cut(n_sweeps, stretch_sweeps(n_bins))
 
 
 def grid(log: xr.DataArray) -> list[tuple[slice, slice]]:
@@ -112,8 +120,12 @@ def grid(log: xr.DataArray) -> list[tuple[slice, slice]]:
 
 
 def levels(log: xr.DataArray, sweeps: Any = slice(None), bins: Any = slice(None)) -> np.ndarray:
-    """Some of the levels, with infinities as unobserved. Do not write to them."""
-    values = loaded(log).variable[sweeps, bins].values
+    """Some of the levels, without infinities. Do not write to them."""
+    return without_infinities(loaded(log).variable[sweeps, bins].values)
+
+
+def without_infinities(values: np.ndarray) -> np.ndarray:
+    """They are the logarithm of zero power, and count as unobserved."""
     infinite = np.isinf(values)
     return np.where(infinite, np.float32(np.nan), values) if infinite.any() else values
 

@@ -160,3 +160,10 @@ def test_the_total_under_a_plan_is_no_channel(saved):
     with pytest.warns(bandcast.BandcastWarning, match="line 4, which is a total"):
         assert list(bandcast.plan(saved([*lines, "Total,868.02,50"])).names) == ["gate", "pump"]
     assert "Total" in bandcast.plan(saved([*lines, "Total,434,500"])).names
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_samples_are_not_taken_for_a_table(read, dtype):
+    samples = np.random.default_rng(0).normal(127, 10, 4000).astype(dtype)
+    with pytest.raises(BandcastError, match="not a table"):
+        read(samples.tobytes())

@@ -18,11 +18,23 @@ _MEDIAN_CELLS = 4_000_000
 def info(
     log: Paths | xr.DataArray | xr.Dataset, *, band_hz: units.Range | None = None, **reading: Unpack[Reading]
 ) -> dict[str, Any]:
-    """The extent of a spectrum, or of the logs at these paths, as plain values. None means unknown.
+    """Say what a log or a recording holds: its times, frequencies and levels.
 
-    `low_hz` and `high_hz` are the outermost bin centres. A gap is a wait of over three revisit times.
-    `missing` is the share of cells that were not observed. In a large log, `median_db` comes from evenly
-    spaced sweeps. A recording has a `rate_hz`, and is `baseband` if its frequencies are only offsets.
+    Args:
+        log: A spectrum, or whatever `read` takes.
+        band_hz: The frequencies to describe, as "88M:108M" or a pair in Hz.
+        reading: The options of `read`.
+
+    Returns:
+        Plain values, with None for what is unknown:
+
+        - `source` and `format`; for IQ also `rate_hz`, and `baseband` if frequencies are only offsets;
+        - `sweeps`, `start` and `stop` (ISO 8601), `timezone`, `nominal_time` if the times were made up,
+          `duration_s`, and `revisit_s`, the median time between sweeps;
+        - `gaps`, the number of waits of over three revisit times, and `longest_gap_s`;
+        - `bins`, `low_hz` and `high_hz` (the outermost centres), `step_hz` and `hops`;
+        - `unit`, `min_db`, `median_db` (in a large log, of evenly spaced sweeps) and `max_db`;
+        - `missing`, the share of cells that were not observed.
     """
     if isinstance(log, xr.DataArray | xr.Dataset):
         log = Selection.asked(reading, band_hz).of(spectrum.check(log))

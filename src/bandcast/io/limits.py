@@ -21,6 +21,11 @@ def check(name: str, what: str, amount: int, limit: int) -> None:
         raise BandcastError(f"{name}: it has more than {limit:,} {what}, the most that bandcast reads.")
 
 
+def check_expansion(name: str, unpacked_bytes: int, packed_bytes: int, from_bytes: int) -> None:
+    if unpacked_bytes > from_bytes:
+        check(name, "times its size when unpacked", unpacked_bytes // packed_bytes, EXPANSION)
+
+
 def check_shape(name: str, sweeps: int, bins: int, stored: int = 0) -> None:
     """A log that stays on disk may be larger, if as many levels or bytes as `stored` bear its size out."""
     check(name, "bins", bins, BINS)

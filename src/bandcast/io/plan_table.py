@@ -28,7 +28,15 @@ _COLUMNS = {
 
 
 def plan(source: PlanLike) -> Plan:
-    """A built-in plan by name, or a file or DataFrame of `name`, `freq_hz` and `bandwidth_hz`."""
+    """Get a channel plan.
+
+    Args:
+        source: The name of a built-in plan, such as "eu868"; or a file or DataFrame with the columns
+            `freq_hz` (centre), `bandwidth_hz` and optionally `name`.
+
+    Returns:
+        A `Plan`, which every `plan=` option takes, as it takes `source` itself.
+    """
     if isinstance(source, Plan):
         return source
     if isinstance(source, pd.DataFrame):

@@ -90,7 +90,7 @@ class Source:
             total, ended = total + size, size < BLOCK_BYTES
             limits.check(self.name, "bytes", total, limits.TEXT_BYTES)
             if packed:
-                _check_expansion(self.name, total, packed.tell())
+                limits.check_expansion(self.name, total, packed.tell(), limits.EXPANSION_FROM_BYTES)
             if size:
                 yield b"".join(pieces)
 
@@ -119,17 +119,12 @@ def _members(path: Path, archive: zipfile.ZipFile) -> Iterator[Source]:
     members.sort(key=lambda member: natural_order(member.filename))
     unpacked_bytes = sum(member.file_size for member in members)
     limits.check(str(path), "bytes", unpacked_bytes, limits.TEXT_BYTES)
-    _check_expansion(str(path), unpacked_bytes, path.stat().st_size)
+    limits.check_expansion(str(path), unpacked_bytes, path.stat().st_size, limits.EXPANSION_FROM_BYTES)
     for member in members:
         if member.flag_bits & 1:
             raise BandcastError(f"{path}: the archive is encrypted; unpack it first.")
         with archive.open(member) as stream:
             yield Source(f"{path} ({member.filename})", stream, member.compress_size)
-
-
-def _check_expansion(name: str, unpacked_bytes: int, packed_bytes: int) -> None:
-    if unpacked_bytes > limits.EXPANSION_FROM_BYTES:
-        limits.check(name, "times its size when unpacked", unpacked_bytes // packed_bytes, limits.EXPANSION)
 
 
 @contextmanager

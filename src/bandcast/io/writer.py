@@ -27,10 +27,13 @@ _EXPORTS = {"wwb": {".csv": workbench.write, ".txt": workbench.write}}
 
 
 def write(log: xr.DataArray | xr.Dataset, path: PathLike, format: str | None = None) -> None:
-    """Save a spectrum as a wide table (.csv, .csv.gz or .parquet) or as NetCDF (.nc), whole or not at all.
+    """Save a spectrum, whole or not at all.
 
-    A name that ends in .zarr makes a Zarr store, or adds the sweeps to the store that is there.
-    `format="wwb"` saves its peak levels as Shure Wireless Workbench imports them.
+    Args:
+        log: The spectrum.
+        path: Its ending sets the format: a wide table (.csv, .csv.gz, .parquet), NetCDF (.nc), or a Zarr
+            store (.zarr). A store that exists is added to, and any other file is replaced.
+        format: "wwb" saves the peak levels as Shure Wireless Workbench imports them (.csv or .txt).
     """
     writer, log = _writer(path, format), spectrum.check(log)
     if writer is zarr_store.write:
@@ -50,10 +53,20 @@ def convert(
     scheduler: Any = None,
     **reading: Unpack[Reading],
 ) -> xr.DataArray:
-    """Read logs as one spectrum, write it to `output`, and return it.
+    """Read logs as one spectrum and save it.
 
-    With a Dask `scheduler`, workers read the files and write a store's chunks. They must see the same
-    paths, and the spectrum that is returned is then read back from the output.
+    Args:
+        paths: Files, folders or stores, as for `read`.
+        output: The file or store to write, as for `write`. It may not be one of the inputs.
+        band_hz: The frequencies to keep, as "88M:108M" or a pair in Hz.
+        format: "wwb" saves the peak levels for Shure Wireless Workbench.
+        correction: dB to add by frequency: a file, a DataFrame of Hz and dB, or a dict.
+        scheduler: A Dask scheduler's address or a `distributed.Client`. Its workers read the files and
+            write a Zarr store's chunks, so they must see the same paths.
+        reading: The options of `read`.
+
+    Returns:
+        The spectrum that was read. With a `scheduler`, it is read back from the output.
     """
     inputs, to_store = listed(paths), Path(output).suffix.lower() == ".zarr"
     files.check_output(output, [*inputs, correction], store=to_store)

@@ -30,7 +30,6 @@ def places(index: np.ndarray) -> Places:
 
 def columns(grids: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
     """One frequency axis for all the grids, and where the bins of each lie on it."""
-
     if all(grid is grids[0] or np.array_equal(grid, grids[0]) for grid in grids):
         return grids[0], [np.arange(grids[0].size)] * len(grids)
     distinct = {grid.tobytes(): grid for grid in grids}
@@ -92,7 +91,7 @@ class Stored:
         limits.check_loaded(self.name, rows.size, columns.size)
         power_db = np.empty((rows.size, columns.size), np.float32)
         width = min(int(columns[-1] - columns[0]) + 1, tiles.STRIP_BINS)
-        for row, sweeps in _boxes(rows, tiles.stretches(2 * tiles.TILE_CELLS, width)[0].stop):
+        for row, sweeps in _boxes(rows, tiles.stretch_sweeps(width)):
             for column, bins in _boxes(columns, tiles.STRIP_BINS):
                 try:
                     box = self.variable[sweeps[0] : sweeps[-1] + 1, bins[0] : bins[-1] + 1].to_numpy()

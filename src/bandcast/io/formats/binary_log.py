@@ -24,7 +24,7 @@ _SOAPY = np.dtype(
 
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     if binary.starts_with(source, _HACKRF, _hackrf_count):
-        tables = rows.batches(source.name, hackrf_blocks(source))
+        tables = rows.batches(source.name, _hackrf_blocks(source))
         log = hop_rows.assemble(source, tables, _local, None, "hackrf_sweep binary", place="record")
         return log.assign_coords(time=undated.nominal(len(log))).assign_attrs(nominal_time=1)
     if not source.starts_with(b"SDRFF\2"):
@@ -35,7 +35,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         ns = pd.DatetimeIndex(ns.view("M8[ns]"), tz="UTC").tz_convert(timezone).tz_localize(None).asi8
         return stamps.Times(ns, np.ones(ns.size, bool))
 
-    tables, timed = rows.batches(source.name, soapy_blocks(source)), in_utc if timezone else _local
+    tables, timed = rows.batches(source.name, _soapy_blocks(source)), in_utc if timezone else _local
     log = hop_rows.assemble(source, tables, timed, None, "soapy_power binary", place="record")
     if not timezone:
         warn(f"{source.name}: these times are off by their computer's UTC offset; --timezone mends them.")
@@ -46,13 +46,13 @@ def _local(ns: np.ndarray) -> stamps.Times:
     return stamps.Times(ns, np.zeros(ns.size, bool))
 
 
-def hackrf_blocks(source: Source) -> Iterator[rows.Rows]:
+def _hackrf_blocks(source: Source) -> Iterator[rows.Rows]:
     for heads, levels in binary.headed(source, _HACKRF, _hackrf_count):
         n_bins = levels.shape[1]
         yield rows.of_hops(0, heads["low_hz"], heads["high_hz"], levels, samples=4 * n_bins)
 
 
-def soapy_blocks(source: Source) -> Iterator[rows.Rows]:
+def _soapy_blocks(source: Source) -> Iterator[rows.Rows]:
     for heads, levels in binary.headed(source, _SOAPY, _soapy_count):
         ns = np.round(heads["stop_s"] * 1e6).astype(np.int64) * 1000
         yield rows.of_hops(ns, heads["low_hz"], heads["high_hz"], levels)

@@ -26,7 +26,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     with closing(sources(path.with_suffix(".bin"))) as found:
         for data in found:
             data.selection, data.scratch = source.selection, source.scratch
-            tables = rows.batches(data.name, blocks(data, path.with_suffix(".met")))
+            tables = rows.batches(data.name, _blocks(data, path.with_suffix(".met")))
             return hop_rows.assemble(data, tables, _in_utc, None, "rtl_power_fftw matrix", place="hop")
     return None
 
@@ -35,7 +35,7 @@ def _in_utc(ns: np.ndarray) -> stamps.Times:
     return stamps.Times(ns, np.ones(ns.size, bool))
 
 
-def blocks(source: Source, met: Path) -> Iterator[rows.Rows]:
+def _blocks(source: Source, met: Path) -> Iterator[rows.Rows]:
     """The file has no time for each sweep, so they are spaced evenly from the first stamp to the last."""
     (n_bins, n_sweeps, first_hz, last_hz, step_hz), (first_ns, last_ns) = _extent(met)
     limits.check(source.name, "bins", n_bins, limits.BINS)

@@ -33,7 +33,7 @@ def read(source: Source, freqs_hz: units.Range | ArrayLike | None, timezone: Zon
         )
     if not is_npy(source):
         return _read_text(source, freqs_hz, timezone)
-    blocks = npy_blocks(source)
+    blocks = _npy_blocks(source)
     if (first := next(blocks, None)) is None:
         raise BandcastError(f"{source.name}: it holds no whole row of levels.")
     freq_hz = _axis(source.name, freqs_hz, first.shape[1])
@@ -45,7 +45,7 @@ def read(source: Source, freqs_hz: units.Range | ArrayLike | None, timezone: Zon
     return pieces.gather(source, found, None, unit="dB", format="matrix (.npy)")
 
 
-def npy_blocks(source: Source) -> Iterator[np.ndarray]:
+def _npy_blocks(source: Source) -> Iterator[np.ndarray]:
     """Blocks of sweeps. Only the header is parsed, so a pickle inside is never loaded."""
     start, npy = io.BytesIO(source.first_bytes(2**16)), np.lib.format
     try:

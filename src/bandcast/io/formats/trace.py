@@ -117,7 +117,7 @@ def _points(
         freq_hz, own_unit = quantities(first, "hz", unit, start.separator)
         traces = [quantities(own, "number", "", start.separator)[0] for own in rest]
     except CellError as error:
-        raise BandcastError(f"{source.name}: on line {at[error.args[0]] + 1}, {error.args[1]}.") from None
+        raise BandcastError(f"{source.name}: on line {at[error.row] + 1}, {error}.") from None
     return np.array(at), freq_hz, bool(own_unit.any()), np.array(traces)
 
 

@@ -77,20 +77,9 @@ def write(log: xr.DataArray, path: Path) -> None:
 def _create(path: Path, log: xr.DataArray) -> None:
     """A store without sweeps. A row of chunks fits in memory, and no chunk is much over a million levels."""
     bins = min(n_bins := log.shape[1], _CHUNK_BINS if n_bins <= 8 * _CHUNK_BINS else _WIDE_CHUNK_BINS)
-    sweeps = tiles.stretches(2 * tiles.TILE_CELLS, max(bins * tiles.TILE_CELLS // _CHUNK_CELLS, n_bins // 8))[
-        0
-    ].stop
+    sweeps = tiles.stretch_sweeps(max(bins * tiles.TILE_CELLS // _CHUNK_CELLS, n_bins // 8))
     coords = {name: coord.variable for name, coord in log[:0].coords.items() if coord.dims != ("time",)}
-    attrs = json.loads(
-        json.dumps(
-            log.attrs,
-            default=lambda value: (
-                np.asarray(value).tolist()
-                if np.ndim(value) or isinstance(value, np.number | np.bool_)
-                else str(value)
-            ),
-        )
-    )
+    attrs = json.loads(json.dumps(log.attrs, default=_for_json))
     attrs.pop("source", None)  # it would name only the first of the logs
     empty = xr.DataArray(
         np.empty((0, n_bins), np.float32), coords | {"time": np.empty(0, "M8[ns]")}, log.dims, attrs=attrs
@@ -98,6 +87,11 @@ def _create(path: Path, log: xr.DataArray) -> None:
     dataset = xr.Dataset({"power_db": empty}, attrs={netcdf.VERSION_KEY: VERSION}).drop_encoding()
     encoding = {"time": _TIME | {"chunks": (2**16,)}, "power_db": {"chunks": (sweeps, bins)}}
     dataset.to_zarr(path, encoding=encoding, zarr_format=3)
+
+
+def _for_json(value: Any) -> Any:
+    numeric = np.ndim(value) or isinstance(value, np.number | np.bool_)
+    return np.asarray(value).tolist() if numeric else str(value)
 
 
 def _check_ours(path: Path) -> None:

@@ -80,10 +80,7 @@ def _members(path: Path) -> Iterator[dict[PurePosixPath, _Member]]:
         members[PurePosixPath(name)] = member
         unpacked_bytes += member.size
         limits.check(str(path), "files", len(members), limits.TUNINGS)
-        if unpacked_bytes > limits.SAMPLES_EXPANSION_FROM_BYTES:
-            limits.check(
-                str(path), "times its size when unpacked", unpacked_bytes // packed_bytes, limits.EXPANSION
-            )
+        limits.check_expansion(str(path), unpacked_bytes, packed_bytes, limits.SAMPLES_EXPANSION_FROM_BYTES)
 
     with path.open("rb") as file:
         head = file.read(512)

@@ -49,9 +49,12 @@ def check_new(path: files.PathLike) -> None:
 
 
 def annotate(recording: Recording, bursts: pd.DataFrame | None, path: files.PathLike) -> None:
-    """Write `path`, a new .sigmf-meta file, and its .sigmf-data. The recording's own annotations are kept.
+    """Save a copy of a recording as SigMF, with an annotation for each burst beside those that it had.
 
-    `bursts` is a burst table or None; where it has a `channel`, the burst is labelled as a hop.
+    Args:
+        recording: From `open_recording`.
+        bursts: A table from `bandcast.bursts`, or None. A burst that has a `channel` is labelled as a hop.
+        path: The new .sigmf-meta file. Neither it nor its .sigmf-data may exist.
     """
     check_new(path)
     dtype = recording.raw(0, 1).dtype

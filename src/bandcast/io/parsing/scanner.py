@@ -41,7 +41,7 @@ def scan(
     `words` holds the eight bytes that start at each place in `text`.
     Returns the numbers of bytes, lines, rows, stamps and levels that were taken.
     """
-    done = (0, 0, 0, 0, 0)
+    done: tuple = (0, 0, 0, 0, 0)
     mark = _POINT if separator == _COMMA else _COMMA
     at = previous = size = np.uint64(0)
     line = row = n_stamps = n_levels = 0

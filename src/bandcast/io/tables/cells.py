@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, SupportsIndex, TypeAlias
 
 import numpy as np
 
+from bandcast.errors import BandcastError
 from bandcast.io.parsing import stamps, text
 from bandcast.io.tables.columns import SCALES, Kind
 
@@ -19,8 +20,12 @@ _WITH_UNIT = re.compile(r"(.*[\d.])\s*([^\W\d]+|°)")
 _DURATION = re.compile(r"(\d+):(\d\d):(\d\d(?:[.,]\d+)?)")
 
 
-class CellError(Exception):
-    """Its arguments are the row and the cause."""
+class CellError(BandcastError):
+    """A cell that is not of its column's kind. The caller adds the file and the line."""
+
+    def __init__(self, row: SupportsIndex, cause: str) -> None:
+        super().__init__(cause)
+        self.row = int(row)
 
 
 def quantities(cells: Cells, kind: Kind, unit: str, separator: str) -> tuple[np.ndarray, np.ndarray]:

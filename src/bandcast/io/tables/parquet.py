@@ -98,7 +98,7 @@ def sweeps(
                 power_db[at] = binary.finite(quantities(table[place], "number", "", "")[0])
         except CellError as error:
             raise BandcastError(
-                f"{source.name}: on row {first + error.args[0] + 1}, column {place!r}: {error.args[1]}."
+                f"{source.name}: on row {first + error.row + 1}, column {place!r}: {error}."
             ) from None
         yield first + np.arange(table.height), stamps.Times(ns, utc), np.ascontiguousarray(power_db.T)
 

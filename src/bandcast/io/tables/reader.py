@@ -1,5 +1,6 @@
 """Opening a table: finding the columns that were asked for, and going through its rows."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +17,8 @@ from bandcast.io.tables.columns import Column
 from bandcast.io.tables.header import Header
 from bandcast.io.tables.table import Table
 from bandcast.io.tables.values import Converter
+
+_NOT_TEXT = re.compile(r"[\x01-\x08\x0e-\x1a\x7f\ufffd]|\0+")
 
 
 def read(
@@ -79,6 +82,9 @@ def header_of(source: Source, columns: Mapping[str, Column]) -> Header | None:
 
 
 def _header(source: Source, columns: Mapping[str, Column], layouts: Sequence[Sequence[str]]) -> Header:
+    start = text.decode(source.first_bytes(4096))
+    if not parquet.is_parquet(source) and len(_NOT_TEXT.findall(start)) > len(start) / 4:
+        raise BandcastError(f"{source.name}: it is not a table, which is text in UTF-8 or Parquet.")
     header = header_of(source, columns)
     if header and header.places and not headers.missing(header, columns):
         return header

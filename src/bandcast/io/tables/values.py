@@ -33,8 +33,8 @@ class Converter:
                 if not self.columns[key].blanks and blank.any():
                     raise CellError(blank.argmax(), "the value is missing")
             except CellError as error:
-                row, cause = error.args
-                raise table.fault(row, f"column {table.headings[key] or places[-1] + 1!r}: {cause}") from None
+                column = table.headings[key] or places[-1] + 1
+                raise table.fault(error.row, f"column {column!r}: {error}") from None
         return table
 
     def _values(self, table: Table, key: str, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
