@@ -90,6 +90,9 @@ def test_summary_validation_and_recommendation_are_printed(run, seen):
         (["--queries", "city.csv", *AT], "its rows say what to ask"),
         (["--set", "seed=2"], "not a setting"),
         (["--model", "magic"], "choose from idw, kriging"),
+        (["--time", "19:00"], "not '19:00'"),
+        (["-o", "map.png"], "name a .html"),
+        (["--recommend", *AT, "-o", "picks.geojson"], "name a .csv"),
         (["-o", "city.csv"], "also an input"),
     ],
 )
@@ -97,6 +100,20 @@ def test_bad_requests_exit_with_their_cause(run, args, cause):
     ran = run(*args)
     assert ran.code == 2
     assert cause in ran.err
+
+
+def test_a_model_of_ones_own_is_fitted_validated_and_saved(run):
+    Path("mine.py").write_text(
+        "import numpy as np\n"
+        "class Flat:\n"
+        "    def fit(self, training): self.level_db = float(training.readings.level_db.max())\n"
+        "    def predict(self, known, at): return np.full(len(at), self.level_db), np.ones(len(at))\n"
+    )
+    first = run(*AT, "--model", "mine.py", "--save", "own.model", "--json")
+    assert len({row["power_db"] for row in json.loads(first.out)["rows"]}) == 1
+    assert run(*AT, "--model", "mine.py:own.model", "--json").out == first.out
+    errors = json.loads(run("--model", "mine.py", "--validate", "--json").out)["rows"]
+    assert min(row["bias_db"] for row in errors) > 0
 
 
 def test_a_map_across_the_date_line_goes_the_short_way_and_writes_plain_longitudes(cli):

@@ -57,6 +57,14 @@ def test_the_page_shows_the_chosen_frequency_and_time_with_its_sensors(fitted, v
     assert high - low < 0.6 * np.ptp(truth.lon.values)
 
 
+def test_a_drive_test_offers_no_time_and_says_why(fitted, visit, tmp_path):
+    driven = fitted[1][fitted[1].site == "driver-01"]
+    bandcast.report.write_map(bandcast.maps.fit(driven, "idw", 4), driven, tmp_path / "map.html", cells=4)
+    page = visit(tmp_path / "map.html")
+    assert "the same for every time" in page.inner_text(".lead")
+    assert not page.is_visible("#time")
+
+
 def test_one_time_and_frequency_fit_a_phone(fitted, visit, tmp_path):
     bandcast.report.write_map(
         *fitted, tmp_path / "map.html", time="now", freq_hz=fitted[0].freq_hz[1], cells=8

@@ -10,7 +10,7 @@ import pandas as pd
 import bandcast
 from bandcast import BandcastError, maps, units
 from bandcast.cli import _advice, _map_text, _output
-from bandcast.maps import exporting, grids
+from bandcast.maps import exporting, grids, wording
 
 _SUMMARY_CELLS = 40
 _MOST_TEXT_CELLS = 2_000_000
@@ -29,7 +29,8 @@ class Answers:
         picks = bandcast.recommend_at(self.seen, lat, lon, model=self.model, **wanted)
         clear = f"clear for {units.format_s(picks.attrs['horizon_s'])}", _map_text.percent
         columns = {**_advice.CHANNEL_COLUMNS, "p_clear": clear, **_map_text.levels(self.model.unit)}
-        _advice.emit(picks, columns, [], self.as_json, self.output)
+        notes = [wording.busy(self.model.threshold_db, self.model.unit)]
+        _advice.emit(picks, columns, notes, self.as_json, self.output)
 
     def page(self, output: Path, axes: dict[str, Any], refit: bool | None) -> None:
         said = bandcast.report.write_map(self.model, self.seen, output, refit=refit, **axes)

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from bandcast import units
-from bandcast.advise import wording as advice
 from bandcast.cli._output import aligned
 from bandcast.maps import Model, wording
 
@@ -12,6 +11,8 @@ _POSITION: dict = {"lat": ("lat", "{:.5f}".format), "lon": ("lon", "{:.5f}".form
 
 
 def percent(share: float) -> str:
+    from bandcast.advise import wording as advice  # slow to load, and a file needs none
+
     return advice.percent(min(max(share, 1e-9), 1 - 1e-9))  # a map is never certain
 
 
@@ -31,7 +32,7 @@ def fused(model: Model, n_readings: int) -> str:
     if (offset_db := sensors["offset_db"].dropna()).any():
         span = f"{offset_db.min():+.1f} to {offset_db.max():+.1f} dB"
         text += f" Learnt the offsets of {len(offset_db):,} receivers, from {span}."
-    return text
+    return f"{text} {wording.busy(model.threshold_db, model.unit)}"
 
 
 def answers(rows: pd.DataFrame, unit: str, utc: bool) -> str:

@@ -135,13 +135,13 @@ def _fitted(
     seed: int,
 ) -> "Model":
     from bandcast.learn import settings
+    from bandcast.learn.family import shared_out
     from bandcast.maps.model import fit, load
 
     given = settings.parse(typed)
     if not registry.is_saved(model, kind="maps"):
-        name = registry.check(model, kind="maps")
-        settings.check_names(name, getattr(registry.get(name, kind="maps"), "SETTINGS", {}), given)
-        return fit(seen, name, horizon, threshold_db, seed, pfa=pfa, calibrated=calibrated or None, **given)
+        shared_out([model], given, "maps")  # so that no setting passes for a keyword of `fit`
+        return fit(seen, model, horizon, threshold_db, seed, pfa=pfa, calibrated=calibrated or None, **given)
     if given or threshold_db is not None or calibrated or pfa != 1e-3:
         raise BandcastError(
             f"{model}: a saved map is fitted already; drop --set, --threshold, --pfa and --calibrated."

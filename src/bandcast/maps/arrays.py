@@ -6,6 +6,12 @@ import pandas as pd
 
 def distinct(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A number for each distinct row, in order of appearance, and the first row that has each."""
+    new = np.ones(len(columns[0]), bool)
+    new[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    if 4 * np.count_nonzero(new) < len(new):  # a sweep's rows repeat its site and position: number only runs
+        starts = np.flatnonzero(new)
+        code, first = distinct(*(column[starts] for column in columns))
+        return code.repeat(np.diff(starts, append=len(new))), starts[first]
     code = pd.factorize(columns[0])[0]
     for column in columns[1:]:
         own, values = pd.factorize(column)

@@ -26,20 +26,21 @@ _LEAST_WEIGHT = 0.03
 
 @dataclass(frozen=True)
 class Auto:
-    """A member that the data give no footing is None."""
+    """A member that the data give no footing is None. Saved models hold the fields by these names."""
 
     threshold_db: np.ndarray
-    weight: np.ndarray  # (situation, member)
+    weight: np.ndarray  # (situation, member): see `holdout.SITUATIONS` and `MEMBERS`
     stretch: np.ndarray  # (situation,): of the standard deviation
     kriging: Kriging
     idw: Idw
     switched: CheckedSources | None = None
     companions: Regression | None = None
     pathloss: PathLoss | None = None
-    rays: PathLoss | None = None
+    rays: PathLoss | None = None  # the same coordinates as `pathloss`, without its law of distance
 
     @classmethod
     def fit(cls, training: Training) -> Self:
+        # `whole` is fitted on everything and kept; `early` is the one that is tried on hidden readings.
         whole = early = cls._unweighted(training)
         slots = np.unique(training.readings.slot)
         start = slots[0]

@@ -10,10 +10,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import special
 
-from bandcast import files, progress, registry
+from bandcast import files, progress
 from bandcast.errors import check_count, check_pfa, warn
 from bandcast.forecast.horizon import in_slots
-from bandcast.learn import saving, settings
+from bandcast.learn import saving
+from bandcast.learn.family import Family, blamed, shared_out
 from bandcast.learn.threads import one_blas_thread
 from bandcast.maps import grids, reach, wording
 from bandcast.maps.arrays import means
@@ -22,6 +23,7 @@ from bandcast.maps.fusion.fuse import Fusion
 from bandcast.maps.fusion.offsets import BY_FLOOR, BY_POSITION
 from bandcast.maps.interface import Estimate, Mapper, Readings, Training
 from bandcast.maps.observations import Rows
+from bandcast.maps.revisits import Revisits
 
 _HEADER = "name", "horizon", "seed", "unit", "settings"
 
@@ -41,6 +43,7 @@ class Model:
     fusion: Fusion = field(repr=False)
     mapper: Mapper = field(repr=False)
     settings: dict[str, Any] = field(default_factory=dict)
+    revisits: Revisits | None = field(default=None, repr=False)
 
     @property
     def freq_hz(self) -> np.ndarray:
@@ -128,10 +131,12 @@ class Model:
         if not len(at):
             return np.zeros(0), np.zeros(0), np.zeros(0)
         doubt, lost = reach.Reach.of(self.fusion, known, rows, at, outside_hz, self.horizon)
-        with progress.task("Mapping"), one_blas_thread():
+        with progress.task("Mapping"), one_blas_thread(), blamed(self.name, self.mapper, "predict"):
             mean_db, sd_db, p_busy = Estimate(*self.mapper.predict(known, at))
         threshold_db = self.threshold_db[at.channel]
         p_busy = special.ndtr((mean_db - threshold_db) / sd_db) if p_busy is None else p_busy
+        if self.revisits and not known.place_fixed.any():
+            sd_db, p_busy = self.revisits.limited(sd_db, p_busy, at.channel)
         if lost.any():
             usual_db = means((known.channel,), known.level_db, self.freq_hz.shape)[at.channel]
             mean_db = mean_db + lost * np.nan_to_num(usual_db - mean_db)
@@ -145,12 +150,13 @@ class Model:
         """Write the map to `path`, for `bandcast.load`. The file holds the sensors' positions."""
         arrays = {"threshold_db": self.threshold_db, **saving.arrays_of(self.name, "fusion", self.fusion)}
         arrays |= saving.arrays_of(self.name, "mapper", self.mapper)
+        arrays |= saving.arrays_of(self.name, "revisits", self.revisits) if self.revisits else {}
         saving.save(path, "maps", {key: getattr(self, key) for key in _HEADER}, arrays)
 
 
 def fit(
     observations: pd.DataFrame,
-    model: str | type = "auto",
+    model: Any = "auto",
     horizon: int | str = 0,
     threshold_db: ArrayLike | None = None,
     seed: int = 0,
@@ -163,7 +169,7 @@ def fit(
 
     Args:
         observations: The columns time, lat, lon, freq_hz, power_db and optionally site, as from `read`.
-        model: "auto", "kriging", "idw", "sources", "mlp", "lstm-3d", "lstm-3d-cnn", or a class of your own.
+        model: "auto", "kriging", "idw", "sources", "mlp", "lstm-3d", "lstm-3d-cnn", or a model of your own.
         horizon: How far past the last reading the map will be asked about: slots, or a time such as "2h".
         threshold_db: Busy means above this level, or one for each channel. By default the noise sets it.
         seed: For everything random.
@@ -175,9 +181,8 @@ def fit(
     Returns:
         The fitted map.
     """
-    name = registry.check(model, kind="maps")
-    family = registry.get(name, kind="maps")
-    values = settings.shared_out({name: getattr(family, "SETTINGS", {})}, given)[name]
+    family = Family.of(model, "maps")
+    name, values = family.name, shared_out([family.name], given, "maps")[family.name]
     check_count("seed", seed, least=0)
     check_pfa(pfa)
     with progress.task(f"Fitting {name}"), one_blas_thread():
@@ -191,7 +196,8 @@ def fit(
         mapper = family.fit(
             Training(readings, fusion.freq_hz, levels_db, fusion.step_s, slots, int(seed)), **values
         )
-    fitted = Model(name, slots, int(seed), str(attrs.get("unit", "dB")), levels_db, fusion, mapper, values)
+    unit, revisits = str(attrs.get("unit", "dB")), Revisits.of(readings, levels_db)
+    fitted = Model(name, slots, int(seed), unit, levels_db, fusion, mapper, values, revisits)
     if fitted.caution and fusion.has_names:
         warn(fitted.caution)
     return fitted
@@ -205,4 +211,7 @@ def load(path: files.PathLike) -> Model:
             threshold_db=saved.arrays["threshold_db"],
             fusion=saving.rebuilt(Fusion, saved.arrays, "fusion"),
             mapper=saved.model("mapper"),
+            revisits=saving.rebuilt(Revisits, saved.arrays, "revisits")
+            if "revisits.p_on" in saved.arrays
+            else None,
         )

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bandcast import progress, registry
+from bandcast import progress
 from bandcast.errors import BandcastError
 from bandcast.forecast.slots import evenly
 from bandcast.learn import scores
+from bandcast.learn.family import Family
 from bandcast.learn.threads import one_blas_thread
 from bandcast.maps.arrays import groups
 from bandcast.maps.geography import Plane
@@ -71,7 +72,7 @@ def leave_one_out(model: Model, observations: pd.DataFrame, *, refit: bool | Non
 
 def _refitted(model: Model, readings: Readings) -> Mapper:
     training = Training(readings, model.freq_hz, model.threshold_db, model.step_s, model.horizon, model.seed)
-    return registry.get(model.name, kind="maps").fit(training, **model.settings)
+    return Family.of(model.name, "maps").fit(training, **model.settings)
 
 
 def _some_of_each(group: np.ndarray, allowed: np.ndarray) -> np.ndarray:

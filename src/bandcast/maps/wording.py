@@ -10,22 +10,31 @@ def sensors(table: pd.DataFrame) -> str:
     return " and ".join(f"{n:,} {kind} sensor{'s' * int(n > 1)}" for kind, n in counts.items() if n)
 
 
+def busy(threshold_db: np.ndarray, unit: str) -> str:
+    low, high = (f"{level_db:.0f}" for level_db in (threshold_db.min(), threshold_db.max()))
+    return f"Busy means above {low if low == high else f'{low} to {high}'} {unit}."
+
+
 def trust(errors: pd.DataFrame) -> str:
     """The errors of `leave_one_out` over all sensors. Quiet channels would flatter them, so stand apart."""
 
-    def overall(prefix: str) -> str:
+    def overall(prefix: str) -> tuple[str, str]:
         rows = errors.dropna(subset=f"{prefix}rmse_db")
         square, cover = (
             np.average(values, weights=rows["readings"])
             for values in (rows[f"{prefix}rmse_db"] ** 2, rows[f"{prefix}cover80"])
         )
-        return f"{square**0.5:.1f} dB (RMSE), and its 80% intervals hold {cover:.0%} of the readings"
+        return f"{square**0.5:.1f} dB", f"{cover:.0%}"
 
+    error, cover = overall("")
     if not has_quiet(errors):
-        return f"Where a sensor is left out, the map errs by {overall('')}."
+        return (
+            f"Where readings are hidden, the map errs by {error} (RMSE), and its 80% intervals hold {cover}."
+        )
+    in_use_error, in_use_cover = overall("in_use_")
     return (
-        f"Where a sensor is left out, the map errs on the channels in use by {overall('in_use_')}. "
-        f"With the quiet channels it errs by {overall('')}."
+        f"Where readings are hidden, the map errs by {in_use_error} (RMSE) on the channels in use, and its "
+        f"80% intervals hold {in_use_cover}. Over all channels, that is {error} and {cover}."
     )
 
 
@@ -38,5 +47,5 @@ def has_quiet(errors: pd.DataFrame) -> bool:
 
 TIMELESS = (
     "Only moving sensors measured, so the map shows each place as it was when they passed, and is the same "
-    "for every time. A transmitter that was off then is missing from it."
+    "for every time. A transmitter that was off on every pass is missing from it."
 )

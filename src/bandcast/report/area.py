@@ -152,7 +152,7 @@ def _answer(
         "lead": f"The area at {when}.",
         "strongest": f"{format_hz(freq_hz[loudest], 9)} ranges from {low_db} to {high_db} {model.unit}, "
         f"and is strongest near {float(peak['lat']):.4f}, {float(wrapped(peak['lon'].to_numpy())):.4f}.",
-        "busy": shares,
+        "busy": f"{shares} {wording.busy(now['threshold_db'].to_numpy(), model.unit)}",
         "trust": f"It is untested. {untested}" if errors is None else wording.trust(errors),
     }
 

@@ -42,7 +42,10 @@ def maps(volume: xr.Dataset, model: Model, known: Readings, errors: pd.DataFrame
         "y": numbers(fixed["lat"], 7),
         "marker": {"size": 8, "color": "white", "line": {"color": INK, "width": 1.5}},
         "text": [_short(site) for site in fixed["site"]],
-        "textposition": "bottom center",
+        "textposition": [  # towards the middle, so that no edge cuts a name
+            f"{'bottom' if north else 'top'} {'left' if east else 'right'}"
+            for north, east in zip(fixed["lat"] > lat.mean(), around(fixed["lon"]) > lon.mean(), strict=True)
+        ],
         "textfont": {"color": "white", "size": 11, "shadow": f"0 0 2px {INK}, 0 0 2px {INK}, 0 0 3px {INK}"},
         "mode": "markers+text" if len(fixed) <= _MOST_NAMED else "markers",
         "hovertext": [

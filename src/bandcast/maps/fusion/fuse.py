@@ -22,6 +22,8 @@ _LEAST_SPAN_M = 0.05
 
 @dataclass(frozen=True)
 class Fusion:
+    """What was learnt of the sensors. It turns tables into the readings and cells that models take."""
+
     plane: Plane
     sensors: Sensors
     offsets: Offsets
@@ -29,7 +31,7 @@ class Fusion:
     width_hz: np.ndarray  # 0 for a spot frequency
     start_s: float
     step_s: float
-    jitter_m: float
+    jitter_m: float  # how far a fixed sensor's position may wander
     has_names: bool  # whether the table named its sensors
 
     @classmethod
@@ -56,9 +58,8 @@ class Fusion:
         )
         raw = fusion.readings(rows)
         offsets = Offsets.learn(raw, found.xy_m, jitter_m / 2, found.among(calibrated))
-        return replace(fusion, offsets=offsets), replace(
-            raw, level_db=raw.level_db - offsets.offset_db[raw.site]
-        )
+        level_db = raw.level_db - offsets.offset_db[raw.site]
+        return replace(fusion, offsets=offsets), replace(raw, level_db=level_db)
 
     def readings(self, rows: Rows) -> Readings:
         spot_m = self.plane.metres(rows.lat, rows.lon)
@@ -71,22 +72,7 @@ class Fusion:
         fixed = own.fixed[sensor[first]]
         place_m = np.where(fixed[:, None], own.xy_m[sensor[first]], spot_m[first])
 
-        channel, outside_hz = axes.nearest_channel(self.freq_hz, self.width_hz, rows.freq_hz)
-        if outside_hz.all():
-            raise BandcastError(f"No reading lies on the frequencies that the model knows ({self.band}).")
-        keep = np.flatnonzero(outside_hz == 0)
-        keep = keep[np.argsort(rows.time_s[keep], kind="stable")]
-        time_s, channel, spot, level_db = (
-            rows.time_s[keep],
-            channel[keep],
-            rows.spot[keep],
-            rows.power_db[keep],
-        )
-        if (rows.freq_hz[keep] != self.freq_hz[channel]).any():  # finer bins: their mean power
-            cell, one = distinct(spot, time_s, channel)
-            level_db = 10 * np.log10(np.bincount(cell, 10 ** (level_db / 10)) / np.bincount(cell))
-            time_s, channel, spot = time_s[one], channel[one], spot[one]
-
+        time_s, channel, spot, level_db = self._on_channels(rows)
         offset_db = np.where(number < 0, 0, self.offsets.offset_db[number])
         for new in np.flatnonzero(number < 0) if np.isfinite(self.offsets.floor_db) else ():
             if (its := sensor[spot] == new).any():
@@ -110,6 +96,20 @@ class Fusion:
     @property
     def band(self) -> str:
         return " to ".join(map(units.format_hz, np.unique(self.freq_hz[[0, -1]])))
+
+    def _on_channels(self, rows: Rows) -> tuple[np.ndarray, ...]:
+        """Times (rising), channels, spots and levels. Finer bins give their mean power."""
+        channel, outside_hz = axes.nearest_channel(self.freq_hz, self.width_hz, rows.freq_hz)
+        if outside_hz.all():
+            raise BandcastError(f"No reading lies on the frequencies that the model knows ({self.band}).")
+        keep = np.flatnonzero(outside_hz == 0)
+        keep = keep[np.argsort(rows.time_s[keep], kind="stable")]
+        time_s, channel, spot = rows.time_s[keep], channel[keep], rows.spot[keep]
+        if (rows.freq_hz[keep] == self.freq_hz[channel]).all():
+            return time_s, channel, spot, rows.power_db[keep]
+        cell, one = distinct(spot, time_s, channel)
+        power = np.bincount(cell, 10 ** (rows.power_db[keep] / 10)) / np.bincount(cell)
+        return time_s[one], channel[one], spot[one], 10 * np.log10(power)
 
     def _slot(self, time_s: np.ndarray) -> np.ndarray:
         return np.floor((time_s - self.start_s) / self.step_s + 0.499).astype(np.int64)

@@ -37,12 +37,8 @@ class Deviations:
         sd_db = np.sqrt((square + square.sum() / max(free.sum(), 1)) / (free + 1)).clip(LEAST_SD_DB)
 
         some = rng.permutation(len(rows))[:_SAMPLE]
-        station, channel, slot, away = (
-            station[some],
-            channel[some],
-            known.slot[rows[some]],
-            (away_db / sd_db[channel])[some],
-        )
+        away = (away_db / sd_db[channel])[some]
+        station, channel, slot = station[some], channel[some], known.slot[rows[some]]
         order = np.argsort((station * n_channels + channel) * (np.ptp(slot) + 1) + slot)  # looked up faster
         series = station[order], channel[order]
         later_db, lead = samples.series.nearest(*series, slot[order] + _LAGS[:, None])
@@ -109,8 +105,6 @@ def _memory(
     height = (fitted / norm).clip(0, 1)  # (life, channel)
     gain = 2 * height * fitted - height**2 * norm
     pooled = gain.mean(1, keepdims=True)
-    best = (gain + pooled * 10 / max(pooled.max(), 10)).argmax(
-        0
-    )  # channels with few readings follow the rest
+    best = (gain + pooled * 10 / max(pooled.max(), 10)).argmax(0)  # sparse channels follow the rest
     lasting = height[best, np.arange(len(sd_db))]
     return np.where(lasting > 0.2, _LIVES[best], _LIVES[0]), float(np.average(lasting, weights=sd_db**2))

@@ -25,9 +25,7 @@ class Idw:
     usual: Usual
     power: float = 2.0
     neighbours: int = 20
-    stretch: np.ndarray | None = (
-        None  # (situation,): of the spread, so that intervals hold on hidden readings
-    )
+    stretch: np.ndarray | None = None  # (situation,): makes the intervals hold on hidden readings
 
     @classmethod
     def fit(cls, training: Training, **settings: float) -> Self:

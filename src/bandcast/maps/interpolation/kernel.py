@@ -71,11 +71,25 @@ class Kernel:
         return covariance
 
     def weights(self, xy_m: np.ndarray, share: np.ndarray, at_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each query's weights on its points (query, point, 2), or on shared ones; and its error variance."""
+        """Each query's weights on all the points, and its error variance."""
         system = self.with_own(self.between(distances_m(xy_m, xy_m)), share)
-        target = self.between(distances_m(xy_m, at_m if xy_m.ndim == 2 else at_m[:, None])).astype(float)
-        solved = np.linalg.solve(system, target)
-        weight, target = (solved.T, target.T) if xy_m.ndim == 2 else (solved[..., 0], target[..., 0])
+        target = self.between(distances_m(xy_m, at_m)).astype(float)
+        return self._with_variance(np.linalg.solve(system, target).T, target.T)
+
+    def own_weights(
+        self, xy_m: np.ndarray, share: np.ndarray, at_m: np.ndarray, index: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `weights`, but each query has points of its own: `index` is (query, point)."""
+        points, own = np.unique(index, return_inverse=True)
+        if len(points) ** 2 < index.size * index.shape[1] / 2:  # queries that lie together share most pairs
+            shared = self.with_own(self.between(distances_m(xy_m[points], xy_m[points])), share[points])
+            system = shared.take(own[:, :, None] * len(points) + own[:, None])
+        else:
+            system = self.with_own(self.between(distances_m(xy_m[index], xy_m[index])), share[index])
+        target = self.between(distances_m(xy_m[index], at_m[:, None])).astype(float)
+        return self._with_variance(np.linalg.solve(system, target)[..., 0], target[..., 0])
+
+    def _with_variance(self, weight: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return weight, (self.sill - np.vecdot(weight, target)).clip(0) + self.nugget
 
     def _likelihood(self, apart_m: np.ndarray, blocks: Blocks) -> tuple[float, np.ndarray, np.ndarray]:

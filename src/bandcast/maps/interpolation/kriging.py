@@ -1,4 +1,4 @@
-"""`kriging`: a Gaussian process fitted by likelihood, as the sum of a standing and a passing part."""
+"""`kriging`: Gaussian processes, fitted by likelihood, of the mean levels and the deviations from them."""
 
 from dataclasses import dataclass, replace
 from typing import Self

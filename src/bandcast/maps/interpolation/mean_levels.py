@@ -81,13 +81,14 @@ def neighbours(
     if len(xy_m) <= BLOCK:
         weight, variance = kernel.weights(xy_m, share, at_m)
         return np.broadcast_to(np.arange(len(xy_m)), weight.shape), weight, variance
-    tree = KDTree(xy_m)
+    tree, order = KDTree(xy_m), KDTree(at_m).indices  # neighbouring queries, one after the other
 
-    def solved(rows: slice) -> tuple[np.ndarray, ...]:
-        index = tree.query(at_m[rows], BLOCK)[1]
-        return index, *kernel.weights(xy_m[index], share[index], at_m[rows])
+    def solved(part: slice) -> tuple[np.ndarray, ...]:
+        index = tree.query(at_m[order[part]], BLOCK)[1]
+        return index, *kernel.own_weights(xy_m, share, at_m[order[part]], index)
 
-    return tuple(map(np.concatenate, zip(*side_by_side(solved, pieces(len(at_m), _PIECE)), strict=True)))
+    parts, back = side_by_side(solved, pieces(len(at_m), _PIECE)), np.argsort(order)
+    return tuple(np.concatenate(part)[back] for part in zip(*parts, strict=True))
 
 
 def krige(kernel: Kernel, samples: Samples, value_db: np.ndarray, at: Cells) -> tuple[np.ndarray, np.ndarray]:

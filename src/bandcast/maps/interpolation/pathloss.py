@@ -8,12 +8,14 @@ from scipy.optimize import least_squares
 from scipy.spatial import KDTree
 
 from bandcast.detect.noise.law import DB_PER_NEPER
+from bandcast.learn import scores
 from bandcast.maps.arrays import distinct, groups
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Estimate
 from bandcast.maps.interpolation import mean_levels
 from bandcast.maps.interpolation.kernel import Kernel
 from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
+from bandcast.maps.parallel import side_by_side
 
 _MOST_CHANNELS = 8
 _LEAST_POINTS, _MOST_POINTS = 100, 2000
@@ -110,7 +112,7 @@ class PathLoss:
 
         def shadowing(survey: _Survey) -> tuple[tuple, float]:
             shadow_db = survey.shadow_db()[:, None]
-            sd_db = max(np.sqrt(np.mean(shadow_db**2)), LEAST_SD_DB)
+            sd_db = max(float(scores.rms(shadow_db)), LEAST_SD_DB)
             xy, count = survey.law.warped(survey.xy), 1 / survey.share[:, None]
             return astuple(mean_levels.fit_kernel(xy, shadow_db / sd_db, count, np.ones(1), seed)), sd_db
 
@@ -119,7 +121,7 @@ class PathLoss:
             kernels, sd_db = zip(*map(shadowing, surveys), strict=True)
             return cls(lawful, unit_m, np.array(laws), np.array(kernels), np.array(sd_db))
 
-        return [fitted(True), fitted(False)]
+        return list(side_by_side(fitted, [True, False]))
 
     def estimate(self, samples: Samples, at: Cells) -> Estimate:
         mean_db, sd_db = np.full((2, len(at)), np.nan)

@@ -37,8 +37,7 @@ class Regression:
             return None
         moments = np.sort(np.random.default_rng(seed).permutation(moments)[:_MOST_MOMENTS])
         away_db = _away_db(samples, np.arange(samples.n_stations), known.only(moments), step_s)
-        now_db = away_db[..., 0]
-        sd_db = np.sqrt(np.nansum(now_db**2, 0) / np.isfinite(now_db).sum(0).clip(1))
+        sd_db = np.nan_to_num(scores.rms(away_db[..., 0], 0))
         return cls(samples.site, np.maximum(sd_db, np.median(sd_db) / 3).clip(LEAST_SD_DB), away_db, step_s)
 
     def estimate(self, samples: Samples, at: Cells) -> Estimate:
@@ -110,8 +109,9 @@ class Regression:
         result = np.zeros((2, len(target)))
         for part in pieces(len(target), 8192):
             near, own = likeness(asked[part]), sensor[part]
-            result[0, part] = np.vecdot(near, weight[own]) + 0 * usual[own]
+            result[0, part] = np.vecdot(near, weight[own])
             result[1, part] = np.sqrt(np.maximum(usual[own] + np.vecdot(near, spread[own]), usual[own] / 4))
+        result[:, np.isnan(usual[sensor])] = np.nan
         return result.clip([[-np.inf], [LEAST_SD_DB]])
 
     def _features(self, away_db: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -127,10 +127,8 @@ class Regression:
 
 def _away_db(samples: Samples, stations: np.ndarray, at: Cells, step_s: float) -> np.ndarray:
     """(cell, station, window): each station's mean level around the cell's time, less its usual one."""
-    series, result = (
-        samples.series,
-        np.full((len(at), len(stations), len(_WINDOWS_SLOTS)), np.nan, np.float32),
-    )
+    series = samples.series
+    result = np.full((len(at), len(stations), len(_WINDOWS_SLOTS)), np.nan, np.float32)
     total_db = np.r_[0, np.cumsum(series.level_db)]
     for rows in groups(at.channel):
         channel = at.channel[rows[0]]

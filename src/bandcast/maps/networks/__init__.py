@@ -1,1 +1,1 @@
-"""Networks over space, and the first guess that they correct."""
+"""Networks over space, which correct the first guess of `sources`."""

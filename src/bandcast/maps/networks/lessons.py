@@ -7,7 +7,7 @@ import numpy as np
 
 from bandcast.errors import BandcastError
 from bandcast.forecast.slots import evenly
-from bandcast.learn import compiled
+from bandcast.learn import compiled, scores
 from bandcast.maps.arrays import means
 from bandcast.maps.interface import Readings
 from bandcast.maps.networks import view
@@ -92,7 +92,7 @@ def best_kernel(nodes: Nodes, drawn: Drawn, n_slots: int) -> tuple[Kernel, float
     def error_db(kernel: Kernel, rows: np.ndarray) -> float:
         asked, level_db, *_ = compiled.rows(drawn, rows[evenly(len(rows), _N_TRIED)])
         seen = view.build(nodes, asked, kernel, 1, n_slots, extent_m)
-        return float(np.sqrt(np.mean((asked.guess.mean_db + seen.start - level_db) ** 2)))
+        return float(scores.rms(asked.guess.mean_db + seen.start - level_db))
 
     trials = [
         Kernel(extent_m * share, nugget) for share, nugget in product((0.05, 0.2, 1), (0.02, 0.1, 0.5, 3))

@@ -1,4 +1,4 @@
-"""Sources that switch on and off, for as long as they explain what the sensors hear."""
+"""`sources` as a member of `auto`: it answers only while its sources explain what the sensors hear."""
 
 from dataclasses import dataclass
 from typing import Self

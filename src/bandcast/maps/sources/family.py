@@ -1,7 +1,7 @@
-"""The first guess of `lstm-3d`, which is also a model by itself: sources that switch on and off.
+"""`sources`: transmitters that switch on and off. It is a member of `auto`, and the networks' first guess.
 
 Each channel is split into sources (switching.py), each source is forecast from its runs (runs.py), and its
-power is carried from the stations to other positions (spread.py).
+power is carried from the stations to other positions (fields.py).
 """
 
 from dataclasses import dataclass, replace

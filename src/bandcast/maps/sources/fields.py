@@ -4,6 +4,7 @@ Each field is a fall with the logarithm of the distance from some point, or none
 The point and the slope are never chosen: answers are averaged over a grid of both, by their likelihood.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,10 +19,8 @@ _SLOPES_DB = np.array([22.0, 31.0, 40.0])  # per decade of distance
 _FLAT = 0.1  # the prior chance of no fall at all
 _PRIOR_COUNT, _PRIOR_DB = 4, 5.0  # what is assumed of the shadowing, and as how many stations that counts
 _UNKNOWN_MEAN = 1e3
-_REACHES, _NUGGETS = (
-    (0.04, 0.08, 0.16, 0.3, 0.6),
-    (0.01, 0.1, 0.5),
-)  # reaches are shares of the stations' extent
+_REACHES = 0.04, 0.08, 0.16, 0.3, 0.6  # shares of the stations' extent
+_NUGGETS = 0.01, 0.1, 0.5
 _MOST_TRIED = 64
 
 
@@ -50,12 +49,14 @@ class Fields:
     def at(self, xy_m: np.ndarray, fields: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the variance of some fields, over (field, position)."""
         mean_db, variance = np.zeros((2, len(fields), len(xy_m)))
-        apart_m, decades = cdist(self.station_m, xy_m), self._decades(xy_m)
+        apart_m, decades = cdist(self.station_m, xy_m), self._decades(xy_m, np.float32)
         shadow = np.exp(-apart_m / self.reach_m) + self.nugget * (apart_m < 1) + _UNKNOWN_MEAN
         for group, (slope_db, left_db) in self._trends:
             asked = np.isin(fields, group.fields)
             own, weight = np.searchsorted(group.fields, fields[asked]), group.precision @ shadow[group.seen]
-            mean_db[asked] = group.mean_db[own, None] + left_db[own] @ weight - slope_db[own] @ decades
+            mean_db[asked] = (
+                group.mean_db[own, None] + left_db[own] @ weight - slope_db[own].astype(np.float32) @ decades
+            )
             share = 1 + self.nugget + _UNKNOWN_MEAN - (weight * shadow[group.seen]).sum(0)
             variance[asked] = group.variance[own, None] * np.maximum(share, 0)
         return mean_db, variance
@@ -92,12 +93,14 @@ class Fields:
             trend_db = np.r_[np.zeros((1, len(xy_m))), fall_db]
             yield _Group(fields, seen, self.values_db[fields][:, seen], shadow + _UNKNOWN_MEAN, trend_db)
 
-    def _decades(self, xy_m: np.ndarray) -> np.ndarray:
+    def _decades(self, xy_m: np.ndarray, dtype: type = float) -> np.ndarray:
         """(point, position): the logarithm of the distance, in extents."""
         extent_m, along = _extent_m(self.station_m), np.linspace(-0.65, 0.65, _SIDE)
-        east, north = ((xy_m - (self.station_m.min(0) + self.station_m.max(0)) / 2) / extent_m).T
-        square = (east - along[:, None, None]) ** 2 + (north - along[:, None]) ** 2 + (0.65 / _SIDE) ** 2
-        return np.log10(square.reshape(_SIDE**2, -1)) / 2
+        middle_m = (self.station_m.min(0) + self.station_m.max(0)) / 2
+        apart = ((xy_m - middle_m) / extent_m).T[:, None] - along[:, None]
+        east, north = (apart**2 + (0.65 / _SIDE) ** 2 / 2).astype(dtype)
+        square = (east[:, None] + north).reshape(_SIDE**2, -1)
+        return np.multiply(np.log(square, out=square), 0.5 / math.log(10), out=square)
 
 
 class _Group:
