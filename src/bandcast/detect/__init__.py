@@ -1,1 +1,1 @@
-"""CFAR, the noise floor, occupancy and signals."""
+"""From levels and samples to what was on the air: CFAR, noise, activity, signals, faults and bursts."""

@@ -15,7 +15,10 @@ _AXES = "frequency", "time", "both"
 
 @dataclass(frozen=True)
 class CellTest:
-    """A CFAR test on frames from `stft.power`. Each pooled noise cell alarms at `pfa` on each axis."""
+    """A CFAR test on frames from `stft.power`. Each noise cell alarms at the rate `pfa` on each axis.
+
+    `method` is that of `cfar`. `along` is the axis or axes on which `bursts` runs it.
+    """
 
     method: str = "go"
     along: str = "both"

@@ -35,13 +35,17 @@ def occupancy(
     noise: NoiseFloor | None = None,
     scheduler: Any = None,
 ) -> pd.DataFrame:
-    """The busy share of the time watched: `occupancy`, its 95% interval `low` to `high`, and `sweeps`.
+    """Measure the share of the time watched in `log` that each channel, the band or each hour was busy.
 
     `by` is "channel" (each bin, side-by-side channels of `bandwidth_hz`, or those of a `plan`), "band" (their
-    mean) or "hour" (that mean at each hour of the day that the log covers; no rows if its times are made up).
-    A channel that the log does not cover, with `guard_hz` on either side, is NaN.
-    `attrs["revisit_s"]` is the time between sweeps: anything shorter can pass unseen.
-    `scheduler` is the address of a Dask cluster, whose workers then share the tiles of a large log.
+    mean) or "hour" (that mean at each hour of the day; no rows if the log's times are made up). `guard_hz`
+    widens each channel on both sides, and `band_hz`, such as `"433M:435M"`, keeps those inside it. `pfa`,
+    `threshold_db`, `floor_db` and `noise` are those of `busy`. `scheduler` is the address of a Dask cluster,
+    whose workers then share the tiles of a large log.
+
+    The columns are `freq_hz` and `bandwidth_hz` (and a plan's `name`) or `hour`, then `occupancy` from 0 to
+    1, its 95% interval `low` to `high`, and the `sweeps` that observed it. A channel that the log does not
+    cover is NaN. `attrs["revisit_s"]` is the time between sweeps: anything shorter can pass unseen.
     """
     if by not in ("channel", "band", "hour"):
         raise BandcastError(f"Occupancy is by channel, band or hour, not by '{by}'.")
@@ -109,6 +113,7 @@ class Counts:
         return cls(log, found, listed.join(share.astype({"sweeps": int})), span_s, *per_sweep)
 
     def table(self, by: str) -> pd.DataFrame:
+        """The table of `occupancy` by "channel", "band" or "hour"."""
         log, found, table = self.log, self.found, self.by_channel
         if by != "channel":
             mean = np.where(self.n_heard > 0, self.n_busy / np.maximum(self.n_heard, 1), np.nan)[:, None]

@@ -1,4 +1,4 @@
-"""Fit one box to a (frame, bin) spectrogram.
+"""Fit one box to `x`, a (frame, bin) spectrogram of powers relative to the steady floor.
 
 A box is first frame, end frame, first bin, end bin. Cells that a box has claimed are negated: later boxes
 neither gain nor lose by them, and their values can still be read.

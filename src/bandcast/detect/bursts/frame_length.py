@@ -9,7 +9,8 @@ from bandcast import stft
 from bandcast.detect.bursts import packets
 from bandcast.detect.bursts.boxes import CENTER, ENERGY, HOLES, LEVEL, START, STOP, WIDTH
 from bandcast.detect.bursts.search import Search
-from bandcast.detect.bursts.steady_floor import GROUP, floor_of, spread
+from bandcast.detect.bursts.steady_floor import GROUP, floor_of
+from bandcast.detect.thinning import thinned
 from bandcast.recording import Recording, Segment
 
 _USUAL_S, _LONGEST_S = 5e-4, 8e-3  # of a frame
@@ -30,7 +31,7 @@ def fitting_size(search: Search, each: Callable = map) -> int:
     if largest == 5:
         return 32
     places = max(segment.count // _STRETCH, 1)
-    starts = spread(places, min(places, 16 if places <= 32 else np.clip(places // 128, 4, 32))) * _STRETCH
+    starts = thinned(places, 16 if places <= 32 else np.clip(places // 128, 4, 32)) * _STRETCH
 
     # Fast hops blur into one steady band in long frames, so start from the shortest that show them well.
     tried = range(usual - (usual - 5) // 2 * 2, usual + 1, 2)
@@ -75,7 +76,7 @@ def _height(recording: Recording, segment: Segment, starts: np.ndarray, log_size
     for out, start in zip(cells, starts, strict=True):
         stft.power(recording, segment.first + start, count, size, out=out)
     looks = cells.reshape(-1, GROUP, size)
-    floor = floor_of(looks[spread(len(looks), min(len(looks), 64))]).power
+    floor = floor_of(looks[thinned(len(looks), 64)]).power
     where = np.flatnonzero(cells > _STANDS_OUT * floor)
     if len(where) < 12 + 2e-5 * cells.size:
         return 0

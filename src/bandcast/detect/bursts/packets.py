@@ -1,4 +1,4 @@
-"""Join the boxes that are one transmission: pieces cut by a block's end or a fade, pulses, and chirps."""
+"""Join the boxes that are one transmission: pieces cut by a block's end, pulses, chirps and preambles."""
 
 import numpy as np
 

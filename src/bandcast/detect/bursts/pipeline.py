@@ -38,13 +38,16 @@ def bursts(
     scheduler: Any = None,
     **reading: Unpack[Reading],
 ) -> pd.DataFrame:
-    """Every burst in a recording, file or complex array: start_s, stop_s, freq_hz, bandwidth_hz and snr_db.
+    """List the bursts in `source`, which is a recording, its file or an array of complex samples.
 
-    `freq_hz` is an offset if no centre is known. `method` ("go", "ca", "so" or "os") is the CFAR that runs
-    `along` "frequency", "time" or "both", and `pfa` its rate for one cell; far fewer alarms become bursts.
-    `fft_size` is chosen from the recording unless given, and is kept in the table's `attrs`. `threads` and
-    `chunk_samples`, the samples read at once, never change the result, and nor does `scheduler`, the address
-    of a Dask cluster whose workers can open the same file. The rest goes to `open_recording`.
+    `method` ("go", "ca", "so" or "os") is the CFAR that runs `along` "frequency", "time" or "both", and `pfa`
+    its rate for one cell; far fewer alarms become bursts. `fft_size` is chosen from the recording unless
+    given. `threads`, `chunk_samples` (read at once) and `scheduler` (the address of a Dask cluster whose
+    workers can open the same file) never change the result. The rest, such as `rate_hz` and `center_hz`, goes
+    to `open_recording`.
+
+    The columns are `start_s`, `stop_s`, `freq_hz` (an offset if no centre is known), `bandwidth_hz` and the
+    `snr_db` in that bandwidth. `attrs["fft_size"]` is the size that was used.
     """
     test = CellTest(str(method).lower(), str(along).lower(), pfa)
     if threads is None:

@@ -40,12 +40,12 @@ def _gather(
 ) -> int:
     """Add the cells that alarm or pass `limit` to the first `n` seeds, and return the new number."""
     worth = np.sqrt(np.sqrt(min(frames * bins, 32)))
-    chunk = uint64(min(_CHUNK, pooled.shape[1]))
+    chunk = min(_CHUNK, pooled.shape[1])
     for row in range(len(pooled)):
-        for first in range(uint64(0), uint64(pooled.shape[1]), chunk):
+        for first in range(0, pooled.shape[1], chunk):
             any_alarm = False
-            for i in range(first, first + chunk):
-                any_alarm |= alarms[row, i] | (pooled[row, i] > limit)
+            for i in range(first, first + chunk):  # unsigned, or the loop would not be vectorised
+                any_alarm |= alarms[row, uint64(i)] | (pooled[row, uint64(i)] > limit)
             for i in range(first, first + chunk if any_alarm else first):
                 if alarms[row, i] or pooled[row, i] > limit:
                     seeds[n, FRAME], seeds[n, FRAMES] = row * frames, frames

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 from bandcast import stft
+from bandcast.detect.thinning import thinned
 from bandcast.recording import Recording, Segment
 
 GROUP = 8  # frames in each look at the floor
@@ -31,14 +32,8 @@ def steady_floor(recording: Recording, segment: Segment, size: int) -> Floor:
         max(segment.count // 32, 1 << 21) // (size * group),
         (1 << 24) // (size * group),
     )
-    firsts = segment.first + spread(total // group, looks) * group * (size // 2)
+    firsts = segment.first + thinned(total // group, looks) * group * (size // 2)
     return floor_of(np.stack([stft.power(recording, first, group, size) for first in firsts]))
-
-
-def spread(places: int, count: int) -> np.ndarray:
-    """One place in each of `count` equal parts. Even steps could fall in time with a periodic sender."""
-    edges = np.arange(count + 1) * places // count
-    return edges[:-1] + (np.arange(count) ** 2 * 0.6180339887 % 1 * np.diff(edges)).astype(int)
 
 
 def floor_of(frames: np.ndarray) -> Floor:

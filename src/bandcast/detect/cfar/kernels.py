@@ -4,6 +4,8 @@ A row is worked in tiles that stay in the first-level cache. Offsets are unsigne
 negative indices would keep the loops from being vectorised.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import uint64
 
@@ -12,6 +14,18 @@ from bandcast.jit import helper, kernel
 
 CA, GO, SO = range(3)
 _SHORT = 28  # up to this many training cells, quadrupling is the quicker way to sum them
+
+
+class Job(NamedTuple):
+    """One call's arrays and sizes, which its threads share."""
+
+    power: np.ndarray  # (row, cell)
+    weights: np.ndarray  # (2, 1 or row, cell)
+    train: int
+    guard: int
+    tile: int  # cells
+    hits: np.ndarray  # (row, cell), to be filled
+    odd: np.ndarray  # (row,), to be set where a row holds a NaN or negative cell
 
 
 def tile_length(reach: int) -> int:
@@ -117,20 +131,9 @@ def _long_window_sums(scratch: np.ndarray, train: int, n: int) -> np.uint64:
 
 
 @kernel(_nrt=False, error_model="numpy")
-def by_means(
-    power: np.ndarray,
-    weights: np.ndarray,
-    train: int,
-    guard: int,
-    tile: int,
-    begin: int,
-    end: int,
-    scratch: np.ndarray,
-    hits: np.ndarray,
-    odd: np.ndarray,
-    method: int,
-) -> None:
-    """CA, GO or SO on tiles `begin` up to `end`. `weights` (2, 1 or row, cell) scale each side's sum."""
+def by_means(job: Job, begin: int, end: int, scratch: np.ndarray, method: int) -> None:
+    """CA, GO or SO on tiles `begin` up to `end`. The weights scale each side's sum."""
+    power, weights, train, guard, tile, hits, odd = job
     n, reach = power.shape[1], train + guard
     per_row = (n + tile - 1) // tile
     for item in range(begin, end):
@@ -165,23 +168,13 @@ def by_means(
 
 
 @kernel()
-def by_rank(
-    power: np.ndarray,
-    weights: np.ndarray,
-    train: int,
-    guard: int,
-    tile: int,
-    begin: int,
-    end: int,
-    scratch: np.ndarray,
-    hits: np.ndarray,
-    odd: np.ndarray,
-) -> None:
-    """OS on tiles `begin` up to `end`. `weights` (2, 1 or row, cell) hold 1 / multiplier and the rank.
+def by_rank(job: Job, begin: int, end: int, scratch: np.ndarray) -> None:
+    """OS on tiles `begin` up to `end`. The weights hold 1 / multiplier and the rank.
 
     A cell beats the multiplier times the k-th smallest exactly when k training cells lie below
     cell / multiplier, so counting takes the place of sorting.
     """
+    power, weights, train, guard, tile, hits, odd = job
     n, reach = power.shape[1], train + guard
     per_row, level = (n + tile - 1) // tile, uint64(len(scratch) // 4)
     below = np.empty(tile, np.int32)

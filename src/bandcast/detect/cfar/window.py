@@ -25,11 +25,12 @@ def cfar(
     pfa: float = 1e-4,
     averages: float = 1,
 ) -> np.ndarray:
-    """Whether each cell of linear `power` stands above the `train` cells on each side, beyond `guard` cells.
+    """Test each cell of linear `power` against its neighbours along the last axis, as a bool array like it.
 
-    The threshold is a multiple of their mean ("ca"), the greater ("go") or smaller ("so") of the two sides'
-    means, or their upper quartile ("os"). Independent noise cells, each the mean of `averages` exponential
-    powers, alarm at the rate `pfa`, also where the row's end or NaN cells leave fewer to train on.
+    The `train` cells on each side, beyond `guard` cells, set the threshold. By `method` it is a multiple of
+    their mean ("ca"), of the greater ("go") or smaller ("so") of the two sides' means, or of their upper
+    quartile ("os"). Independent noise cells, each the mean of `averages` exponential powers, alarm at the
+    rate `pfa`, also where the row's end or NaN cells leave fewer to train on.
     """
     window = Window(str(method).lower(), train, guard, pfa, averages)
     values = np.asarray(power)
@@ -91,14 +92,14 @@ class Window:
         train, guard = (min(int(cells), rows.shape[1]) for cells in (self.train, self.guard))
         tile = min(kernels.tile_length(self.train + self.guard), rows.shape[1])
         hits, odd = np.empty(rows.shape, bool), np.zeros(len(rows), bool)
+        job = kernels.Job(rows, weights, train, guard, tile, hits, odd)
 
         def work(begin: int, end: int) -> None:
             scratch = kernels.new_scratch(tile, train + guard, rows.dtype)
-            job = rows, weights, train, guard, tile, begin, end, scratch, hits, odd
             if self.method == "os":
-                kernels.by_rank(*job)
+                kernels.by_rank(job, begin, end, scratch)
             else:
-                kernels.by_means(*job, _BY_MEANS[self.method])
+                kernels.by_means(job, begin, end, scratch, _BY_MEANS[self.method])
 
         n_tiles = len(rows) * -(-rows.shape[1] // tile)
         threads = min(threads, rows.size // _CELLS_PER_THREAD)

@@ -1,7 +1,7 @@
-"""The noise floor of a log, and thresholds above it."""
+"""`noise_floor`: cut a log into ranges with noise of their own, and survey each."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise, starmap
 
 import numpy as np
@@ -10,108 +10,16 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from bandcast import cluster, progress, spectrum, tiles
-from bandcast.detect.noise import smoothing
-from bandcast.detect.noise.survey import Survey, of_occupancy, survey
-from bandcast.errors import BandcastError, check_pfa
+from bandcast.detect.noise import drift, sampling
+from bandcast.detect.noise.law import Law
+from bandcast.detect.noise.survey import Survey, survey
+from bandcast.detect.noise.thresholds import NoiseFloor
+from bandcast.detect.thinning import thinned
+from bandcast.errors import BandcastError
 
 _FAR_APART_HZ = 50e6
 _LEAST_RANGE_BINS = 16
 _SPUR_WANDER_DB = 2.0  # a spur changes with temperature, and with what is on the input
-
-
-@dataclass(frozen=True)
-class NoiseFloor:
-    """What a log holds when nothing is on the air. Each scanned range has its own survey."""
-
-    ranges: tuple[tuple[slice, Survey], ...]  # of the levels as the receiver gave them
-    correction_db: np.ndarray  # what was added to each bin since
-    masked_db: np.ndarray  # how far a known spur lifts each bin's floor
-
-    def _joined(self, field: str) -> np.ndarray:
-        return np.concatenate([getattr(part, field) for _, part in self.ranges])
-
-    @property
-    def _main(self) -> Survey:
-        return max((part for _, part in self.ranges), key=lambda part: np.isfinite(part.level_db).sum())
-
-    @cached_property
-    def level_db(self) -> np.ndarray:
-        """The mean noise power of each bin, also under steady signals. NaN if it was never observed."""
-        return self._joined("level_db") + self.correction_db + self.masked_db
-
-    @cached_property
-    def steady(self) -> np.ndarray:
-        """Whether a signal that (almost) never stops covers each bin."""
-        return self._joined("steady") & (self.masked_db == 0)
-
-    @property
-    def drift_db(self) -> np.ndarray:
-        """What each sweep adds to `level_db`, in the widest range."""
-        return self._main.drift_db
-
-    @property
-    def spread_db(self) -> float:
-        """The typical standard deviation of the noise."""
-        return self._main.law.sd_db * float(np.median(self._main.scale))
-
-    @cached_property
-    def sag_db(self) -> np.ndarray:
-        """How far each bin's floor lies below that of the bins around it: how much deafer it is."""
-        parts = []
-        for _, part in self.ranges:
-            level_db = smoothing.bridge(part.level_db)
-            window = min(len(level_db) - 1, 2000) | 1
-            parts.append((ndimage.percentile_filter(level_db, 60, window) - level_db).clip(0))
-        return np.concatenate(parts)
-
-    def part(self, bins: slice) -> "NoiseFloor":
-        """The floor of some of the bins. Found from those alone, it could be the top of a wide signal."""
-        ranges = []
-        for own, found in self.ranges:
-            first, stop = max(own.start, bins.start), min(own.stop, bins.stop)
-            if first < stop:
-                kept = slice(first - own.start, stop - own.start)
-                cut = replace(
-                    found, level_db=found.level_db[kept], steady=found.steady[kept], scale=found.scale[kept]
-                )
-                ranges.append((slice(first - bins.start, stop - bins.start), cut))
-        return NoiseFloor(tuple(ranges), self.correction_db[bins], self.masked_db[bins])
-
-    def during(self, sweeps: slice | np.ndarray) -> "NoiseFloor":
-        """The floor in some of the sweeps."""
-        return replace(
-            self,
-            ranges=tuple((bins, replace(part, drift_db=part.drift_db[sweeps])) for bins, part in self.ranges),
-        )
-
-    def margin_db(self, pfa: ArrayLike) -> np.ndarray:
-        """How far above `level_db` noise rises with chance `pfa`, which may differ by bin."""
-        rates = np.broadcast_to(pfa, self.level_db.shape)
-        check_pfa(rates.min())
-        check_pfa(rates.max())
-        return np.concatenate([part.margin_db(rates[bins]) for bins, part in self.ranges])
-
-    def threshold_db(self, pfa: ArrayLike = 1e-3) -> np.ndarray:
-        """One threshold per bin, for the whole log and what follows it, so above the highest usual drift."""
-        threshold_db = self.level_db + self.margin_db(pfa)
-        for bins, part in self.ranges:
-            threshold_db[bins] += max(np.quantile(part.drift_db, 0.95), np.median(part.drift_db[-5:]))
-            _keep_above_clipping(threshold_db[bins], part.clipping_db + self.correction_db[bins])
-        return threshold_db
-
-    def tracking_db(self, pfa: ArrayLike = 1e-3) -> np.ndarray:
-        """A threshold for each cell (time, freq) of the log, which follows the drift."""
-        base_db = (self.level_db + self.margin_db(pfa)).astype(np.float32)
-        threshold_db = np.empty((len(self.drift_db), len(base_db)), np.float32)
-        for bins, part in self.ranges:
-            np.add(base_db[bins], part.drift_db[:, None], out=threshold_db[:, bins])
-            _keep_above_clipping(threshold_db[:, bins], part.clipping_db + self.correction_db[bins])
-        return threshold_db
-
-
-def _keep_above_clipping(threshold_db: np.ndarray, clipping_db: np.ndarray) -> None:
-    if (clipping_db > -np.inf).any():
-        np.maximum(threshold_db, (clipping_db + 0.001).astype(threshold_db.dtype), out=threshold_db)
 
 
 def per_bin_db(name: str, value_db: ArrayLike, n_bins: int) -> np.ndarray:
@@ -123,15 +31,17 @@ def per_bin_db(name: str, value_db: ArrayLike, n_bins: int) -> np.ndarray:
 
 
 def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> NoiseFloor:
-    """Find the floor and the spread of the noise in a log that also holds signals.
+    """Find the floor and the spread of the noise in a `log` that also holds signals.
 
-    `floor_db` is the mean noise power, if known; then only the spread is taken from the log.
+    `floor_db` is the mean noise power in the log's dB, once or for each bin, if that is known; then only the
+    spread is taken from the log. The `NoiseFloor` has `level_db`, `drift_db`, `steady`, `spread_db` and
+    `threshold_db(pfa)`. Pass it as `noise=` to `busy`, `occupancy`, `signals` and `flags` to reuse it.
     """
     log = spectrum.check(log)
     freq_hz = log["freq"].to_numpy()
     if spectrum.unit(log) == spectrum.BUSY:
         none_db = np.zeros(len(freq_hz))
-        return NoiseFloor(((slice(0, len(freq_hz)), of_occupancy(log)),), none_db, none_db)
+        return NoiseFloor(((slice(0, len(freq_hz)), _of_occupancy(log)),), none_db, none_db)
     # A bump in a correction table would pass for a signal, so the survey sees the levels without it.
     correction_db = spectrum.per_bin(log, "correction_db")
     if correction_db.any():
@@ -140,11 +50,7 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
     width_hz = spectrum.bin_width_hz(freq_hz)
     ranges, cuts = [], _ranges(freq_hz, width_hz)
     if tiles.is_large(log):
-        cuts = [
-            slice(own.start + strip.start, own.start + strip.stop)
-            for own in cuts
-            for strip in tiles.cut(own.stop - own.start, tiles.STRIP_BINS)
-        ]
+        cuts = [strip for own in cuts for strip in _strips(own)]
     hop = log["hop"].to_numpy() if "hop" in log.coords and log["hop"].dims == ("freq",) else None
     whole = log if tiles.is_large(log) else log.load()
     tasks = (
@@ -153,7 +59,7 @@ def noise_floor(log: xr.DataArray, *, floor_db: ArrayLike | None = None) -> Nois
     apart = len(cuts) > 1 and tiles.is_large(log) and log.encoding.get(tiles.SHARED)
     with progress.task("Finding the noise floor", len(cuts) if len(cuts) > 1 else None) as advance:
         for bins, part in zip(
-            cuts, cluster.spread(survey, tasks) if apart else starmap(survey, tasks), strict=True
+            cuts, cluster.spread(_surveyed, tasks) if apart else starmap(_surveyed, tasks), strict=True
         ):
             if given_db is not None:
                 steady = part.steady | (part.level_db > given_db[bins] + part.margin_db(np.array(1e-3)))
@@ -184,3 +90,44 @@ def _ranges(freq_hz: np.ndarray, width_hz: np.ndarray) -> list[slice]:
         if cuts[-1] + _LEAST_RANGE_BINS <= cut <= len(freq_hz) - _LEAST_RANGE_BINS:
             cuts.append(int(cut))
     return [slice(first, stop) for first, stop in pairwise([*cuts, len(freq_hz)])]
+
+
+def _strips(bins: slice) -> list[slice]:
+    strips = tiles.cut(bins.stop - bins.start, tiles.STRIP_BINS)
+    return [slice(bins.start + strip.start, bins.start + strip.stop) for strip in strips]
+
+
+def _of_occupancy(busy: xr.DataArray) -> Survey:
+    """A table of 0 and 1 has no noise to find. Its threshold lies halfway, however often a channel is 1."""
+    n_sweeps, n_bins = busy.shape
+    least = np.full(n_bins, np.nan)
+    for _, bins, tile in tiles.each(busy):
+        least[bins] = np.fmin(least[bins], np.fmin.reduce(tile))
+    still_db, law = np.zeros(n_sweeps), Law.averaged(0, 0)
+    return Survey(0 * least, still_db, least == 1, np.ones(n_bins), law, busy.size + 30, clipping_db=0.499)
+
+
+def _surveyed(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> Survey:
+    """If even a few bins of all sweeps are too many for memory, the drift is followed stretch by stretch."""
+    n_sweeps, n_bins = log.shape
+    if not tiles.is_large(log) or n_sweeps * drift.CELLS_PER_POINT <= 2 * tiles.TILE_CELLS:
+        return survey(log, bin_width_hz, hop)[0]
+    sweeps = thinned(n_sweeps, max(tiles.TILE_CELLS // 2 // n_bins, sampling.LEAST_SWEEPS))
+    found, watched = survey(log[sweeps].compute(), bin_width_hz, hop)
+    if not watched.size:
+        return replace(found, drift_db=np.zeros(n_sweeps, np.float32))
+    watched = watched[thinned(len(watched), drift.CELLS_PER_POINT)]
+    quiet_db = (found.level_db - found.scale * found.law.mean_power_db)[watched].astype(np.float32)
+    stretches, parts = tiles.stretches(n_sweeps, len(watched)), []
+    tasks = ((tiles.portable(log[own, watched]), quiet_db, found.law, found.rounding_db) for own in stretches)
+    with progress.task("Following the floor", len(stretches)) as advance:
+        for part in cluster.spread(_drift_db, tasks):
+            parts.append(part)
+            advance()
+    drift_db = np.concatenate(parts)
+    usual_db = np.median(drift_db)
+    return replace(found, level_db=found.level_db + usual_db, drift_db=drift_db - usual_db)
+
+
+def _drift_db(watched: xr.DataArray, quiet_db: np.ndarray, law: Law, rounding_db: float) -> np.ndarray:
+    return drift.follow(sampling.dithered(tiles.levels(watched), rounding_db) - quiet_db, law).level_db

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bandcast import tiles
+from bandcast.detect.thinning import thinned
 
 MOST_CELLS = 2_000_000  # sampling more improves nothing
 MOST_FITTED = 400_000
@@ -28,7 +29,7 @@ class Sample:
     @classmethod
     def of(cls, log: xr.DataArray) -> Self | None:
         """None if nothing was observed."""
-        sweeps = spread(len(log), max(MOST_CELLS // log.shape[1], LEAST_SWEEPS))
+        sweeps = thinned(len(log), max(MOST_CELLS // log.shape[1], LEAST_SWEEPS))
         levels_db = tiles.levels(log, tiles.run(sweeps))
         written_db = np.sort(observed(levels_db))
         if not written_db.size:
@@ -44,19 +45,11 @@ class Sample:
         )
 
 
-def spread(size: int, most: int) -> np.ndarray:
-    """At most `most` rising indices, spread evenly but at random, so that no beacon keeps step with them."""
-    if size <= most:
-        return np.arange(size)
-    edges = (np.arange(most + 1) * (size / most)).astype(int)
-    return edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int)
-
-
 def observed(levels_db: np.ndarray) -> np.ndarray:
     """A flat sample of the levels that are not NaN."""
     unseen = np.isnan(levels_db)
     seen_db = levels_db[~unseen] if unseen.any() else levels_db.ravel()
-    return seen_db[spread(len(seen_db), MOST_FITTED)]
+    return seen_db[thinned(len(seen_db), MOST_FITTED)]
 
 
 def dithered(levels_db: np.ndarray, rounding_db: float) -> np.ndarray:

@@ -4,25 +4,31 @@ Neither axis shows the floor alone. Time gives each bin's quiet level, frequency
 levels are signals that never stop, and the other bins give the drift. The three are refined in turn.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 from scipy import special
 
-from bandcast import cluster, progress, tiles
+from bandcast import tiles
 from bandcast.detect.noise import drift, hop_shape, law_fit, profile, quiet_level, sampling
 from bandcast.detect.noise.drift import Drift
 from bandcast.detect.noise.law import Law
+from bandcast.detect.noise.profile import Profile
 from bandcast.detect.noise.sampling import Sample
+from bandcast.detect.thinning import thinned
 
 _MOST_PASSES = 3
-_SETTLED = 0.1  # of the noise's standard deviation
+_SETTLED_CHANGE = 0.05  # relative to the noise's standard deviation
+_SETTLED_MARKS = 0.001  # the share of the bins or sweeps whose mark may still change
 _LEAST_SPREAD_DB = 0.1  # no receiver's gain is steadier
 
 
 @dataclass(frozen=True)
 class Survey:
+    """What was found in one range."""
+
     level_db: np.ndarray  # (freq,) the mean noise power
     drift_db: np.ndarray  # (time,)
     steady: np.ndarray  # (freq,)
@@ -46,44 +52,8 @@ class Survey:
         return np.maximum(margin_db, step_db) + step_db / 2 if step_db else margin_db
 
 
-def of_occupancy(busy: xr.DataArray) -> Survey:
-    """A table of 0 and 1 has no noise to find. Its threshold lies halfway, however often a channel is 1."""
-    n_sweeps, n_bins = busy.shape
-    least = np.full(n_bins, np.nan)
-    for _, bins, tile in tiles.each(busy):
-        least[bins] = np.fmin(least[bins], np.fmin.reduce(tile))
-    still_db, law = np.zeros(n_sweeps), Law.averaged(0, 0)
-    return Survey(0 * least, still_db, least == 1, np.ones(n_bins), law, busy.size + 30, clipping_db=0.499)
-
-
-def survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> Survey:
-    """If even a few bins of all sweeps are too many for memory, the drift is followed stretch by stretch."""
-    n_sweeps, n_bins = log.shape
-    if not tiles.is_large(log) or n_sweeps * drift.CELLS_PER_POINT <= 2 * tiles.TILE_CELLS:
-        return _survey(log, bin_width_hz, hop)[0]
-    sweeps = sampling.spread(n_sweeps, max(tiles.TILE_CELLS // 2 // n_bins, sampling.LEAST_SWEEPS))
-    found, watched = _survey(log[sweeps].compute(), bin_width_hz, hop)
-    if not watched.size:
-        return replace(found, drift_db=np.zeros(n_sweeps, np.float32))
-    watched = watched[sampling.spread(len(watched), drift.CELLS_PER_POINT)]
-    quiet_db = (found.level_db - found.scale * found.law.mean_power_db)[watched].astype(np.float32)
-    stretches, parts = tiles.stretches(n_sweeps, len(watched)), []
-    tasks = ((tiles.portable(log[own, watched]), quiet_db, found.law, found.rounding_db) for own in stretches)
-    with progress.task("Following the floor", len(stretches)) as advance:
-        for part in cluster.spread(_drift_db, tasks):
-            parts.append(part)
-            advance()
-    drift_db = np.concatenate(parts)
-    usual_db = np.median(drift_db)
-    return replace(found, level_db=found.level_db + usual_db, drift_db=drift_db - usual_db)
-
-
-def _drift_db(watched: xr.DataArray, quiet_db: np.ndarray, law: Law, rounding_db: float) -> np.ndarray:
-    return drift.follow(sampling.dithered(tiles.levels(watched), rounding_db) - quiet_db, law).level_db
-
-
-def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> tuple[Survey, np.ndarray]:
-    """The survey, and the bins that showed the drift."""
+def survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> tuple[Survey, np.ndarray]:
+    """The survey, and the bins that showed the drift. `hop` is each bin's tuning, if that is known."""
     n_sweeps, n_bins = log.shape
     scale, moved, sample = np.ones(n_bins), Drift.none(n_sweeps), Sample.of(log)
     if sample is None:
@@ -91,12 +61,11 @@ def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> t
         return Survey(nothing_db, moved.level_db, nothing_db > 0, scale, Law.averaged(0, 0), 1), np.arange(0)
     place = None if hop is None else hop_shape.places(hop)
     by_bin_db, watch = sample.levels_db.T.copy(), _Watch(log, sample)
-    (law, noise_shows), floor = law_fit.first_guess(sample), None
+    (law, noise_shows), before = law_fit.first_guess(sample), None
     for _ in range(_MOST_PASSES):
-        before = floor, moved, law, scale
         calm_db = np.where(moved.burst, np.float32(np.nan), moved.level_db)[sample.sweeps]
         quiet = quiet_level.lowest_mode(by_bin_db - calm_db, law, scale)
-        floor = profile.refined(floor, quiet, law, scale, place, bin_width_hz)
+        floor = profile.refined(before and before.floor, quiet, law, scale, place, bin_width_hz)
         free = np.flatnonzero(~floor.steady & (quiet.count > 0))
         if sample.clipping_db == -np.inf:
             scale = profile.relative_spread(quiet, free)
@@ -105,8 +74,10 @@ def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> t
         residual_db, censored_db = _residual_db(sample, calm, free, moved.level_db, floor.level_db, scale)
         if noise_shows or np.quantile(sample.clipped[np.ix_(calm, free)].mean(axis=0), 0.1) < 0.5:
             law = law_fit.fit(residual_db, law, clipped_at_db=censored_db)
-        if _settled(before, (floor, moved, law, scale)):
+        now = _Estimate(floor, moved, law, scale)
+        if before and now.repeats(before):
             break
+        before = now
 
     level_db, steady = floor.level_db, floor.steady
     if steady.any():
@@ -130,6 +101,25 @@ def _survey(log: xr.DataArray, bin_width_hz: float, hop: np.ndarray | None) -> t
     return found, watch.bins
 
 
+class _Estimate(NamedTuple):
+    """Where a pass ended."""
+
+    floor: Profile
+    moved: Drift
+    law: Law
+    scale: np.ndarray
+
+    def repeats(self, before: "_Estimate") -> bool:
+        """Whether the pass ended so near to where it began that another would change nothing."""
+        marks = self.floor.steady != before.floor.steady, self.moved.burst != before.moved.burst
+        changes = (
+            np.std(self.moved.level_db - before.moved.level_db) / self.law.sd_db,
+            np.std(self.scale / before.scale),
+            abs(self.law.sd_db / before.law.sd_db - 1),
+        )
+        return all(mark.mean() <= _SETTLED_MARKS for mark in marks) and max(changes) <= _SETTLED_CHANGE
+
+
 class _Watch:
     """The bins whose levels in every sweep show the drift. They are read again only if some turn out busy."""
 
@@ -137,10 +127,11 @@ class _Watch:
         self.log, self.sample, self.bins = log, sample, np.arange(0)
 
     def residual_db(self, free: np.ndarray, quiet_count: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
+        """The (sweep, bin) levels about their floor in some of the `free` bins."""
         fit = free[quiet_count[free] >= np.quantile(quiet_count[free], 0.75) / 2]  # those most often quiet
         wanted = min(len(fit), max(sampling.MOST_CELLS // len(self.log), drift.CELLS_PER_POINT))
         if len(self.bins) < 0.9 * wanted or not np.isin(self.bins, fit).all():
-            self.bins = fit[sampling.spread(len(fit), wanted)]
+            self.bins = fit[thinned(len(fit), wanted)]
             if len(self.sample.sweeps) == len(self.log):
                 self.levels_db = self.sample.levels_db.take(self.bins, axis=1)
             else:
@@ -158,7 +149,7 @@ def _residual_db(
     scale: np.ndarray,
 ) -> tuple[np.ndarray, float | None]:
     """Some levels in those rows and bins, about their floor; and up to where they are clipped."""
-    row, column = np.divmod(sampling.spread(len(rows) * len(bins), sampling.MOST_FITTED), len(bins))
+    row, column = np.divmod(thinned(len(rows) * len(bins), sampling.MOST_FITTED), len(bins))
     row, column = rows[row], bins[column]
     cell = row * len(scale) + column
     residual_db = (
@@ -168,17 +159,3 @@ def _residual_db(
     at_limit_db = residual_db[sample.clipped.take(cell)]
     censored_db = float(np.quantile(at_limit_db, 0.99)) + 1e-3 if at_limit_db.size else None
     return residual_db[~np.isnan(residual_db)], censored_db
-
-
-def _settled(before: tuple, after: tuple) -> bool:
-    """Whether a pass ended so near to where it began that another would only repeat it."""
-    (old_floor, old_drift, old_law, old_scale), (floor, moved, law, scale) = before, after
-    if old_floor is None:
-        return False
-    masks = [(old_floor.steady, floor.steady), (old_drift.burst, moved.burst)]
-    changes = (
-        np.std(moved.level_db - old_drift.level_db) / law.sd_db,
-        np.std(scale / old_scale),
-        abs(law.sd_db / old_law.sd_db - 1),
-    )
-    return all(np.mean(old != new) <= 0.001 for old, new in masks) and max(changes) <= _SETTLED / 2

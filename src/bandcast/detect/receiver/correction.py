@@ -25,10 +25,11 @@ def correct(
     *,
     baseline: "Baseline | None" = None,
 ) -> xr.DataArray:
-    """`log` with a table of corrections (frequency, dB) added, and with the spurs of a `baseline` marked.
+    """Return `log` with a table of corrections added, and with the spurs of a `baseline` marked.
 
-    The baseline is a scan made with the input terminated and the same settings. Its lines are no signals
-    to any later step, unless the log rises above them.
+    `correction` gives the dB to add at each frequency, and is interpolated: a file, a dict or a two-column
+    DataFrame. `baseline` is a spectrum or a file, scanned with the input terminated and the same settings.
+    Its lines are no signals to any later step, unless the log rises above them.
     """
     log = spectrum.check(log)
     if baseline is not None:

@@ -33,10 +33,15 @@ def compare(
     pfa: float = 1e-3,
     threshold_db: float | None = None,
 ) -> pd.DataFrame:
-    """A row for each signal that is "new" in `b`, "gone" from it or "changed", or that is "unknown" in one.
+    """List the signals that differ between the earlier log `a` and the later log `b`, one a row.
 
     A level must move by `change_db`, both as it reads and against the noise, so a change of gain is none.
-    `attrs["same"]` counts the other signals; show `attrs["cautions"]` with the result.
+    `band_hz`, `pfa` and `threshold_db` are those of `signals`.
+
+    `change` is "new", "gone", "changed", or "unknown" if one log could not show it. The other columns are
+    `freq_hz`, `bandwidth_hz`, `duty_a`, `duty_b`, `level_a_db` and `level_b_db` (medians while on), `rare`
+    (the other log may have missed it by chance) and `what`, in words. `attrs["same"]` counts the unchanged
+    signals; show `attrs["cautions"]` with the result.
     """
     if not change_db > 0:
         raise BandcastError(f"The least change must be above 0 dB, not {change_db}.")

@@ -12,6 +12,7 @@ from bandcast.detect.activity.busy import Detector, check_overrides
 from bandcast.detect.noise.floor import NoiseFloor, noise_floor
 from bandcast.detect.signals.finding import beyond_noise_db, tracks_in
 from bandcast.detect.signals.tracks import COLUMNS, Describer, Track
+from bandcast.detect.thinning import thinned
 
 
 def signals(
@@ -23,11 +24,15 @@ def signals(
     floor_db: ArrayLike | None = None,
     noise: NoiseFloor | None = None,
 ) -> pd.DataFrame:
-    """One row for each signal that reaches into `band_hz`, by frequency.
+    """List the signals in `log`, one a row, by frequency.
+
+    `band_hz`, such as `"433M:435M"`, keeps those that reach into it. `pfa`, `threshold_db`, `floor_db` and
+    `noise` are those of `busy`.
 
     `freq_hz` and `bandwidth_hz` span the bins usually busy with it and within 26 dB of the strongest.
     `duty` is its share of the time watched; `on_s` and `off_s` are medians, NaN if no whole spell was seen.
-    `peak_db` is its highest level, and `snr_db` its strongest bin's usual height over the noise while on.
+    `first_seen` and `last_seen` are times of sweeps. `peak_db` is its highest level, and `snr_db` its
+    strongest bin's mean height over the noise while on. `attrs["revisit_s"]` is the time between sweeps.
     """
     log = spectrum.check_observed(log)
     check_overrides(threshold_db, floor_db)
@@ -82,8 +87,7 @@ def _in_strip(log: xr.DataArray, detector: Detector, n_cells: int) -> list[Track
     for own, (highest_db, sweep) in zip(stretches, cluster.spread(_peaks, tasks()), strict=True):
         higher = highest_db > peak_db
         peak_db[higher], peak_sweep[higher] = highest_db[higher], own.start + sweep[higher]
-    edges = np.linspace(0, len(log), stretches[0].stop + 1).astype(int)
-    spread = np.random.default_rng(0).integers(edges[:-1], edges[1:])  # no beacon keeps step with them
+    spread = thinned(len(log), stretches[0].stop)
     sweeps = np.union1d(spread, peak_sweep[peak_db > beyond_noise_db(detector, n_cells)])
     known, _ = tracks_in(log[sweeps].compute(), detector.on(sweeps, every), n_cells)
 
