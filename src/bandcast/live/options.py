@@ -11,6 +11,7 @@ from bandcast.channels import parse_width_hz
 from bandcast.detect.activity.busy import check_overrides
 from bandcast.errors import BandcastError, check_count, check_pfa
 from bandcast.forecast.horizon import in_slots
+from bandcast.forecast.model import Model
 from bandcast.io import plan_table
 
 _MOST_CHANNELS = 32
@@ -27,7 +28,7 @@ class Options:
     guard_hz: str | float = 0
     band_hz: units.Range | None = None
     ignore_hz: Any = ()
-    model: str = "auto"
+    model: Any = "auto"
     pfa: float = 1e-3
     threshold_db: float | None = None
     floor_db: float | None = None
@@ -47,7 +48,7 @@ class Options:
         self.guard_hz = channels.parse_guard_hz(self.guard_hz)
         self.band_hz = None if self.band_hz is None else units.parse_range_hz(self.band_hz)
         self.ignore_hz = [tuple(part) for part in ignored_ranges(self.ignore_hz, np.zeros(1))]
-        if not isinstance(self.model, str) or registry.is_saved(self.model):
+        if isinstance(self.model, Model) or registry.is_saved(self.model):
             raise BandcastError(
                 "A watch fits its own models; give the name of a forecaster, not a saved one."
             )

@@ -48,7 +48,7 @@ class Score:
             (outlook, p_busy), self._next = self._next, None
             now_db = outlook.band.measure(log[:1], floor_db[:1])[0]
             known = np.isfinite(now_db + p_busy).all(0)
-            self._brier += known.sum(), *((p_busy[:, known] - (now_db[known] > 0)) ** 2).sum(1)
+            self._brier += known.sum(), *scores.brier(p_busy[:, known], now_db[known] > 0).sum(1)
         if promise := self._promise:
             due = slice(promise.sweeps_left)
             over_db = promise.outlook.pool.measure(log[due], floor_db[due])[:, promise.picks]

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from bandcast import files, progress, spectrum, tiles
+from bandcast import files, progress, registry, spectrum, tiles
 from bandcast.detect.receiver.correction import Baseline, correct
 from bandcast.errors import BandcastError, BandcastWarning
 from bandcast.files import PathLike
@@ -59,7 +59,8 @@ def write(
     `flags` and `backtest`; the band's `occupancy`; and `model`, `horizon_s`, `cautions` and `warnings`.
     """
     paths = [] if isinstance(log, xr.DataArray | xr.Dataset | Recording) else listed(log)
-    inputs = [*paths, *(x for x in (model, plan, correction, baseline) if isinstance(x, str | os.PathLike))]
+    tables_read = [x for x in (plan, correction, baseline) if isinstance(x, str | os.PathLike)]
+    inputs = [*paths, *registry.files_of(model), *tables_read]
     plan_table.check_alone(plan, bandwidth_hz)
     files.check_output(output, inputs)
     with _noting_warnings() as warned:
