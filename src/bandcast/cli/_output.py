@@ -13,7 +13,7 @@ from bandcast.errors import BandcastError
 if TYPE_CHECKING:
     import pandas as pd
 
-_NOT_TEXT = {".nc", ".parquet", ".xlsx", ".zip", ".bz2", ".xz"}
+_NOT_TEXT = {".html", ".nc", ".parquet", ".xlsx", ".zip", ".bz2", ".xz"}
 _JSON_ROWS = 10_000
 
 
