@@ -65,9 +65,10 @@ def _first(opening: list[str], separator: str) -> Header | None:
             if TIME_HEADING.fullmatch("".join(header.stamp_headings)[:50]):
                 named = header
         elif (header := named or above) and any(fields := text.split(line[:500], separator)):
+            header = _as_the_row_shows(header, fields)
             stamp = separator.join(fields[: len(header.stamp_headings)])
             if stamps.is_stamp(stamp) and (named or ":" in stamp):
-                return _as_the_row_shows(header, fields)
+                return header
             above = None
     return named
 
