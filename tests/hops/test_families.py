@@ -69,6 +69,11 @@ def test_a_period_is_found_when_no_hop_follows_another_within_the_horizon():
     assert model.predict(slots * 7 % 16, slots).tolist() == [(slots[-1] + k) * 7 % 16 for k in (1, 2)]
 
 
+def test_chance_likeness_in_a_long_chaotic_sequence_is_no_period():
+    labels = (simulate.chaotic("logistic", 30_000, parameter=3.95) * 32).astype(int)
+    assert hops.fit(labels, "periodic").predictor.period < 256
+
+
 def test_a_new_pattern_replaces_the_old():
     rng = np.random.default_rng(0)
     truth = np.r_[np.resize(rng.permutation(37), 1200), np.resize(rng.permutation(37), 800)]
@@ -209,7 +214,7 @@ def test_slow_families_are_tried_only_where_hops_depend_on_earlier_ones():
         hidden[row] = (hidden[row - 3] + table[hidden[row - 7]]) % 8
     for labels, worth in [(noise, False), (hidden, True)]:
         shortlist = Shortlist(inputs.whole(labels), None)
-        assert [shortlist.worth(name, None) for name in ("markov", "kernel", "ntcn-gru")] == [
+        assert [shortlist.worth(name, []) for name in ("markov", "kernel", "ntcn-gru")] == [
             True,
             worth,
             worth,

@@ -44,13 +44,15 @@ def _best(training: Training, shortlist: Shortlist) -> Fitted:
     examples = replace(training, horizon=reach).spread(most, start=len(earlier.hops) - 1)
     leader = fitting.fit("commonest", earlier)
     best = naive = outcome(leader, examples)
+    tried = [leader.predictor]
     with progress.task("Comparing predictors", len(shortlist.names)) as advance:
         for name in shortlist.names:
             if _solved(best, naive, labels=training.hops.channels is not None):
                 break
             with suppress(BandcastError):
-                if shortlist.worth(name, leader.predictor):
+                if shortlist.worth(name, tried):
                     result = outcome(fitted := fitting.fit(name, earlier), examples)
+                    tried.append(fitted.predictor)
                     sigmas = 2 if leader.name in _SIMPLEST else 1 if name in NETWORKS else 0
                     if scores.beats(result.loss, best.loss, sigmas):
                         best, leader = result, fitted

@@ -53,6 +53,10 @@ class Hops:
         shares = self.shares()
         return bool(shares @ shares < 1.2 / len(shares) + 1 / len(self))
 
+    def complete(self) -> bool:
+        """Whether even a generator's lowest and highest channel must be among these hops."""
+        return len(self) > 12 * len(np.unique(self.values)) and np.ptp(self.slots) < len(self)
+
     def places(self, sparsest: int) -> np.ndarray | None:
         """Each channel's place on an even grid, from 0. None if that has over `sparsest` places a channel."""
         assert self.channels is not None

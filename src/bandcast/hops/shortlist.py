@@ -1,5 +1,6 @@
 """Which families are worth fitting to a sequence, for `auto` and for the audit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -38,15 +39,15 @@ class Shortlist:
         own = _FOR_VALUES if self.hops.channels is None else _FOR_LABELS
         return [*own, *(networks if len(self.hops) >= _LEAST_FOR_NETWORKS else ())]
 
-    def worth(self, name: str, leader: Predictor) -> bool:
-        """Whether this family could still beat the best so far.
+    def worth(self, name: str, tried: Iterable[Predictor]) -> bool:
+        """Whether this family could still beat those that were tried.
 
         Maps and networks are slow. They learn only how a hop depends on the few before it, so they need a
         sign that it does, and have nothing to add once the map behind the channels is known.
         """
         slow_map = name in ("quantised", *MAPS) and self.hops.channels is not None
         if slow_map or (name in NETWORKS and self.networks is None):
-            return self._dependent and not getattr(leader, "sharp", False)
+            return self._dependent and not any(getattr(each, "sharp", False) for each in tried)
         return True
 
     @cached_property

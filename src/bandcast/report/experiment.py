@@ -22,7 +22,11 @@ _ALL = {
 
 
 def write_experiment(found: Experiment, output: files.PathLike) -> dict[str, Any]:
-    """Write what `bandcast.hops.experiment` found as one HTML file. Returns the verdicts and every figure."""
+    """Write what `bandcast.hops.experiment` `found` as one HTML page, to the file `output`.
+
+    Returns the verdicts on the published `claims` and on the `parts`, the chaos `horizon`, and the tables
+    `runs` and `chain`.
+    """
     published, parts = (
         [claims.judge(found, c) for c in kind] for kind in (claims.PUBLISHED, claims.OF_PARTS)
     )

@@ -12,17 +12,14 @@ from bandcast import hops, spectrum, stft, units
 from bandcast.hops.finding import wording as hop_wording
 from bandcast.io.iq import spectra
 from bandcast.recording import Recording
-from bandcast.report import axes, page, waterfall
+from bandcast.report import page, recording_figures, waterfall
 from bandcast.report.analysis import Findings
 from bandcast.report.tables import Row
 from bandcast.report.wording import counted
 from bandcast.units import format_hz, format_s
 
-_FIRST_VIEW = 300  # more boxes than this would hide the waterfall
 _MOST_SWEEPS, _LEAST_SWEEPS = 4096, 200
 _LEAST_FORECAST_S = 30
-_MARGIN = 0.004  # of the band, between a burst and its outline
-_BOX_COLOURS = ["#22d3ee", "#4ade80", "#ffffff", "#60a5fa"]  # other bursts, then hoppers
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Heard:
     bursts: pd.DataFrame
     hoppers: list[hops.Hopper]
     most_rows: ClassVar = 500
-    most_boxes: ClassVar = 20_000
+    most_boxes: ClassVar = recording_figures.MOST_DRAWN
 
     @property
     def offset(self) -> bool:
@@ -100,25 +97,9 @@ class Heard:
         return f"{format_s(recording.duration_s)}{when}, sampled at {format_hz(recording.rate_hz)}. {where}"
 
     def figures(self) -> dict[str, page.Figure]:
-        frame = replace(axes.of(self.fine), dated=False)
-        late_s = 0.0 if self.recording.start is None else (frame.start - self.recording.start).total_seconds()
-        none = pd.DataFrame({"freq_hz": [], "bandwidth_hz": []})
-        drawn = waterfall.build(self.fine, xr.zeros_like(self.fine), None, none, frame)
-        shown = self.bursts.nlargest(self.most_boxes, "snr_db")
-        drawn["overlays"] = [
-            _boxes(own, frame, late_s, _BOX_COLOURS[number and 1 + (number - 1) % (len(_BOX_COLOURS) - 1)])
-            for number, own in shown.groupby(shown["hopper"].fillna(0))
-        ]
-        drawn["pastPx"] = 560
-        if not drawn["stretches"]:  # with any silence at either end
-            drawn["yRange"] = [
-                self.recording.duration_s + (first_s := self.recording.segments[0].start_s),
-                first_s,
-            ]
-        if len(self.bursts) > _FIRST_VIEW:
-            first_s, last_s = self.bursts["start_s"].iloc[[0, _FIRST_VIEW]] - late_s
-            drawn["firstView"] = [max(last_s, first_s + 100 * spectrum.revisit_s(self.fine)), first_s]
-        return {"bursts": drawn} | {f"hopper-{n}": _sequence(h) for n, h in enumerate(self.hoppers, 1)}
+        return {"bursts": recording_figures.outlined(self.recording, self.fine, self.bursts)} | {
+            f"hopper-{n}": recording_figures.sequence(hopper) for n, hopper in enumerate(self.hoppers, 1)
+        }
 
     def burst_rows(self) -> list[Row]:
         return [
@@ -181,50 +162,3 @@ def listen(recording: Recording, band_hz: str | tuple[float, float] | None) -> H
         bursts = bursts[bursts["freq_hz"].between(*units.parse_range_hz(band_hz))].reset_index(drop=True)
     hoppers = hops.find(bursts)
     return Heard(recording, log, spectrum.within(fine, band_hz), hops.labelled(bursts, hoppers), hoppers)
-
-
-def _boxes(bursts: pd.DataFrame, frame: axes.Axes, late_s: float, colour: str) -> dict[str, Any]:
-    margin_hz = _MARGIN * np.sum(frame.bins.high - frame.bins.low)
-    low, high = (np.array(frame.spans(bursts)) + frame.x(np.array([-margin_hz, margin_hz]))).T
-    start, stop = (bursts[end].to_numpy() - late_s for end in ("start_s", "stop_s"))
-    lift = np.full(len(bursts), np.nan)
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "x": page.numbers(np.column_stack([low, high, high, low, low, lift]).ravel(), 6),
-        "y": page.numbers(np.column_stack([start, start, stop, stop, start, lift]).ravel(), 7),
-        "line": {"color": colour, "width": 1.2, "simplify": False},
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
-
-
-def _sequence(hopper: hops.Hopper) -> page.Figure:
-    shown = hopper.sequence.head(Heard.most_boxes)
-    heard, missed = shown[~shown["missed"]], shown[shown["missed"]]
-    count = "slot" if hopper.slot_s else "hop"
-    data = [
-        {
-            "name": name,
-            "type": "scatter",
-            "mode": "markers",
-            "x": page.numbers(rows["slot"]),
-            "y": page.numbers(rows["channel"].fillna(-1)),
-            "marker": {"color": colour, "symbol": symbol, "size": 9 if len(shown) < 60 else 6},
-            "hovertemplate": f"{count} %{{x}}: {told}<extra></extra>",
-        }
-        for name, rows, colour, symbol, told in [
-            ("Heard", heard, page.BLUE, "square", "channel %{y}"),
-            ("Missed", missed, page.ORANGE, "x", "missed"),
-        ]
-    ]
-    top = len(hopper.channels_hz)
-    layout = {
-        "xaxis": {"title": {"text": count.capitalize()}, "range": [-0.5, min(len(shown), _FIRST_VIEW) - 0.5]},
-        "yaxis": {
-            "title": {"text": "Channel"},
-            "tickvals": list(range(0, top, -(-top // 10))),
-            "fixedrange": True,
-        },
-    }
-    return {"data": data, "layout": layout}

@@ -114,10 +114,10 @@ def _tried(tries: dict[str, tuple[Guesser, str]], shortlist: Shortlist) -> dict[
     results: dict[str, Guesses] = {}
     with progress.task("Trying predictors", len(tries)) as advance:
         for title, (guesser, name) in tries.items():
-            leader = max(results.values(), key=lambda result: result.hit.sum(), default=None)
-            if leader and leader.hit.mean() >= _SOLVED:
+            if any(result.hit.mean() >= _SOLVED for result in results.values()):
                 break
-            if guesser.levels is not None or not leader or shortlist.worth(name, leader.predictor):
+            tried = [result.predictor for result in results.values()]
+            if guesser.levels is not None or shortlist.worth(name, tried):
                 with suppress(BandcastError):
                     results[title] = guesser.guesses(name)
             advance()

@@ -13,6 +13,7 @@ FINE = 256  # table entries in a channel
 _DEGREES = 1, 2, 3, 4, 5, 6, 8, 10, 13, 16
 _MOST_KNOTS, _KNOT_PLACES = 12, 512
 _COARSE = 24
+_WORSE = 1.5  # times the least mean square error
 _PRICE = 3  # of a term, as a multiple of the Bayesian criterion's: rounding errors are not independent
 
 
@@ -44,15 +45,18 @@ def shapes(x: np.ndarray, older: np.ndarray, y: np.ndarray, cells: int) -> list[
     found: dict[Shape, np.ndarray] = {}
     for memory in (0, 1, 2):
         rows = common & ~np.isnan(older) if memory else common
-        if rows.sum() > 40 or not memory:
-            points = _Points(x[rows], np.nan_to_num(older[rows]), y[rows])
-            smooth = min((Shape(cells, degree, memory) for degree in _DEGREES), key=points.cost)
-            # High degrees also fit the bias of the middles, so the low ones get their chance too.
-            lower = [
-                Shape(cells, degree, 0) for degree in (2, 3, 4, 6) if degree < smooth.degree and not memory
-            ]
-            knotted = [points.knotted(Shape(cells, degree, memory)) for degree in [(1, 2), (1,), ()][memory]]
-            found |= {shape: points.weights(shape) for shape in [*lower, smooth, *knotted]}
+        if memory and rows.sum() <= 40:
+            break
+        points = _Points(x[rows], np.nan_to_num(older[rows]), y[rows])
+        smooth = min((Shape(cells, degree, memory) for degree in _DEGREES), key=points.cost)
+        # High degrees also fit the bias of the middles, so the low ones get their chance too.
+        lower = [Shape(cells, degree, 0) for degree in (2, 3, 4, 6) if degree < smooth.degree and not memory]
+        knotted = [points.knotted(Shape(cells, degree, memory)) for degree in [(1, 2), (1,), ()][memory]]
+        # Sharpening is slow, so more memory must fit better than less, and no form may fit far worse.
+        to_beat = min(map(points.cost, found), default=np.inf)
+        costs = {shape: points.cost(shape) for shape in [*lower, smooth, *knotted]}
+        most = min(to_beat, min(costs.values()) + rows.sum() * np.log(_WORSE))
+        found |= {shape: points.weights(shape) for shape, cost in costs.items() if cost <= most}
     return list(found.items())
 
 

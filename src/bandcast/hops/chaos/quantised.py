@@ -5,21 +5,28 @@ Each hop narrows where in its channel the hidden state can be, and so which chan
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from bandcast.hops.chaos import curve, shadowing
 from bandcast.hops.interface import Hops, Past, Training
 
-_PARTICLES = 512
-_EVEN = ((np.arange(_PARTICLES) + 0.5) / _PARTICLES).astype(np.float32)
-_WINDOW = 12  # slots
 _MOST_CELLS = 1024
 _MOST_HOPS = 10_000
 _BLURS = 0.005, 0.012, 0.03, 0.08, 0.2, 0.6, 2.0  # in channels
 _FIRST_BLUR = 2
 _DOUBTS = np.array([0.002, 0.01, 0.03, 0.1, 0.3, 0.6, 0.999])
+
+
+class _Effort(NamedTuple):
+    particles: int
+    window: int  # slots
+    examples: int  # to judge by
+    turns: int  # of sharpening
+
+
+_FULL, _ROUGH = _Effort(512, 12, 400, 80), _Effort(128, 6, 500, 15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,71 +58,87 @@ class Quantised:
         pairs = np.flatnonzero(~np.isnan(x))
         if len(pairs) < 6 or len(cell) < 2:
             return blank
-        examples = Past(hops, np.sort(np.random.default_rng(training.seed).permutation(pairs - 1)[:400]), 1)
         shapes = curve.shapes(x[pairs], older[pairs], y[pairs], cell[-1] + 1)
-        results = [blank._sharpened(*each, hops)._judged(examples, _BLURS[_FIRST_BLUR]) for each in shapes]
+        models = [blank._sharpened(*each, hops, _ROUGH) for each in shapes]
+        gains = [model._judged(training, _BLURS[_FIRST_BLUR], _ROUGH)[0] for model in models]
         # The simplest maps come first, and a later one must earn its place.
-        gain, model = next(each for each in results if each[0] > max(own for own, _ in results) - 4)
-        for blurs in (_BLURS[_FIRST_BLUR - 1 :: -1], _BLURS[_FIRST_BLUR + 1 :]):
-            for blur in blurs:
-                if (trial := model._judged(examples, blur))[0] <= gain:
-                    break
-                gain, model = trial
-        return model
+        best = shapes[int(np.argmax(gains > np.max(gains) - 4))]
+        return blank._sharpened(*best, hops, _FULL)._blurred(training, _FIRST_BLUR)
 
     def refitted(self, training: Training) -> "Quantised":
-        """The same form of map, sharpened on these hops, which have the same channels."""
-        hops = training.hops[-_MOST_HOPS:]
+        """The same form of map, learnt again from these hops, which have the same channels."""
         if self.form is None or self.weights is None:
             return self.fit(training)
-        degree, memory, *knots = self.form.tolist()
+        hops, (degree, memory, *knots) = training.hops[-_MOST_HOPS:], self.form.tolist()
         shape = curve.Shape(self.cell[-1] + 1, int(degree), int(memory), tuple(knots))
-        return replace(self, shares=hops.shares())._sharpened(shape, self.weights, hops)
+        model = replace(self, shares=hops.shares())._sharpened(shape, self.weights, hops, _FULL)
+        return model._blurred(training, _BLURS.index(self.blur))
 
     def _middles(self, hops: Hops) -> np.ndarray:
         """(lag, hop): the middle of each hop's channel, and of those in the two slots before."""
         return np.r_[self.cell + 0.5, np.nan][hops.index(np.vstack([hops.values, hops.lagged(2).T]))]
 
-    def _sharpened(self, shape: curve.Shape, weights: np.ndarray, hops: Hops) -> "Quantised":
-        table = shape.table(shadowing.sharpened(shape, weights, self._middles(hops)[0], hops.slots))
+    def _sharpened(self, shape: curve.Shape, weights: np.ndarray, hops: Hops, effort: _Effort) -> "Quantised":
+        table = shape.table(
+            shadowing.sharpened(shape, weights, self._middles(hops)[0], hops.slots, effort.turns)
+        )
         return replace(
             self, table=table, form=np.r_[shape.degree, shape.memory, shape.knots], weights=weights
         )
 
-    def _judged(self, examples: Past, blur: float) -> "tuple[float, Quantised]":
+    def _blurred(self, training: Training, first: int) -> "Quantised":
+        """With the best of the blurs, climbing from this one."""
+        gain, model = self._judged(training, _BLURS[first], _FULL)
+        for blurs in (_BLURS[:first][::-1], _BLURS[first + 1 :]):
+            for blur in blurs if model.blur == _BLURS[first] else ():
+                if (trial := self._judged(training, blur, _FULL))[0] <= gain:
+                    break
+                gain, model = trial
+        return model
+
+    def _judged(self, training: Training, blur: float, effort: _Effort) -> "tuple[float, Quantised]":
         """The log likelihood with this blur and the best doubt, and the model that has them."""
-        truth = examples.hops.index(examples.truth()[:, 0])
-        chance = replace(self, blur=blur, doubt=0.0).predict(examples)[np.arange(len(truth)), 0, truth]
+        hops = training.hops[-_MOST_HOPS:]
+        followed = np.flatnonzero(np.diff(hops.slots) == 1)
+        rows = np.sort(np.random.default_rng(training.seed).permutation(followed)[: effort.examples])
+        truth = hops.index(hops.values[rows + 1])
+        chances = replace(self, blur=blur, doubt=0.0)._filtered(Past(hops, rows, 1), effort)
+        chance = chances[np.arange(len(rows)), 0, truth]
         gain = np.log(np.outer(1 - _DOUBTS, chance) + np.outer(_DOUBTS, self.shares[truth])).sum(axis=1)
         return gain.max(), replace(self, blur=blur, doubt=_DOUBTS[gain.argmax()])
 
     def predict(self, past: Past) -> np.ndarray:
+        return self._filtered(past, _FULL)
+
+    def _filtered(self, past: Past, effort: _Effort) -> np.ndarray:
+        particles, window = effort.particles, effort.window
+        even = ((np.arange(particles) + 0.5) / particles).astype(np.float32)
         cells = self.table.shape[1] // curve.FINE
-        seen = np.r_[self.cell, -1][past.hops.index(past.window(_WINDOW))]
-        noise = _noise()
-        x = np.tile(_EVEN * cells, (len(past), 1))
-        older, first = x[:, ::-1], _PARTICLES * np.arange(len(past))[:, None]
+        seen = np.r_[self.cell, -1][past.hops.index(past.window(window))]
+        noise = _noise(particles)
+        x = np.tile(even * cells, (len(past), 1))
+        older, first = x[:, ::-1], particles * np.arange(len(past))[:, None]
         for turn, cell in enumerate(seen.T[..., None]):
             x, older = self._moved(x, older, noise[turn]), x
             inside = (x.astype(np.int32) == cell) | (cell < 0)
             count = inside.sum(axis=1, keepdims=True)
             # With few left, the state is lost, and may be anywhere in the channel.
-            lost = count < (_PARTICLES + 1 if turn == 0 else 3)
-            count[lost] = _PARTICLES
+            lost = count < (particles + 1 if turn == 0 else 3)
+            count[lost] = particles
             # New particles go between the survivors, in order; copies would soon be all alike.
             order = np.where(inside | lost, x, np.inf).argsort(axis=1) + first
-            between, rank = np.modf(_EVEN * (count - 1).astype(np.float32))
+            between, rank = np.modf(even * (count - 1).astype(np.float32))
             rank = rank.astype(np.intp) + first
             x, older = (_between(each.take(order), rank, between) for each in (x, older))
             if (lost := lost & (cell >= 0)).any():
-                x = np.where(lost, cell.astype(np.float32) + _EVEN, x)
+                x = np.where(lost, cell.astype(np.float32) + even, x)
         counts = np.empty((len(past), past.horizon, len(self.cell)))
         for step in range(past.horizon):
-            x, older = self._moved(x, older, noise[(_WINDOW + step) % len(noise)]), x
+            x, older = self._moved(x, older, noise[(window + step) % len(noise)]), x
             place = x.astype(np.int32) + cells * np.arange(len(past))[:, None]
             in_cells = np.bincount(place.ravel(), None, len(past) * cells).reshape(-1, cells)
             counts[:, step] = in_cells[:, self.cell]
-        chances = (1 - self.doubt) * counts / _PARTICLES
+        chances = (1 - self.doubt) * counts / particles
         return chances + np.maximum(1 - chances.sum(axis=-1, keepdims=True), 0) * self.shares
 
     def _moved(self, x: np.ndarray, older: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -132,8 +155,8 @@ def _between(values: np.ndarray, rank: np.ndarray, between: np.ndarray) -> np.nd
 
 
 @cache
-def _noise() -> np.ndarray:
+def _noise(particles: int) -> np.ndarray:
     """(turn, particle): Student's t with two degrees of freedom. Any run of particles is evenly spread."""
     starts = np.random.default_rng(0).random((64, 1))
-    even = ((starts + np.arange(_PARTICLES) * (5**0.5 - 1) / 2) % 1).clip(1e-3, 1 - 1e-3)
+    even = ((starts + np.arange(particles) * (5**0.5 - 1) / 2) % 1).clip(1e-3, 1 - 1e-3)
     return ((2 * even - 1) / np.sqrt(8 * even * (1 - even))).astype(np.float32)

@@ -10,16 +10,18 @@ from scipy import linalg
 
 from bandcast.hops.chaos.curve import Shape
 
-_SLACKS = np.geomspace(0.2, 0.002, 25)  # how far a step of the orbit may miss, in channels
+_SLACKS = 0.2, 0.002  # how far a step of the orbit may miss in the first and the last turn, in channels
 _NUDGE = 1e-4
 
 
-def sharpened(shape: Shape, weights: np.ndarray, middles: np.ndarray, slots: np.ndarray) -> np.ndarray:
+def sharpened(
+    shape: Shape, weights: np.ndarray, middles: np.ndarray, slots: np.ndarray, turns: int
+) -> np.ndarray:
     """Better weights, from the middle of the channel of each hop."""
     back = 2 if shape.memory else 1
     linked = slots[2:] - slots[2 - back : -back] == back
     off = np.zeros(len(middles))
-    for slack in _SLACKS:
+    for slack in np.geomspace(*_SLACKS, turns):
         x = middles + off
         basis = shape.basis(x[1:-1], x[:-2])
         mapped = basis @ weights
@@ -41,7 +43,9 @@ def sharpened(shape: Shape, weights: np.ndarray, middles: np.ndarray, slots: np.
         normal = basis.T @ solved
         change = np.linalg.solve(normal[:, :-1] + 1e-6 * np.eye(len(weights)), normal[:, -1])
         weights, pull = weights + change, solved[:, -1] - solved[:, :-1] @ change
-        move = inward - give * sum(np.pad(slope * pull, (k, 2 - k)) for k, slope in enumerate(slopes))
+        move = inward.copy()
+        for k, slope in enumerate(slopes):
+            _from(move, k)[:] -= _from(give, k) * slope * pull
         off += move.clip(-0.8 * (0.5 + off), 0.8 * (0.5 - off))
         off = off.clip(-0.4999, 0.4999)
     return weights

@@ -53,16 +53,21 @@ class Hopper:
     def sequence(self) -> pd.DataFrame:
         """`hops` with a row, marked `missed`, for each silent slot. Pauses of over 1,000 slots get none."""
         rows = 1 + missed_after(self.slots)
-        table = self.hops.astype({"channel": "Int64", "burst": "Int64"}).loc[self.hops.index.repeat(rows)]
-        table = table.reset_index(drop=True)
-        since = np.arange(len(table)) - np.repeat(np.cumsum(rows) - rows, rows)
-        table["slot"] += since
-        table["missed"] = missed = since > 0
-        table["start_s"] += since * (self.slot_s or 0)
-        table.loc[missed, "stop_s"] = table["start_s"] + self.dwell_s
-        table.loc[missed, ["channel", "burst"]] = pd.NA
-        table.loc[missed, ["freq_hz", "snr_db"]] = np.nan
-        return table[_COLUMNS]
+        since = np.arange(rows.sum()) - np.repeat(np.cumsum(rows) - rows, rows)
+        own = {name: column.to_numpy().repeat(rows) for name, column in self.hops.items()}
+        missed, start_s = since > 0, own["start_s"] + since * (self.slot_s or 0)
+        return pd.DataFrame(
+            {
+                "slot": own["slot"] + since,
+                "start_s": start_s,
+                "stop_s": np.where(missed, start_s + self.dwell_s, own["stop_s"]),
+                "channel": pd.arrays.IntegerArray(own["channel"], missed),
+                "freq_hz": np.where(missed, np.nan, own["freq_hz"]),
+                "snr_db": np.where(missed, np.nan, own["snr_db"]),
+                "burst": pd.arrays.IntegerArray(own["burst"], missed),
+                "missed": missed,
+            }
+        )
 
     def summary(self) -> dict[str, Any]:
         """Its counts, lowest and highest channel, spacing, bandwidth and timing, in Hz and seconds."""
@@ -116,10 +121,12 @@ def table(hoppers: list[Hopper]) -> pd.DataFrame:
 
 def labelled(bursts: pd.DataFrame, hoppers: list[Hopper]) -> pd.DataFrame:
     """A copy of `bursts` with the `hopper`, `slot` and `channel` of each that `hoppers` holds as a hop."""
-    names = ["hopper", "slot", "channel"]
-    heard = table(hoppers).dropna(subset="burst").drop_duplicates("burst").set_index("burst")
-    labels = heard[names].astype("Int64").reindex(range(len(bursts))).set_axis(bursts.index)
-    return bursts.assign(**{name: labels[name] for name in names})
+    labels = np.full((3, len(bursts)), -1)
+    for number, hopper in enumerate(hoppers, 1):
+        rows, first = np.unique(hopper.hops["burst"].to_numpy(), return_index=True)
+        labels[:, rows] = np.full(len(rows), number), hopper.slots[first], hopper.channels[first]
+    columns = (pd.arrays.IntegerArray(column, column < 0) for column in labels)
+    return bursts.assign(**dict(zip(["hopper", "slot", "channel"], columns, strict=True)))
 
 
 def _hopper(members: Members, snr_db: np.ndarray) -> Hopper:

@@ -33,19 +33,22 @@ class Rule(NamedTuple):
 def find(hops: Hops, seed: int, *, only_xor: bool) -> tuple[Rule | None, float]:
     """The rule that these whole numbers from 0 keep to, and the share of the hops that do."""
     hops, rng = hops[-_MOST_HOPS:], np.random.default_rng(seed)
-    top = int(hops.values.max())
+    top, complete = int(hops.values.max()), hops.complete()
     luck = np.unique(hops.values, return_counts=True)[1].max() / len(hops)
     windows = np.column_stack([hops.values, hops.lagged(_ORDERS[-1])])
     whole = ~np.isnan(windows.cumsum(axis=1))
     windows = np.nan_to_num(windows).astype(np.int64)
     best, share = None, 0.0
     for order in _ORDERS:
+        # A short rule may never give some values, and a short or broken sequence may lack the highest.
+        wider = {top + 2, 2 ** top.bit_length()} if order <= 2 or not complete else set()
+        moduli = set() if only_xor else {top + 1, *wider}
         rows = windows[whole[:, order], : order + 1]
         count = order + 1 + max(3, math.ceil(20 / math.log2(top + 2)))  # spare equations rule out luck
         if len(rows) < count:
             break
         for start in np.unique(rng.integers(len(rows) - count + 1, size=min(_TRIES, len(rows) // count + 1))):
-            for rule in _rules(rows[start : start + count], top, only_xor):
+            for rule in _rules(rows[start : start + count], top, moduli):
                 tested = windows[whole[:, len(rule.taps)]]
                 kept = np.mean(rule.following(tested[:, 1:]) == tested[:, 0])
                 if kept > max(luck + 0.4 * (1 - luck), share + 0.01):
@@ -55,7 +58,7 @@ def find(hops: Hops, seed: int, *, only_xor: bool) -> tuple[Rule | None, float]:
     return best, share
 
 
-def _rules(rows: np.ndarray, top: int, only_xor: bool) -> Iterator[Rule]:
+def _rules(rows: np.ndarray, top: int, moduli: set[int]) -> Iterator[Rule]:
     """Those that fit all the rows, each a hop and the ones before it."""
     bits = top.bit_length()
     # XOR, and any even modulus, give the lowest bit a rule of its own, which is quick to rule out.
@@ -64,7 +67,7 @@ def _rules(rows: np.ndarray, top: int, only_xor: bool) -> Iterator[Rule]:
         solution = _solve_bits((rows >> np.arange(bits)[:, None, None] & 1).reshape(-1, rows.shape[1]))
         if solution is not None and len(solution) > 1:
             yield Rule(0, int(solution[0]) * (2**bits - 1), solution[1:])
-    for modulus in [] if only_xor else sorted({top + 1, top + 2, 2**bits, _common_modulus(rows)}):
+    for modulus in sorted(moduli | {_common_modulus(rows)}) if moduli else []:
         if top < modulus < 2**62 and (even or modulus % 2) and (rule := _solve(rows, modulus)):
             yield rule
 

@@ -55,9 +55,7 @@ class Textbook:
             return blank
         examples = Training(hops, 1).examples()
         truth = hops.index(examples.truth()[:, 0])
-        # In a short or broken sequence, the lowest or the highest channel may never have been heard.
-        whole = len(hops) > 8 * len(cell) and np.ptp(hops.slots) < len(hops)
-        for model in blank._candidates(cell, _UNHEARD_ENDS[: 1 if whole else None]):
+        for model in blank._candidates(cell, _UNHEARD_ENDS[: 1 if hops.complete() else None]):
             guess = model._channels(examples)[:, 0]
             tested = (guess >= 0) & (truth >= 0)
             if (hits := (guess == truth)[tested].sum() / (tested.sum() + 2)) > 0.7:

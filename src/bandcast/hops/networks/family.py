@@ -64,7 +64,7 @@ class Network:
     @cached_property
     def net(self) -> BlockNet:
         blank = BlockNet(Shape(*self.shape.tolist()), rng=np.random.default_rng(0))
-        return compiled.unflatten(self.weights, compiled.flatten(blank)[1])
+        return compiled.filled(blank, self.weights)
 
     @property
     def settings(self) -> dict[str, float]:

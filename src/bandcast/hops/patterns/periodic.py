@@ -17,6 +17,7 @@ _MOST_HOPS = 200_000
 _MOST_SPAN = 2**20  # the slots that the search for a period looks at
 _PRIORS = np.array([0.003, 0.03, 0.3, 1, 3, 10, 30, 100, 1000, 10_000])[:, None]
 _LEAST_RECENT = 64
+_LONG, _LEAST_LONG_GAIN = 256, 0.15  # slots, and nats a hop
 _LOCK = 32  # the hops that set the phase
 _SLIP = 1e-3  # the chance at each hop that the phase jumps
 _PHASES = 4  # the likeliest, which share the prediction
@@ -102,11 +103,19 @@ def _best(periods: list[int], slots: np.ndarray, label: np.ndarray, shares: np.n
         return _Fold(period, _PRIORS[own, 0], gains[own].copy())
 
     folds = [fold(period) for period in periods]
-    best = max(folds, key=lambda each: each.gains.sum() - 2 * np.log(each.period))
+    best = max(folds, key=_evidence)
     # A multiple of the period fits as well, and now and then better by luck.
     behind = {each.period: best.gains - each.gains for each in folds if best.period % each.period == 0}
     near = [period for period, lost in behind.items() if lost.sum() <= 2 * np.sqrt((lost**2).sum())]
     return folds[periods.index(near[0])]
+
+
+def _evidence(fold: _Fold) -> float:
+    """Hops that depend on each other agree in runs, so one of many long periods gains a little by luck."""
+    heard_again = np.count_nonzero(np.abs(fold.gains) > 1e-12)
+    if fold.period > _LONG and fold.gains.sum() < _LEAST_LONG_GAIN * heard_again:
+        return -np.inf
+    return fold.gains.sum() - 2 * np.log(fold.period)
 
 
 def _left_out(phase: np.ndarray, label: np.ndarray, shares: np.ndarray) -> np.ndarray:
