@@ -1,6 +1,8 @@
 """Recordings as spectra, and through the command line."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -124,3 +126,12 @@ def test_lr_fhss_gives_its_six_hops_in_order(shared):
     assert np.allclose(hopper.sequence["freq_hz"], [hop["offset_hz"] for hop in truth["hops"]], atol=150)
     assert list(hopper.channels) == [6, 0, 2, 3, 5, 7]
     assert hopper.spacing_hz == pytest.approx(3906.25, rel=0.01)
+
+
+def test_info_on_a_short_recording_needs_no_compiled_kernel(tmp_path):
+    path = tmp_path / "g001_433.92M_250k.cu8"
+    path.write_bytes(np.random.default_rng(0).bytes(2**16))
+    code = f"import sys, bandcast; print(bandcast.info({str(path)!r})['max_db'], 'numba' in sys.modules)"
+    max_db, loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert loaded == "False"
+    assert float(max_db) == pytest.approx(float(bandcast.read(path).max()), abs=1e-4)

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bandcast import spectrum, tiles, units
-from bandcast.io.reader import Paths, read
+from bandcast.io.reader import Paths, opened
 from bandcast.io.recordings import Reading
 from bandcast.io.selection import Selection
 
@@ -39,7 +39,7 @@ def info(
     if isinstance(log, xr.DataArray | xr.Dataset):
         log = Selection.asked(reading, band_hz).of(spectrum.check(log))
     else:
-        log = read(log, band_hz=band_hz, **reading)
+        log = opened(log, band_hz, reading, quick_start=True)
     freq_hz, elapsed_s = log["freq"].to_numpy(), spectrum.elapsed_s(log)
     revisit_s, waits_s = spectrum.revisit_s(log), np.diff(elapsed_s)
     gaps_s = waits_s[waits_s > _GAP_REVISITS * revisit_s]

@@ -19,6 +19,7 @@ from bandcast.io.assembly.scratch import Scratch
 from bandcast.io.formats import (
     zarr_store,
 )
+from bandcast.io.iq import spectra
 from bandcast.io.recordings import Reading, Samples, is_recording, open_recording
 from bandcast.io.selection import Selection
 from bandcast.recording import Recording
@@ -58,16 +59,24 @@ def read(
 
 
 def opened(
-    paths: Paths | Recording, band_hz: units.Range | None, reading: Reading, shared: Path | None = None
+    paths: Paths | Recording,
+    band_hz: units.Range | None,
+    reading: Reading,
+    shared: Path | None = None,
+    *,
+    quick_start: bool = False,
 ) -> xr.DataArray:
-    """Given a folder `shared` with a cluster, its workers read the files and leave the levels there."""
+    """`read`, for `convert` and `info`. `quick_start` is that of `spectra.of`.
+
+    Given a folder `shared` with a cluster, its workers read the files and leave the levels there.
+    """
     if unknown := reading.keys() - Reading.__optional_keys__:
         raise TypeError(f"unexpected keyword argument '{unknown.pop()}'")
     zone = clock.zone(reading.get("timezone"))
     check_count("channel", reading.get("channel") or 0, least=0)
     selection = Selection.asked(reading, band_hz)
     if isinstance(paths, Recording | np.ndarray) and is_recording(paths):
-        return spectrum.within(_read_recording(paths, reading), band_hz)
+        return spectrum.within(_read_recording(paths, reading, quick_start), band_hz)
     named = listed(paths)  # type: ignore[arg-type]
     found = [(file, path) for path in named for file in _files(path)]
     iq = [is_recording(file) or bool(reading.get("datatype")) for file, _ in found]
@@ -76,9 +85,11 @@ def opened(
             f"{named[0]}: --rate and --center are for IQ recordings; if this is raw IQ, give --datatype too."
         )
     if iq == [True]:  # only the samples that were asked for are read
-        return spectrum.within(_read_recording(found[0][0], reading), band_hz)
+        return spectrum.within(_read_recording(found[0][0], reading, quick_start), band_hz)
     whole: Reading = reading | {"start": None, "stop": None}
-    recordings = [_read_recording(file, whole) for (file, _), is_iq in zip(found, iq, strict=True) if is_iq]
+    recordings = [
+        _read_recording(file, whole, quick_start) for (file, _), is_iq in zip(found, iq, strict=True) if is_iq
+    ]
     files = [own for own, is_iq in zip(found, iq, strict=True) if not is_iq]
     logs, skipped = _read_logs(files, reading, selection, shared)
     if not logs and not recordings:
@@ -150,7 +161,5 @@ def listed(paths: Paths) -> list[Path]:
     return [Path(name).expanduser() if str(name).startswith("~/") else Path(name) for name in names]
 
 
-def _read_recording(source: Samples, reading: Reading) -> xr.DataArray:
-    from bandcast.io.iq import spectra  # the STFT is slow to load
-
-    return spectra.of(open_recording(source, **reading))
+def _read_recording(source: Samples, reading: Reading, quick_start: bool) -> xr.DataArray:
+    return spectra.of(open_recording(source, **reading), quick_start=quick_start)

@@ -90,6 +90,10 @@ def frequencies(name: str, headings: list[str], where: str = "") -> tuple[np.nda
     place = f"{name}: {where}the heading"
     freq_hz, named = np.empty(len(headings)), set()
     for column, heading in enumerate(headings):
+        if heading.isdecimal() and len(heading) < 14:  # as bandcast writes them, by the thousand
+            freq_hz[column] = int(heading)
+            named.add("dB")
+            continue
         match = FREQUENCY_HEADING.fullmatch(heading) if len(heading) <= 100 else None
         try:
             freq_hz[column] = units.parse_hz(text.plain(match["number"]) + match["unit"] if match else "")

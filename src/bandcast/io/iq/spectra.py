@@ -16,8 +16,11 @@ _MOST_BINS = 16_384  # of all tunings together
 _LEAST_BINS, _LEAST_SWEEPS, _LEAST_AVERAGES = 64, 100, 8
 
 
-def of(recording: Recording) -> xr.DataArray:
-    """A short or much retuned recording gets fewer bins, and a long one more averages."""
+def of(recording: Recording, *, quick_start: bool = False) -> xr.DataArray:
+    """A short or much retuned recording gets fewer bins, and a long one more averages.
+
+    With `quick_start`, a short one does not wait for the FFT kernel to compile or load.
+    """
     tuned = recording.n_samples // len(recording.segments)
     size, tunings = _BINS, len({segment.center_hz for segment in recording.segments})
     while size > _LEAST_BINS and (
@@ -27,7 +30,8 @@ def of(recording: Recording) -> xr.DataArray:
     ):
         size //= 2
     averages = max(-(-stft.n_frames(recording.n_samples, size) // _MOST_SWEEPS), _LEAST_AVERAGES)
-    return averaged(recording, size, averages, compiled=recording.n_samples >= _COMPILED_FROM_SAMPLES)
+    compiled = not quick_start or recording.n_samples >= _COMPILED_FROM_SAMPLES
+    return averaged(recording, size, averages, compiled=compiled)
 
 
 def averaged(

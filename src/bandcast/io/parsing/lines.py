@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -51,13 +52,14 @@ def on_all_cores(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
 def _tasks(source: Source, layout: Layout) -> Iterator[Callable[[], Iterable[Rows | None]]]:
     global _seen_bytes
     earlier, cut, first_level = b"", False, layout.stamp_fields + layout.head_fields
+    from_bytes = _COMPILED_FROM_BYTES // (8 if "numba" in sys.modules else 1)  # numba is most of the wait
     for block in map(layout.tidy, text.blocks(source)):
         if not block.endswith((b"\n", b"\r")):
             *above, last = map(text.decode, (earlier + block).splitlines()[-32:])
             if cut := source.cut_short or text.ends_mid_number(last, above, layout.separator, first_level):
                 block = block[: block.rfind(b"\r") + 1]
         _seen_bytes += len(block)
-        large = max(_seen_bytes, source.stored_bytes) >= _COMPILED_FROM_BYTES
+        large = max(_seen_bytes, source.stored_bytes) >= from_bytes
         yield partial(_parts, block, layout, compiled=large and block.endswith(b"\n"))
         earlier = block
     if cut:

@@ -24,7 +24,9 @@ def decode(line: bytes) -> str:
 def opening(source: Source) -> list[str]:
     """The first lines, among which a format looks for its start: titles and notes may come first."""
     if source.opening is None:
-        source.opening = [decode(line) for line in source.head().splitlines()[:_OPENING_LINES]]
+        if len(lines := source.first_bytes(2**16).splitlines()) <= _OPENING_LINES:
+            lines = source.head().splitlines()
+        source.opening = [decode(line) for line in lines[:_OPENING_LINES]]
     return source.opening
 
 
