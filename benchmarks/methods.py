@@ -1,4 +1,4 @@
-"""Write the table of every method into docs/methods.md: python benchmarks/methods.py [LOG...]
+"""Write the table of every method into docs/benchmarks.md: python benchmarks/methods.py [LOG...]
 
 A simulated band is always among the logs, and the methods over space get a simulated city.
 Every model has its default settings.
@@ -21,7 +21,7 @@ from bandcast.forecast.horizon import TRAINING_SHARE
 from bandcast.forecast.unmeasured.filling import MODELS
 from bandcast.learn import scores
 
-PAGE = Path(__file__).parent.parent / "docs" / "methods.md"
+PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 TABLE = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- end of table -->)", re.DOTALL)
 USE_NEIGHBOURS = {"lstm", "lstm-2d", "pretrained", "auto"}
 Result = tuple[str, float] | None  # the errors, and the seconds
@@ -50,8 +50,8 @@ def inferences(log: xr.DataArray) -> dict[tuple[str, str, str], Result]:
         return np.array([np.interp(freq_hz, freq_hz[~hidden], row[~hidden]) for row in shown.to_numpy()])
 
     results = {}
-    for name in ("linear", "mlp", "lstm-2d", "auto"):
-        axes = "frequency" if name in ("linear", "mlp") else "time, frequency"
+    for name in ("linear", "mlp", "lstm-2d"):
+        axes = "frequency" if name == "linear" else "time, frequency"
         label = (f"`{name}`, inferring", axes, "level, its error, busy")
         label = label if name in MODELS else ("linear interpolation", axes, "level")
         results[label] = None
