@@ -61,7 +61,7 @@ class Runner:
             else:
                 timing = {"cap_s": LIMIT_S, "long_s": LONG_S}
                 figures = _answer(self._worker("function", case.name, row.size, env, **timing))
-            return figures, _files_in(cache) != before
+            return figures, not cache or _files_in(cache) != before  # your own caches may be stale
 
         figures, compiled = run()
         if cache and is_first:
@@ -70,9 +70,9 @@ class Runner:
             if compiled:
                 figures, compiled = run()
         if case.is_command:
-            is_warm = cache and not compiled and figures["cold_s"] > QUICK_S
+            is_warm = not compiled and figures["cold_s"] > QUICK_S
         else:
-            is_warm = figures["repeated"] or not compiled
+            is_warm = not compiled or figures["repeated"]
         if not is_warm:
             figures = run()[0] | {"cold_s": figures["cold_s"]}
         vars(row).update(figures)
