@@ -3,9 +3,10 @@
 import os
 import re
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -21,7 +22,10 @@ _MODULE_AND_CLASS = re.compile(r"[^\W\d][\w.]+:[^\W\d]\w*")
 def split(text: str | os.PathLike) -> tuple[str, str]:
     """`mine.py:Class` or `mine.py:band.model` in two parts. The first is empty if no Python file is named."""
     found = _FILE_AND_REST.fullmatch(str(text))
-    return (found[1], found[2] or "") if found else ("", str(text))
+    if found:
+        return found[1], found[2] or ""
+    module, _, rest = str(text).partition(":")
+    return (f"{module}.py", rest) if rest and os.path.isfile(f"{module}.py") else ("", str(text))  # noqa: PTH113
 
 
 def is_named(text: str | os.PathLike) -> bool:
@@ -83,9 +87,14 @@ def fingerprint(model: Any) -> bytes:
 
 @contextmanager
 def blamed(failure: str) -> Iterator[None]:
-    """Turn whatever the user's code raises into one sentence, which starts with `failure`."""
+    """Turn whatever the user's code raises into one sentence, which starts with `failure`.
+
+    What it prints goes to stderr, or it would spoil a result such as that of `--json`.
+    """
+    alone = threading.current_thread() is threading.main_thread()  # all threads share one stdout
     try:
-        yield
+        with redirect_stdout(sys.stderr) if alone else nullcontext():
+            yield
     except (Exception, SystemExit) as error:
         cause = "" if isinstance(error, BandcastError) else f"{type(error).__name__}: "
         cause += str(error).strip().partition("\n")[0]

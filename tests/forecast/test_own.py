@@ -28,6 +28,7 @@ class Mine:
     SETTINGS = {"window": Setting(2, 1, 64)}
 
     def predict(self, past):
+        print("this must not spoil --json")
         return past.recent_db(self.window).mean(1)
 """
 
@@ -71,7 +72,7 @@ class Tree:
     def fit(self, training):
         from sklearn.tree import DecisionTreeRegressor
 
-        self.tree = DecisionTreeRegressor(random_state=training.seed).fit(*training.lagged_db(4))
+        self.tree = DecisionTreeRegressor(splitter="random").fit(*training.lagged_db(4))
         return self
 
     def predict(self, past):
@@ -257,7 +258,7 @@ def test_a_file_serves_the_commands(cli, log, forget):
         ("smoothing", None),
     ]
     assert "--model mine.py --set window=" in cli("tune", "log.csv", "--model", "mine.py", "--trials", 2).out
-    fresh = cli("forecast", "log.csv", "--model", "mine.py:Mine", "--set", "window=9", "--save", "band.model")
+    fresh = cli("forecast", "log.csv", "--model", "mine:Mine", "--set", "window=9", "--save", "band.model")
     forget()
     assert "FILE.py:band.model" in cli("forecast", "log.csv", "--model", "band.model").err
     assert "give its file, mine.py" in cli("forecast", "log.csv", "--model", "mine").err

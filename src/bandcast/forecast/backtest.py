@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from bandcast import cluster, progress, spectrum, units
 from bandcast.errors import BandcastError, TooShort, check_count
-from bandcast.forecast import horizon as horizons
 from bandcast.forecast.contest import Contest, Entrant, Result, labelled
 from bandcast.forecast.evaluate import blocks
 from bandcast.forecast.horizon import TRAINING_SHARE

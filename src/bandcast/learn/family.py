@@ -2,11 +2,13 @@
 
 import inspect
 import math
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
+
+import numpy as np
 
 from bandcast import registry, user_code
 from bandcast.errors import BandcastError
@@ -60,6 +62,10 @@ class Family:
 
     def fit(self, training: Any, **values: float) -> Any:
         """The fitted model. Each setting goes to `__init__` if that takes it, and otherwise to `fit`."""
+        with _seeded(training.seed) if self.is_own else nullcontext():
+            return self._fitted(training, values)
+
+    def _fitted(self, training: Any, values: dict[str, float]) -> Any:
         if self._builds_itself:
             with self.blamed("fit"):
                 model = self.source.fit(training, **values)
@@ -103,6 +109,17 @@ def blamed(name: str, model: Any, method: str) -> AbstractContextManager:
         if user_code.is_own(model)
         else nullcontext()
     )
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """NumPy's global generator, which scikit-learn draws from when it is given no seed."""
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
 
 
 def shared_out(models: Iterable[Any], given: Mapping[str, object], kind: str) -> dict[str, dict[str, float]]:

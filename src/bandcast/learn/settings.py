@@ -12,12 +12,16 @@ Values = Mapping[str, float]
 
 @dataclass(frozen=True)
 class Setting:
-    """A whole number if `default` is one. The tuner searches from `low` to `high`, unless they are equal."""
+    """One entry of a model's `SETTINGS`: a number, which is whole if `default` is.
+
+    `tune` searches from `low` to `high`, unless they are equal. A user may set `least` to `most`, which by
+    default are the same.
+    """
 
     default: Any
     low: float
     high: float
-    least: float | None = None  # what a user may set, where that is more than the tuner tries
+    least: float | None = None
     most: float | None = None
 
     def check(self, name: str, given: object) -> float:
@@ -31,7 +35,8 @@ class Setting:
             value = math.nan
         if not least <= value <= most or (whole and not value.is_integer()):
             kind = "a whole number" if whole else "a number"
-            raise BandcastError(f"{name} must be {kind} from {least:g} to {most:g}, not {given}.")
+            span = f" from {least:g} to {most:g}" if most < math.inf else ""
+            raise BandcastError(f"{name} must be {kind}{span}, not {given}.")
         return int(value) if whole else value
 
     def at(self, position: float) -> float:

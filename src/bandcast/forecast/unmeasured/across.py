@@ -7,6 +7,7 @@ import numpy as np
 
 from bandcast.forecast.slots import evenly
 from bandcast.forecast.unmeasured.beside import Beside, Profile
+from bandcast.learn import scores
 from bandcast.learn.bank import JoinedBank
 from bandcast.learn.cells import Array, Mlp, constant, sigmoid, softplus
 from bandcast.learn.training import mean_loss, train
@@ -106,6 +107,25 @@ def _given(profile: Profile, shown_db: np.ndarray, familiar: np.ndarray, cells: 
     return profile.beside(sweeps_db, sweep, channel, familiar[cells])
 
 
+def _given_in_time(profile: Profile, shown_db: np.ndarray, familiar: np.ndarray, cells: np.ndarray) -> Beside:
+    """With two more sources: the channel in the sweeps on either side, and in its whole window."""
+    given = _given(profile, shown_db, familiar, cells)
+    swing_db = shown_db.copy()
+    swing_db[cells] = np.where(given.unit_db > 0, given.between * given.unit_db, np.nan)
+    padded_db = np.pad(swing_db, [(0, 0), (1, 1), (0, 0)], constant_values=np.nan)
+    window, _, channel = np.nonzero(cells)
+    around_db = scores.mean(np.stack([padded_db[:, :-2][cells], padded_db[:, 2:][cells]]), axis=0)
+    more = (
+        np.c_[around_db, scores.mean(swing_db, axis=1)[window, channel]] / given.unit_db.clip(0.01)[:, None]
+    )
+    more = np.where(np.isnan(more), given.between[:, None], more).astype(np.float32)
+    return given._replace(
+        inputs=np.c_[given.inputs, np.arcsinh(more - given.between[:, None]).clip(-5, 5)],
+        swings=np.c_[given.swings, more],
+        linear=np.c_[given.linear, 0 * more],
+    )
+
+
 def _given_everywhere(
     profile: Profile, shown_db: np.ndarray, familiar: np.ndarray
 ) -> tuple[Beside, np.ndarray]:
@@ -122,7 +142,7 @@ def _lessons(profile: Profile, puzzles: Puzzles, joined: bool) -> Lessons:
         given, sequence = _given_everywhere(profile, puzzles.shown_db, puzzles.familiar)
     else:
         cells = ~np.isnan(puzzles.hidden_db)
-        given, sequence = _given(profile, puzzles.shown_db, puzzles.familiar, cells), None
+        given, sequence = _given_in_time(profile, puzzles.shown_db, puzzles.familiar, cells), None
         hidden_db, busy = puzzles.hidden_db[cells], busy[cells]
     # Errors count in dB, but one wild channel must not set the weights for all.
     stake = ~np.isnan(hidden_db) * (given.unit_db**2 / np.mean(profile.spread_db**2)).clip(max=10)
@@ -163,7 +183,7 @@ def fit(level_db: np.ndarray, profile: Profile, seed: int, *, joined: bool) -> E
             mean, log_variance, odds = (part[cells] for part in _outputs(net, given, sequence))
             given = Beside(*(part[cells] for part in given))
         else:
-            given = _given(profile, swing_db, familiar, cells)
+            given = _given_in_time(profile, swing_db, familiar, cells)
             mean, log_variance, odds = _outputs(net, given, None)
         # Deep in a gap one or two events decide the error, so the network may not bet much on any.
         most, bet = 1 + _NEAR_BET * given.nearness**2, mean - given.between

@@ -17,7 +17,7 @@ from bandcast.forecast.unmeasured.across import N_SWEEPS, Estimator
 from bandcast.forecast.unmeasured.beside import Profile
 from bandcast.learn.scores import DECILES
 
-MODELS = "auto", "mlp", "lstm-2d"  # `auto` is `mlp`, which is as accurate in a fifth of the time
+MODELS = "auto", "mlp", "lstm-2d"  # `auto` is `mlp`, which is as accurate and far quicker
 _STALE = 12  # sweeps without a level, after which a channel's forecast is inferred
 _PIECE = 100_000  # cells
 _STRETCH = 2 * N_SWEEPS
