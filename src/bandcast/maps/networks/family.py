@@ -171,7 +171,7 @@ class Network(Sources):
 
     @cached_property
     def _net(self) -> Any:
-        return compiled.unflatten(self.weights, compiled.flatten(self.net(0))[1])
+        return compiled.filled(self.net(0), self.weights)
 
 
 def _series_of(asked: Asked) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
