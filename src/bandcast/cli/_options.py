@@ -51,7 +51,9 @@ OwnHorizon = Annotated[
         help="How far ahead: sweeps or a time (2h). Default: 12, or a saved model's own.",
     ),
 ]
-Model = Annotated[str, Option(metavar="NAME|FILE", help="A forecaster's name, or a saved model.")]
+Model = Annotated[
+    str, Option(metavar="NAME|FILE", help="A forecaster's name, a saved model, or your own mine.py.")
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="A model's setting, such as order=2.")
 ]
