@@ -110,7 +110,7 @@ def register(name: str, model: Any, *, kind: str = "forecast") -> None:
 
 def check(model: Any, *, kind: str = "forecast") -> str:
     """The name under which `get` finds what a user gave for a model, or an error that lists the choices."""
-    if isinstance(model, str | os.PathLike) and not user_code.is_named(model):
+    if isinstance(model, str | os.PathLike) and (_has(model, kind) or not user_code.is_named(model)):
         return _known(str(model), kind)
     model = user_code.model_in(model)
     path = f"{(own := user_code.class_of(model)).__module__}:{own.__qualname__}"
@@ -135,8 +135,7 @@ def is_saved(model: Any, *, kind: str = "forecast") -> bool:
     """Whether what a user gave for a model is the file of a saved one, and not a name or code."""
     if not isinstance(model, str | os.PathLike) or user_code.is_named(model):
         return False
-    known = str(model).lower() in _models(kind) | _given[kind]
-    return not known and (Path(model).exists() or bool(Path(model).suffix))
+    return not _has(model, kind) and (Path(model).exists() or bool(Path(model).suffix))
 
 
 def files_of(model: Any, *, kind: str = "forecast") -> list[str]:
@@ -147,8 +146,12 @@ def files_of(model: Any, *, kind: str = "forecast") -> list[str]:
     return [file for file in (code, rest if is_saved(model, kind=kind) else "") if file]
 
 
+def _has(name: object, kind: str) -> bool:
+    return str(name).lower() in _models(kind) | _given[kind]
+
+
 def _known(name: str, kind: str) -> str:
-    if name.lower() not in _models(kind) | _given[kind]:
+    if not _has(name, kind):
         hint = f"give its file, {name}.py, or " if os.path.isfile(f"{name}.py") else ""  # noqa: PTH113
         raise BandcastError(f"There is no model '{name}'; {hint}choose from {', '.join(_models(kind))}.")
     return name.lower()

@@ -30,7 +30,11 @@ _MOST_PATH_CELLS = 250_000_000
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A fitted forecaster, tied to the frequencies and the time step of the log that it learnt from."""
+    """A fitted forecaster, tied to the frequencies and the time step of the log that it learnt from.
+
+    `bandcast.fit` and `bandcast.load` make one. It has a `name`, a `horizon` in slots of `step_s` seconds,
+    and a `threshold_db` for each of its `freq_hz`.
+    """
 
     name: str  # the family; for `auto`, the one that it chose
     horizon: int  # in slots

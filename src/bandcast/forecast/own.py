@@ -26,6 +26,8 @@ class _Refit:
 
 @dataclass(frozen=True, eq=False)
 class Own:
+    """Stands in a `Model` where a built-in forecaster would."""
+
     family: Family
     model: Any
     known: np.ndarray  # (channel,): whether training saw it
@@ -68,9 +70,8 @@ class Own:
                 raise
         training, values = self.recipe
         again = _Refit({**self.family.preset, **values}, self._probe()[0])
-        return (
-            arrays | attributes.packed(name, "refit", again) | saving.arrays_of(name, "slots", training.slots)
-        )
+        arrays |= attributes.packed(name, "refit", again)
+        return arrays | saving.arrays_of(name, "slots", training.slots)
 
     @classmethod
     def restored(cls, family: Family, saved: saving.Saved) -> Self:
@@ -94,9 +95,8 @@ class Own:
     def _bare(cls, family: Family, training: Training, values: dict[str, float]) -> Self:
         # It gets copies, so that a change in place spoils neither the log nor the other models.
         slots = replace(training.slots, sweeps_db=training.slots.sweeps_db.copy())
-        model = family.fit(
-            replace(training, slots=slots, threshold_db=training.threshold_db.copy()), **values
-        )
+        copied = replace(training, slots=slots, threshold_db=training.threshold_db.copy())
+        model = family.fit(copied, **values)
         return cls(family, model, ~np.isnan(training.level_db).all(0), None, (training, values))
 
     def _probe(self) -> answers.Parts:

@@ -8,10 +8,14 @@ from bandcast.learn.family import Family
 from bandcast.learn.settings import Setting
 
 _RECENT = Setting(1.0, 0.1, 1.0, least=0.001)  # the share of the sweeps to learn from, the latest
+_TAKEN = {  # by `fit`, `backtest` and `tune`
+    *("log", "model", "models", "horizon", "threshold_db", "plan", "guard_hz", "band_hz", "pfa", "seed"),
+    *("scheduler", "trials", "time_s", "journal"),
+}
 
 
 def of(family: Family) -> dict[str, Setting]:
-    return {**family.settings, "recent": _RECENT}
+    return {name: one for name, one in family.settings.items() if name not in _TAKEN} | {"recent": _RECENT}
 
 
 def typed(models: Mapping[str, object], texts: Iterable[str] | None) -> dict[str, Any]:

@@ -72,16 +72,16 @@ class Family:
             if not hasattr(model, "predict"):
                 raise BandcastError(f"The class method fit of the model '{self.name}' must return the model.")
             return model
-        is_class = isinstance(self.source, type)
         defaults = {name: setting.default for name, setting in getattr(self.source, "SETTINGS", {}).items()}
-        first = {
-            k: v for k, v in (defaults | values if is_class else values).items() if k in self._constructor
-        }
-        later = {k: v for k, v in (defaults | values).items() if k not in self._constructor}
+        wanted = defaults | values
+        later = {name: value for name, value in wanted.items() if name not in self._constructor}
         with self.blamed("__init__"):
-            model = self.source(**first) if is_class else deepcopy(self.source)
-            if not is_class:
-                vars(model).update(first)
+            if isinstance(self.source, type):
+                model = self.source(**{name: wanted[name] for name in wanted if name not in later})
+            else:  # an instance keeps what it was made with, unless a value is given
+                model = deepcopy(self.source)
+                for name in values.keys() - later:
+                    setattr(model, name, values[name])
         if not hasattr(model, "fit"):
             if later:
                 raise BandcastError(f"The model '{self.name}' must take {', '.join(later)} in __init__.")
@@ -104,11 +104,9 @@ class Family:
 
 def blamed(name: str, model: Any, method: str) -> AbstractContextManager:
     """Around a call to a model. What a user's own raises becomes a sentence with its name and the line."""
-    return (
-        user_code.blamed(f"The model '{name}' failed in {method}")
-        if user_code.is_own(model)
-        else nullcontext()
-    )
+    if not user_code.is_own(model):
+        return nullcontext()
+    return user_code.blamed(f"The model '{name}' failed in {method}")
 
 
 @contextmanager
