@@ -14,9 +14,9 @@ from suite.case import SIZES, Case
 from suite.row import Row
 
 LIMIT_S = 150  # for one run of bandcast
-LEAST_CAP_S = 2  # for a peer
-QUICK_S = 1  # a command or script that takes less runs twice, and a peer's call is repeated
-LONG_S = 4  # a function that takes longer is not called again
+LEAST_CAP_S = 3  # for a peer
+QUICK_S = 1  # a command or script that takes less runs twice
+LONG_S = 4  # a function or peer that takes longer is not called again
 
 
 class Failed(Exception):
@@ -90,7 +90,7 @@ class Runner:
             if self._seconds(done) < QUICK_S:
                 done = self._worker("script", case.peer, row.size, limit_s=cap_s)
         else:
-            done = self._worker("peer", case.peer, row.size, cap_s=cap_s, long_s=QUICK_S)
+            done = self._worker("peer", case.peer, row.size, cap_s=cap_s, long_s=LONG_S)
         if done.failure:
             missing = re.match(r"ModuleNotFoundError: No module named '(\w+)", done.failure)
             row.peer_failure = f"missing: {missing[1]}" if missing else f"failed: {done.failure}"

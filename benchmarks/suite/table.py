@@ -62,11 +62,15 @@ def _compact(sizes: dict[str, Row]) -> str:
 def _gaps(by_case: Iterable[dict[str, Row]]) -> list[str]:
     """Cases with a rival, by the most time that they must save at any size."""
     rivals = [[row for row in sizes.values() if row.ratio and not row.is_limit] for sizes in by_case]
-    short = [behind for rows in rivals if (behind := [row for row in rows if row.ratio < GOAL])]
+    short = [behind for rows in rivals if (behind := [row for row in rows if _is_short(row)])]
     return [
         f"- {rows[0].case}: " + ", ".join(f"{row.size} {_ratio(row)} ({_warm(row)})" for row in rows)
         for rows in sorted(short, key=lambda rows: max(row.warm_s - row.peer_s / GOAL for row in rows))
     ]
+
+
+def _is_short(row: Row) -> bool:
+    return row.ratio < GOAL and not row.peer_capped
 
 
 def _growth(sizes: dict[str, Row]) -> str:

@@ -4,7 +4,7 @@ from suite.case import ONE_SIZE, Case
 CASES = [
     Case("forecast", "{scan_csv} -o ahead.csv", "forecasts.forecast_script"),
     Case("backtest", "{scan_csv} --model persistence,auto", "forecasts.backtest_script"),
-    Case("tune", "{scan_csv} --model hmm --trials 4 --band 863M:863.7M", "tuning.tune_script"),
+    Case("tune", "{scan_csv} --model hmm --trials 3 --band 863M:863.35M", "tuning.tune_script"),
     Case("fit", lambda log: bandcast.fit(log), "forecasts.fit"),
     Case("Model.predict", lambda forecaster, log: forecaster.predict(log), "forecasts.predict"),
     Case("Model.p_clear", lambda forecaster, log: forecaster.p_clear(log), "forecasts.predict"),
@@ -17,5 +17,5 @@ CASES = [
     ),
     Case("backtest", lambda log: bandcast.backtest(log, ["persistence", "auto"]), "forecasts.backtest"),
     Case("infer", lambda log_with_holes: bandcast.infer(log_with_holes), "forecasts.infer"),
-    Case("tune", lambda log: bandcast.tune(log, "hmm", trials=4, band_hz="863M:863.7M"), "tuning.tune"),
+    Case("tune", lambda log: bandcast.tune(log, "hmm", trials=3, band_hz="863M:863.35M"), "tuning.tune"),
 ]
