@@ -41,7 +41,7 @@ def python(
         start_s = monotonic()
         child = subprocess.Popen(
             [sys.executable, *map(str, args)],
-            env=os.environ | (env or {}),
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | (env or {}),
             cwd=folder,
             stdin=stdin,
             stdout=stdout,

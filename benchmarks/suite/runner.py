@@ -4,7 +4,9 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from compileall import compile_dir
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from time import monotonic
@@ -33,6 +35,8 @@ class Runner:
     cap: float
 
     def rows(self, cases: list[Case], sizes: list[str]) -> Iterator[Row]:
+        for package in ("bandcast", "suite"):  # as pip does when it installs
+            compile_dir(Path(find_spec(package).origin).parent, quiet=2)
         plan = {case: [size for size in SIZES if size in sizes and size in case.sizes] for case in cases}
         paths = {size: self._make([case for case in cases if size in plan[case]], size) for size in sizes}
         for case in cases:

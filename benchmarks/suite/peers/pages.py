@@ -4,23 +4,25 @@ import numpy as np
 import pandas as pd
 
 from suite.inputs import sweeps
-from suite.peers import choices, detectors, tables
+from suite.peers import choices, detectors, forecasts, tables
 from suite.peers.pictures import picture, write
 
 
 def report(frame):
-    """matplotlib, scipy.ndimage and a LightGBM classifier."""
+    """matplotlib, scipy.ndimage, and LightGBM for picks, a forecast and its backtest."""
     write(
         choices.recommend(frame).to_frame().to_html(),
         picture("imshow", frame, aspect="auto"),
         picture("plot", frame.columns, np.percentile(frame, [10, 50, 100], axis=0).T),
         picture("plot", detectors.occupancy(frame)),
+        picture("imshow", forecasts.fit(frame).predict(frame)[2], aspect="auto"),
+        pd.DataFrame(forecasts.backtest(frame)).to_html(),
         detectors.signals(frame).to_html(),
     )
 
 
 def report_script(scan_csv):
-    """pandas, matplotlib, scipy.ndimage and a LightGBM classifier."""
+    """pandas, matplotlib, scipy.ndimage, and LightGBM for picks, a forecast and its backtest."""
     report(tables.rtl_power(scan_csv))
 
 
