@@ -11,7 +11,7 @@ import pandas as pd
 
 import bandcast
 from bandcast import spectrum
-from bandcast.advise.policies import RULES
+from bandcast.advise.access.rules import RULES
 
 shared = Path(sys.argv[1] if len(sys.argv) > 1 else "../shared")
 sys.path.insert(0, str(shared / "bench"))

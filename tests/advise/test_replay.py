@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import bandcast
 from bandcast import BandcastError, spectrum
+from bandcast.advise.access.rules import RULES, oracle
 from bandcast.advise.access.trace import run
-from bandcast.advise.policies import RULES, Choice, Oracle
+from bandcast.advise.policies import Choice
 from bandcast.advise.scheduler import Scheduler
 from bandcast.advise.scheduler.spells import BUSY, FREE, Spells
 
@@ -47,12 +48,16 @@ class Scripted:
         self.slot += 1
 
 
-@pytest.mark.parametrize("make", [Scheduler, *RULES.values()])
-def test_a_policy_sees_only_what_it_chose_to_sense_and_only_afterwards(make):
+def scheduled(excess_db, budget, rng):
+    return run(Scheduler(excess_db.shape[1], budget), excess_db, budget)
+
+
+@pytest.mark.parametrize("rule", [scheduled, *RULES.values()])
+def test_a_policy_sees_only_what_it_chose_to_sense_and_only_afterwards(rule):
     excess_db = log_of(cycles(300, 8)).to_numpy()
 
     def trace(levels_db):
-        return run(make(8, 2, np.random.default_rng(0)), levels_db, 2)
+        return rule(levels_db, 2, np.random.default_rng(0))
 
     first = trace(excess_db)
     assert first.sensed.sum(1).max() <= 2
@@ -99,21 +104,17 @@ def test_every_figure_on_a_log_worked_out_by_hand():
 
 def test_the_rules_do_what_their_names_say():
     excess_db = np.array([[-1, -5, -3], [-9, -1, -3], [-2, 4, -3], [-4, -9, -3], [0, 0, 0]], float)
-    chosen = {name: run(make(3, 3, None), excess_db, 3).channel for name, make in [*RULES.items()][1:]}
+    chosen = {name: rule(excess_db, 3, None).channel for name, rule in [*RULES.items()][1:]}
     assert chosen["quietest last"][1:].tolist() == [1, 0, 2, 1]
     assert chosen["quietest on average"][1:].tolist() == [1, 0, 0, 0]
     assert chosen["stay until busy"].tolist() == [0] * 5
-    assert run(RULES["stay until busy"](3, 3, None), excess_db[:, [1, 0, 2]], 3).channel[2:].tolist() == [
-        0,
-        2,
-        2,
-    ]
+    assert RULES["stay until busy"](excess_db[:, [1, 0, 2]], 3, None).channel[2:].tolist() == [0, 2, 2]
 
 
 @given(st.lists(st.lists(st.booleans(), min_size=2, max_size=2), min_size=1, max_size=7))
 def test_the_oracle_collides_only_when_every_channel_is_busy(busy):
     busy = np.array(busy)
-    channel = run(Oracle(busy - 0.5), busy - 0.5, 2).channel
+    channel = oracle(busy - 0.5, 2, None).channel
     np.testing.assert_array_equal(busy[np.arange(len(busy)), channel], busy.all(1))
 
 
@@ -147,6 +148,36 @@ def test_hazards_are_learnt_through_missing_slots():
         spells.hear(excess_db)
     # Some 300 spells count, so the standard error is about 7%.
     assert spells.ends.sum((0, 2)) / spells.lasted.sum((0, 2)) == pytest.approx([0.05, 0.2], rel=0.2)
+
+
+@pytest.mark.parametrize("heard", [0.0, 0.05, 0.5, 1.0])
+def test_a_history_heard_at_once_leaves_the_same_chances_as_slot_by_slot(heard, monkeypatch):
+    monkeypatch.setattr("bandcast.advise.scheduler.policy._CACHED_CELLS", 200)
+    excess_db = log_of(cycles(150, 5)).to_numpy().astype(float)
+    excess_db[np.random.default_rng(0).random(excess_db.shape) >= heard] = np.nan
+    excess_db[38:82] = excess_db[-2:] = np.nan
+    stepped, at_once = Scheduler(5, 2), Scheduler.after(excess_db, 2)
+    for slot_db in excess_db:
+        stepped.hear(slot_db)
+    assert at_once.p_busy == pytest.approx(stepped.p_busy, abs=1e-6)
+    assert at_once.worth().doubt == pytest.approx(stepped.worth().doubt, abs=1e-5)
+
+
+def test_counted_spells_give_the_known_hazards_and_the_filters_outlook():
+    random = np.repeat(np.arange(1200) % 2, np.random.default_rng(0).geometric([0.05, 0.2], (600, 2)).ravel())
+    excess_db = np.c_[random[:3014], np.arange(3014) % 20 >= 15] - 0.5
+    excess_db[1002::500] = np.nan
+    spells = Spells(2)
+    expected = spells.hear_history(excess_db)
+    assert spells.ends[0].sum(1) / spells.lasted[0].sum(1) == pytest.approx([0.05, 0.2], rel=0.2)
+    stepped = Spells(2)
+    for slot_db in excess_db:
+        last = stepped.p_busy
+        stepped.hear(slot_db)
+    assert expected[-1, 1] == pytest.approx(last[1], abs=0.02)
+    assert spells.outlook()[1] == pytest.approx(stepped.outlook()[1], abs=0.02)
+    changed = Spells(2).hear_history(np.r_[excess_db[:2000], -excess_db[2000:]])
+    np.testing.assert_array_equal(changed[:2001], expected[:2001])  # nothing comes from the future
 
 
 def test_bandcast_learns_cycles_from_a_quarter_of_the_channels():

@@ -10,9 +10,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bandcast import progress, spectrum, units
+from bandcast.advise.access.rules import RULES, Rule, oracle
 from bandcast.advise.access.slot_levels import SlotLevels, budget_in_channels, channels_of
 from bandcast.advise.access.trace import SILENT, blamed_on, run, score
-from bandcast.advise.policies import RULES, Maker, Oracle
+from bandcast.advise.policies import Maker
 from bandcast.advise.scheduler import Scheduler
 from bandcast.advise.wording import percent
 from bandcast.errors import BandcastError, check_count
@@ -77,21 +78,19 @@ def replay(
     n_channels = excess_db.shape[1]
     count = budget_in_channels(budget, n_channels)
 
-    rules = {name: (make, count) for name, make in RULES.items()}
+    rules = {name: (rule, count) for name, rule in RULES.items()}
     if count < n_channels:
         rules |= {_ALL_SENSED.format(name): (RULES[name], n_channels) for name in RULES if name != "random"}
-    own = {name: (make, count) for name, make in (policies or {}).items()}
+    own = {name: (_slot_by_slot(make, name), count) for name, make in (policies or {}).items()}
     if taken := own.keys() & {"bandcast", "oracle", *rules}:
         raise BandcastError(f"'{taken.pop()}' is a built-in policy; give yours another name.")
-    ours: Maker = partial(Scheduler, most_risk=most_risk)
-    entrants = {"bandcast": (ours, count), **own, **rules}
-    entrants["oracle"] = (lambda *_: Oracle(excess_db), n_channels)
+    ours = _slot_by_slot(partial(Scheduler, most_risk=most_risk), "bandcast")
+    entrants = {"bandcast": (ours, count), **own, **rules, "oracle": (oracle, n_channels)}
     rows, collided, silent = [], {}, {}
     with progress.task("Replaying", len(entrants)) as advance:
-        for name, (make, allowed) in entrants.items():
-            rng = np.random.default_rng(seed)
+        for name, (rule, allowed) in entrants.items():
             with blamed_on(name) if name in own else nullcontext():
-                trace = run(make(n_channels, allowed, rng), excess_db, allowed, name)
+                trace = rule(excess_db, allowed, np.random.default_rng(seed))
             row, collided[name] = score(trace, excess_db, tested, sense_cost, switch_cost)
             silent[name] = float((trace.channel[tested] == SILENT).mean())
             rows.append({"policy": name, **row})
@@ -109,6 +108,10 @@ def replay(
         **_compared(collided["bandcast"], collided[best], best, silent["bandcast"]),
     }
     return table
+
+
+def _slot_by_slot(make: Maker, name: str) -> Rule:
+    return lambda excess_db, budget, rng: run(make(excess_db.shape[1], budget, rng), excess_db, budget, name)
 
 
 def _compared(ours: np.ndarray, theirs: np.ndarray, rule: str, silent: float) -> dict[str, float | str]:

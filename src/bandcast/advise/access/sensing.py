@@ -43,10 +43,8 @@ def sense(
     found, names, unknown = channels_of(log, plan, guard_hz, bandwidth_hz, band_hz)
     series = SlotLevels.of(log, found, len(log), pfa, threshold_db, floor_db)
     count = budget_in_channels(budget, len(found))
-    scheduler = Scheduler(len(found), count)
     with progress.task("Learning the channels"):
-        for excess_db in series.excess_db:
-            scheduler.hear(excess_db)
+        scheduler = Scheduler.after(series.excess_db, count)
     seen, elapsed_s = ~np.isnan(series.excess_db[series.slot]), spectrum.elapsed_s(log)
     heard, worth = seen.any(0), scheduler.worth()
     table = pd.DataFrame({

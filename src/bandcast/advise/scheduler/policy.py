@@ -1,17 +1,19 @@
 """bandcast's access policy: use the channel least likely to be busy, and sense where that may change."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bandcast.advise.policies import Choice
 from bandcast.advise.scheduler.level_correction import LevelCorrection
-from bandcast.advise.scheduler.spells import FREE, LEADS, Spells
+from bandcast.advise.scheduler.spells import BUSY, FREE, LEADS, Spells
 
 _LEAD_WEIGHTS = 0.8 ** np.arange(LEADS) / (0.8 ** np.arange(LEADS)).sum()
 _CURIOSITY = 0.03  # collisions that doubt about a promising channel is taken to cost
 _CHECK_SLOTS = 4  # the channel in use is sensed at least this often, and more often under a larger budget
 _LOYALTY, _TRIFLE = 1.1, 2e-4  # a switch must cut the risk by this factor, and by this much
+_RISK_RATE = 0.01  # of the moving mean of the least risk
+_CACHED_CELLS = 2**13
 
 
 class Worth(NamedTuple):
@@ -54,7 +56,7 @@ class Scheduler:
                 and not self._in_vain[self._channel]
             ):
                 value[self._channel] = np.inf  # the model may be wrong, and here that costs the most
-            self._asked = np.argpartition(-value, self.budget)[: self.budget]
+            self._asked = (-value).argpartition(self.budget)[: self.budget]
         else:
             self._asked = np.arange(len(risk))
         channel = self._channel if risk[self._channel] <= self.most_risk else None
@@ -65,25 +67,39 @@ class Scheduler:
         if not (unheard := np.isnan(excess_db)).all():  # a lost sweep says nothing about any one channel
             self._in_vain[self._asked] += 1
             self._in_vain *= unheard
-        self._usual_risk += 0.01 * (self.p_busy.min() - self._usual_risk)
+        self._usual_risk += _RISK_RATE * (self.p_busy.min() - self._usual_risk)
         self.spells.hear(excess_db)
         self.correction.hear(excess_db)
         self.p_busy = self.correction.p_busy(self.spells.p_busy)
+
+    @classmethod
+    def after(cls, excess_db: np.ndarray, budget: int) -> Self:
+        """A scheduler that has heard these (slot, channel) levels, much sooner than by `hear` for each."""
+        self = cls(excess_db.shape[1], budget)
+        by_spells = self.spells.hear_history(excess_db)
+        batch = max(_CACHED_CELLS // excess_db.shape[1], 1)
+        for start in range(0, len(by_spells), batch):
+            slots = slice(start, start + batch)
+            self.correction.hear_all(by_spells[slots].astype(float), excess_db[slots])
+        self.p_busy = self.correction.p_busy(self.spells.p_busy)
+        # The spells' own chances stand in for the corrected ones, which were not worked out.
+        fading = (1 - _RISK_RATE) ** np.arange(len(by_spells))[::-1]
+        self._usual_risk += _RISK_RATE * fading @ (by_spells.min(1) - self._usual_risk)
+        return self
 
     def worth(self) -> Worth:
         """The collisions that a look is expected to save in the next slots, plus what it may teach."""
         spells, correction = self.spells, self.correction
         joint, p_busy = spells.outlook(), spells.p_busy
-        risk = joint.sum(1)
-        lowest = np.partition(np.vstack([risk, np.ones(LEADS)]), 1, axis=0)
-        elsewhere = np.where(risk == lowest[0], lowest[1], lowest[0])
-        chances = np.column_stack([1 - p_busy, p_busy])[..., None]
-        saved = np.minimum(elsewhere, risk) - np.minimum(chances * elsewhere[:, None], joint).sum(1)
+        risk = joint[:, FREE] + joint[:, BUSY]
+        least, second = np.partition(risk, 1, axis=0)[:2] if len(risk) > 1 else (risk[0], 1.0)
+        elsewhere = np.where(risk == least, second, least)
+        if_busy = p_busy[:, None] * elsewhere
+        saved = least - np.minimum(elsewhere - if_busy, joint[:, FREE]) - np.minimum(if_busy, joint[:, BUSY])
 
         # The model may be wrong, the more so the less and the longer ago it heard a channel.
-        unsure = (1 + correction.unheard) / (1 + correction.unheard + 4 * correction.n_seen.clip(max=1000))
-        doubt = 1 - (1 - 4 * self.p_busy * (1 - self.p_busy)) * (1 - unsure)
-        promise = self._usual_risk / (self._usual_risk + spells.hazard[:, FREE, :LEADS].mean(1))
-        novelty = 1 / np.sqrt(1 + spells.ends.sum((1, 2)))
-        hope = (promise + novelty) * (1 - self.p_busy * (1 - doubt))
-        return Worth(doubt, saved @ _LEAD_WEIGHTS + _CURIOSITY * doubt / 4 * hope)
+        evidence = np.minimum(4 * correction.n_seen, 4000)
+        doubt = 1 - (1 - 2 * self.p_busy) ** 2 * evidence / (1 + correction.unheard + evidence)
+        promise = self._usual_risk / (self._usual_risk + spells.early_hazard)
+        hope = (promise + spells.novelty) * (1 - self.p_busy * (1 - doubt))
+        return Worth(doubt, saved @ _LEAD_WEIGHTS + _CURIOSITY / 4 * doubt * hope)
