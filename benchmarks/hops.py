@@ -42,6 +42,7 @@ def cases() -> dict[str, np.ndarray]:
         "period 1000": np.resize(rng.integers(CHANNELS, size=1000), COUNT),
         "m-sequence": register(),
         "congruential": (orbit(lambda x: (1103515245 * x + 12345) % 2**31, 1) >> 16) % CHANNELS,
+        "congruential, rare constants": orbit(lambda x: 69621 * x % (2**31 - 1), 1) * CHANNELS >> 31,
         **{name: (orbit(step, 0.3) * CHANNELS).astype(int) for name, step in MAPS.items()},
         "random": rng.integers(CHANNELS, size=COUNT),
         "shuffled rounds": np.concatenate([rng.permutation(CHANNELS) for _ in range(100)])[:COUNT],

@@ -18,7 +18,7 @@ from bandcast.learn.settings import Setting
 
 _SIMPLEST = "commonest", "periodic"  # they keep their place unless they are clearly beaten
 _MOST_HOPS = 100_000
-_MOST_EXAMPLES, _MOST_CELLS = 2000, 20_000
+_MOST_EXAMPLES, _MOST_CELLS = 2000, 10_000
 _SOLVED_HITS, _SOLVED_ERROR = 0.97, 1e-8  # past these, a search costs more than it can gain
 
 

@@ -26,7 +26,7 @@ class _Effort(NamedTuple):
     turns: int  # of sharpening
 
 
-_FULL, _ROUGH = _Effort(512, 12, 400, 80), _Effort(128, 6, 500, 15)
+_FULL, _ROUGH = _Effort(512, 12, 400, 40), _Effort(128, 6, 500, 15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +59,10 @@ class Quantised:
         if len(pairs) < 6 or len(cell) < 2:
             return blank
         shapes = curve.shapes(x[pairs], older[pairs], y[pairs], cell[-1] + 1)
-        models = [blank._sharpened(*each, hops, _ROUGH) for each in shapes]
-        gains = [model._judged(training, _BLURS[_FIRST_BLUR], _ROUGH)[0] for model in models]
+        rough = (blank._sharpened(*each, hops, _ROUGH) for each in shapes)
+        gains = np.array([model._judged(training, _BLURS[_FIRST_BLUR], _ROUGH)[0] for model in rough])
         # The simplest maps come first, and a later one must earn its place.
-        best = shapes[int(np.argmax(gains > np.max(gains) - 4))]
+        best = shapes[int(np.argmax(gains > gains.max() - 4))]
         return blank._sharpened(*best, hops, _FULL)._blurred(training, _FIRST_BLUR)
 
     def refitted(self, training: Training) -> "Quantised":
@@ -126,10 +126,13 @@ class Quantised:
             lost = count < (particles + 1 if turn == 0 else 3)
             count[lost] = particles
             # New particles go between the survivors, in order; copies would soon be all alike.
-            order = np.where(inside | lost, x, np.inf).argsort(axis=1) + first
-            between, rank = np.modf(even * (count - 1).astype(np.float32))
-            rank = rank.astype(np.intp) + first
-            x, older = (_between(each.take(order), rank, between) for each in (x, older))
+            kept, place = np.where(inside | lost, x, np.inf), even * (count - 1).astype(np.float32)
+            rank, between = place.astype(np.intp) + first, place - np.floor(place)
+            if len(self.table) > 1:
+                order = kept.argsort(axis=1) + first
+                x, older = (_between(each.take(order), rank, between) for each in (x, older))
+            else:  # the map needs no older value, and a plain sort is far quicker
+                x = _between(np.sort(kept, axis=1), rank, between)
             if (lost := lost & (cell >= 0)).any():
                 x = np.where(lost, cell.astype(np.float32) + even, x)
         counts = np.empty((len(past), past.horizon, len(self.cell)))

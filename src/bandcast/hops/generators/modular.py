@@ -30,16 +30,16 @@ class Rule(NamedTuple):
         ) % self.modulus
 
 
-def find(hops: Hops, seed: int, *, only_xor: bool) -> tuple[Rule | None, float]:
+def find(hops: Hops, seed: int, *, only_xor: bool, longest: int = _ORDERS[-1]) -> tuple[Rule | None, float]:
     """The rule that these whole numbers from 0 keep to, and the share of the hops that do."""
     hops, rng = hops[-_MOST_HOPS:], np.random.default_rng(seed)
     top, complete = int(hops.values.max()), hops.complete()
     luck = np.unique(hops.values, return_counts=True)[1].max() / len(hops)
-    windows = np.column_stack([hops.values, hops.lagged(_ORDERS[-1])])
+    windows = np.column_stack([hops.values, hops.lagged(longest)])
     whole = ~np.isnan(windows.cumsum(axis=1))
     windows = np.nan_to_num(windows).astype(np.int64)
     best, share = None, 0.0
-    for order in _ORDERS:
+    for order in (order for order in _ORDERS if order <= longest):
         # A short rule may never give some values, and a short or broken sequence may lack the highest.
         wider = {top + 2, 2 ** top.bit_length()} if order <= 2 or not complete else set()
         moduli = set() if only_xor else {top + 1, *wider}

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bandcast.hops.fitting import Outlook
 from bandcast.hops.generators import modular
+from bandcast.hops.generators.guesses import trusted
 from bandcast.hops.inputs import MOST_HOPS
 from bandcast.hops.interface import CONTEXT, Past, Training
 
@@ -35,9 +36,11 @@ class Recurrence:
         hops = training.hops
         assert hops.channels is not None
         model, share = cls(hops.shares(), 0, 1, 0, 0, np.zeros(0, np.int64), 0.0), 0.0
+        longest = 64 if hops.even() else 8  # a long rule would use the channels evenly
         for turn, (first, spacing) in enumerate(_numberings(hops.channels)):
             numbers = replace(hops, values=np.rint((hops.values - first) / spacing))
-            rule, kept = modular.find(numbers, training.seed, only_xor=turn > 0)  # a sum absorbs any shift
+            # A sum absorbs any shift, so only XOR needs the other numberings.
+            rule, kept = modular.find(numbers, training.seed, only_xor=turn > 0, longest=longest)
             if rule and kept > share:
                 model, share = cls(model.shares, first, spacing, *rule, 0.0), kept
             if share > 0.99:
@@ -96,14 +99,6 @@ class Recurrence:
     @cached_property
     def _terms(self) -> list[tuple[int, int]]:
         return [(-1 - lag, tap) for lag, tap in enumerate(self.taps.tolist()) if tap]
-
-
-def trusted(index: np.ndarray, hits: float, shares: np.ndarray) -> np.ndarray:
-    """Probabilities from guesses that are right so often. A guess of -1 is none."""
-    known = index >= 0
-    chances = (1 - hits * known[..., None]) * shares
-    chances[known, index[known]] += hits
-    return chances
 
 
 def _numberings(channels: np.ndarray) -> list[tuple[float, float]]:

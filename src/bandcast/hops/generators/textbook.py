@@ -13,7 +13,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from bandcast.hops.generators.recurrence import trusted
+from bandcast.hops.generators.guesses import share_right, trusted
 from bandcast.hops.interface import CONTEXT, Hops, Past, Training
 
 _SCALED = -1  # in place of a shift: the channel is the state scaled down
@@ -56,9 +56,7 @@ class Textbook:
         examples = Training(hops, 1).examples()
         truth = hops.index(examples.truth()[:, 0])
         for model in blank._candidates(cell, _UNHEARD_ENDS[: 1 if hops.complete() else None]):
-            guess = model._channels(examples)[:, 0]
-            tested = (guess >= 0) & (truth >= 0)
-            if (hits := (guess == truth)[tested].sum() / (tested.sum() + 2)) > 0.7:
+            if (hits := share_right(model._channels(examples)[:, 0], truth)) > 0.7:
                 return replace(model, hits=hits)
         return blank
 

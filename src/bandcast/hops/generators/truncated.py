@@ -15,7 +15,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bandcast.hops.generators.recurrence import trusted
+from bandcast.hops.generators.guesses import share_right, trusted
 from bandcast.hops.interface import CONTEXT, Hops, Past, Training
 
 _SIZES = (8, 16), (14, 26), (20, 36)  # steps in a relation, and stretches that it must fit
@@ -51,9 +51,7 @@ class Truncated:
         for cell, cells, relations, steps in _relations(hops, place):
             if generator := _generator(relations, steps, cells):
                 model = cls(shares, cell, cells, relations, *generator)
-                guess = model._channels(examples)[:, 0]
-                tested = (guess >= 0) & (truth >= 0)
-                if (hits := (guess == truth)[tested].sum() / (tested.sum() + 2)) > 0.5:
+                if (hits := share_right(model._channels(examples)[:, 0], truth)) > 0.5:
                     return replace(model, hits=hits)
         return blank
 
