@@ -12,7 +12,7 @@ from bandcast.maps.arrays import distinct
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.interpolation.samples import Samples, Usual
-from bandcast.maps.parallel import side_by_side
+from bandcast.parallel import side_by_side
 
 # A position without a sensor, a sensor that is silent, and one that reports: each now and ahead.
 # Quiet channels are judged apart, or their small errors would narrow the intervals of those in use.

@@ -10,7 +10,7 @@ from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells
 from bandcast.maps.interpolation.kernel import BLOCK, UNSEEN, Blocks, Kernel
 from bandcast.maps.interpolation.samples import Samples
-from bandcast.maps.parallel import side_by_side
+from bandcast.parallel import side_by_side
 
 _THINNING = {1: 64, 4: 48, 16: 24}  # blocks of neighbours, and of every fourth and sixteenth point
 _LEAST_PAIRS = 8

@@ -15,7 +15,7 @@ from bandcast.maps.interface import Cells, Estimate
 from bandcast.maps.interpolation import mean_levels
 from bandcast.maps.interpolation.kernel import Kernel
 from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
-from bandcast.maps.parallel import side_by_side
+from bandcast.parallel import side_by_side
 
 _MOST_CHANNELS = 8
 _LEAST_POINTS, _MOST_POINTS = 100, 2000

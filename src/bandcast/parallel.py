@@ -1,4 +1,4 @@
-"""Independent jobs on several cores. NumPy lets go of the interpreter while it solves, so threads suffice."""
+"""Independent jobs on several cores. NumPy and compiled code let go of the interpreter, so threads do."""
 
 import os
 import threading
@@ -9,20 +9,21 @@ from typing import TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-_MOST_THREADS = 4
-_NAME = "bandcast-maps"
+_NAME = "bandcast-parallel"
 
 
-def side_by_side(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-    """Like `map`. Jobs are drawn only as threads come free, since each may hold much memory."""
+def side_by_side(
+    work: Callable[[Job], Result], jobs: Iterable[Job], most_threads: int = 4
+) -> Iterator[Result]:
+    """Like `map`. Only a few jobs are drawn ahead, since each may hold much memory."""
     if threading.current_thread().name.startswith(_NAME):  # the cores are taken already
         yield from map(work, jobs)
         return
-    n_threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    n_threads = min(os.cpu_count() or 1, most_threads)
     running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(n_threads, _NAME) as pool:
         for job in jobs:
             running.append(pool.submit(work, job))
-            if len(running) > n_threads:
+            if len(running) > 2 * n_threads:
                 yield running.popleft().result()
         yield from (job.result() for job in running)
