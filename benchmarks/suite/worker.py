@@ -12,7 +12,7 @@ from time import monotonic, process_time
 from suite.case import parameters
 from suite.inputs import Inputs
 
-REPEAT_FOR_S, MOST_REPEATS = 0.3, 25
+REPEAT_FOR_S, MOST_REPEATS = 0.2, 200
 
 
 def make(inputs: Inputs, names: list[str]) -> dict:
