@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bandcast.errors import BandcastError
+from bandcast.errors import BandcastError, TooShort
 from bandcast.hops import channel_names
 from bandcast.hops.interface import Hops
 
@@ -16,7 +16,7 @@ _LARGEST = 2**53  # beyond it, float64 skips whole numbers
 def require(count: int, needed: int, job: str, advice: str = "") -> None:
     if count < needed:
         advice = advice and f"; {advice}"
-        raise BandcastError(f"{job} needs at least {needed:,} hops, and the sequence has {count:,}{advice}.")
+        raise TooShort(f"{job} needs at least {needed:,} hops, and the sequence has {count:,}{advice}.")
 
 
 def check_kind(kind: str | None) -> None:
