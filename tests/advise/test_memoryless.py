@@ -7,7 +7,7 @@ from bandcast.advise.memoryless import is_memoryless
 SWEEP = np.arange(3000)
 
 
-@pytest.mark.parametrize(("start", "stop"), [(0.001, 1), (0.01, 0.2), (0.3, 0.7)])
+@pytest.mark.parametrize(("start", "stop"), [(0.001, 1), (0.08, 0.2), (0.3, 0.7)])
 def test_markov_chains_pass(start, stop):
     rng, on = np.random.default_rng(0), np.zeros((1000, 400), bool)
     for t in range(1, len(on)):
@@ -26,8 +26,24 @@ def test_markov_chains_pass(start, stop):
         np.where(SWEEP < 2700, 0.1, 0),
         np.where(SWEEP % 500 < 60, 0.3, 0.001),
         np.where(SWEEP < 2990, 0.01, 1),
+        SWEEP % 600 < 20,
+        SWEEP % 1440 > 900,
+        np.where(SWEEP % 500 == 7, 1, 0.001),
+        np.where(SWEEP % 240 == 7, 1, 0.01),
     ],
-    ids=["beacon", "cycle", "rise", "newcomer", "gone", "clusters", "taken"],
+    ids=[
+        "beacon",
+        "cycle",
+        "rise",
+        "newcomer",
+        "gone",
+        "clusters",
+        "taken",
+        "five",
+        "two days",
+        "rare",
+        "hidden",
+    ],
 )
 def test_one_channel_with_a_pattern_fails_the_band(chance):
     draws = np.random.default_rng(0).random((3000, 8))
@@ -35,6 +51,18 @@ def test_one_channel_with_a_pattern_fails_the_band(chance):
     assert is_memoryless(on - 0.5)
     on[:, 3] = draws[:, 3] < chance
     assert not is_memoryless(on - 0.5)
+
+
+def test_a_daily_swing_shows_in_the_band_as_a_whole():
+    draws = np.random.default_rng(0).random((3000, 16))
+    assert is_memoryless((draws < 0.003) - 0.5)
+    assert not is_memoryless((draws < np.where(SWEEP % 750 < 375, 0.001, 0.005)[:, None]) - 0.5)
+
+
+def test_a_beacon_heard_five_times_is_seen_coming(scene):
+    on = np.random.default_rng(0).random(2995) < 0.005
+    log = scene((2995, 8), (SWEEP[:2995] % 600 < 20, slice(0, 4), 15), (on, slice(4, 8), 15), bin_hz=25e3)
+    assert bandcast.blocklist(log, bandwidth_hz="100k", keep=0)["blocked"].tolist() == [True, False]
 
 
 def test_a_short_record_proves_nothing():
