@@ -50,7 +50,7 @@ class Spells:
 
     @property
     def p_busy(self) -> np.ndarray:
-        return self.belief[:, BUSY] @ _EVERY_AGE
+        return np.vecdot(self.belief[:, BUSY], _EVERY_AGE)
 
     def outlook(self) -> np.ndarray:
         """(channel, state, lead): the chance of that state in the coming slot, and of being busy after it."""
@@ -60,7 +60,7 @@ class Spells:
         """Move on by a slot, given its levels over the threshold: NaN where it was not sensed."""
         possible = np.ones((len(excess_db), 2))
         possible[:, FREE], possible[:, BUSY] = ~(excess_db > 0), ~(excess_db <= 0)
-        scale = (possible / np.vecdot(self.belief @ _EVERY_AGE, possible)[:, None])[..., None]
+        scale = (possible / np.vecdot(np.vecdot(self.belief, _EVERY_AGE), possible)[:, None])[..., None]
         now = self.belief * scale
         self._block.append((now, scale))
         self._n_slots += 1
