@@ -59,6 +59,11 @@ def test_netcdf_geojson_and_csv_hold_one_map(run):
     assert_allclose(rings[0, 1], rings[1, 0], atol=1e-6, rtol=0)  # neighbours touch
 
 
+def test_a_name_that_promises_no_format_gets_csv(run):
+    assert run("--freq", "864M", "--cells", "2", "-o", "map.tsv").code == 0
+    assert len(pd.read_csv("map.tsv")) == 4
+
+
 def test_rows_of_queries_are_answered_and_names_stay_text(run):
     Path("asked.csv").write_text("site,time,lat,lon,freq (MHz)\n=1+1,2025-03-03 12:10,52,5,864\n")
     for name in "out.csv", "out.geojson", "out.nc":

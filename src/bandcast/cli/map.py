@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bandcast.maps import Model
 
 _PAGES, _GIS, _TEXT = (".html", ".htm"), (".nc", ".geojson"), (".csv", ".json", ".txt")
+_NOT_WRITTEN = ".png", ".jpg", ".jpeg", ".svg", ".pdf", ".tif", ".tiff", ".kml", ".kmz", ".shp", ".gpkg"
 
 
 def map(
@@ -120,7 +121,8 @@ def _position(at: str | None, lat: str | None, lon: str | None) -> tuple[str | N
 
 
 def _check_kind(output: Path | None, kinds: tuple[str, ...]) -> None:
-    if output and output.suffix.lower() not in (*kinds, ".gz", ""):
+    """A name that promises another format is refused. Any other, such as map.dat, gets CSV."""
+    if output and output.suffix.lower() in {*_PAGES, *_GIS, *_NOT_WRITTEN} - {*kinds}:
         raise BandcastError(f"{output}: name a {', '.join(kinds[:-1])} or {kinds[-1]} file for this result.")
 
 

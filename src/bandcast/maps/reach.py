@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from bandcast import units
 from bandcast.errors import BandcastError, warn
 from bandcast.maps.fusion.fuse import Fusion
-from bandcast.maps.geography import MOST_M, span_m
+from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Readings
 from bandcast.maps.observations import Rows
 
@@ -30,10 +30,12 @@ class Reach(NamedTuple):
     ) -> Self:
         """Refuses what can only be a slip, and warns of what is a guess."""
         heard_m = known.place_m[np.bincount(known.place, minlength=len(known.place_m)) > 0]
-        away_m = KDTree(heard_m).query(at.place_m)[0]
-        spans = away_m / max(span_m(fusion.sensors.xy_m), span_m(heard_m), 1)
+        heard, across_m = KDTree(heard_m), max(span_m(fusion.sensors.xy_m), span_m(heard_m), 1)
+        spans = heard.query(at.place_m)[0] / across_m
         if spans[worst := spans.argmax()] > _FAR:
-            _report_position(asked.lat[worst], asked.lon[worst], away_m[worst])
+            lat, lon = asked.lat[[worst]], asked.lon[[worst]]
+            near = abs(lon[0]) <= 90 and heard.query(fusion.plane.metres(lon, lat))[0][0] < _NEAR * across_m
+            _report_position(lat[0], lon[0], spans[worst] * across_m, swapped_is_near=near)
         if outside_hz.any():
             _report_frequency(asked.freq_hz[outside_hz.argmax()], fusion)
         width_hz = np.maximum(fusion.width_hz, 1e-3 * fusion.freq_hz)[at.channel]
@@ -45,17 +47,19 @@ class Reach(NamedTuple):
         return cls(-np.expm1(-remote), -np.expm1(-(spans - _FAR).clip(0))[at.place])
 
 
-def _report_position(lat: float, lon: float, away_m: float) -> None:
+def _report_position(lat: float, lon: float, away_m: float, swapped_is_near: bool) -> None:
     away = f"{away_m / 1e3:,.0f} km" if away_m >= 1e4 else f"{away_m:,.0f} m"
     where = f"The position {lat:g}, {lon:g} lies {away} from the nearest reading"
-    if away_m > MOST_M:
+    if swapped_is_near:
         raise BandcastError(f"{where}; are latitude and longitude swapped?")
     warn(f"{where}, so the answer there is a guess.")
 
 
 def _report_frequency(freq_hz: float, fusion: Fusion) -> None:
     measured, covered = f"No sensor measured {units.format_hz(freq_hz)}", f"the sensors cover {fusion.band}"
-    for prefix, factor in {"k": 1e3, "M": 1e6, "G": 1e9}.items():
-        if 0.99 * fusion.freq_hz[0] <= freq_hz * factor <= 1.01 * fusion.freq_hz[-1]:
+    low_hz, high_hz = fusion.freq_hz[[0, -1]]
+    # A wide band, such as 10 kHz to 30 MHz, holds a thousand times a frequency that is just below it.
+    for prefix, factor in {"k": 1e3, "M": 1e6, "G": 1e9}.items() if freq_hz < low_hz / 100 else ():
+        if 0.99 * low_hz <= freq_hz * factor <= 1.01 * high_hz:
             raise BandcastError(f"{measured}, and {covered}; did you mean {freq_hz:.10g}{prefix}?")
     warn(f"{measured}, so the answer there is a guess from the nearest channel; {covered}.")
