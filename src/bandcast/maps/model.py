@@ -18,7 +18,7 @@ from bandcast.learn.family import Family, blamed, shared_out
 from bandcast.learn.threads import one_blas_thread
 from bandcast.maps import grids, reach, wording
 from bandcast.maps.arrays import means
-from bandcast.maps.fusion import floors
+from bandcast.maps.fusion import thresholds
 from bandcast.maps.fusion.fuse import Fusion
 from bandcast.maps.fusion.offsets import BY_FLOOR, BY_POSITION
 from bandcast.maps.interface import Estimate, Mapper, Readings, Training
@@ -26,6 +26,7 @@ from bandcast.maps.observations import Rows
 from bandcast.maps.revisits import Revisits
 
 _HEADER = "name", "horizon", "seed", "unit", "settings"
+_FORMAT_VERSION = 2  # added quiet channels, the doubt about the scale, and a drive's second passes
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +152,8 @@ class Model:
         arrays = {"threshold_db": self.threshold_db, **saving.arrays_of(self.name, "fusion", self.fusion)}
         arrays |= saving.arrays_of(self.name, "mapper", self.mapper)
         arrays |= saving.arrays_of(self.name, "revisits", self.revisits) if self.revisits else {}
-        saving.save(path, "maps", {key: getattr(self, key) for key in _HEADER}, arrays)
+        header = {key: getattr(self, key) for key in _HEADER}
+        saving.save(path, "maps", {**header, "version": _FORMAT_VERSION}, arrays)
 
 
 def fit(
@@ -192,7 +194,7 @@ def fit(
             calibrated = set(listed) & set(rows.name) if isinstance(listed, list) else listed
         fusion, readings = Fusion.learn(rows, attrs.get("source", "The observations"), calibrated)
         slots = 0 if horizon in (0, "0") else in_slots(horizon, fusion.step_s)
-        levels_db = floors.threshold_db(readings, fusion.freq_hz, pfa, threshold_db)
+        levels_db = thresholds.threshold_db(readings, fusion.freq_hz, pfa, threshold_db)
         mapper = family.fit(
             Training(readings, fusion.freq_hz, levels_db, fusion.step_s, slots, int(seed)), **values
         )

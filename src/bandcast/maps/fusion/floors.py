@@ -1,22 +1,14 @@
-"""The noise floor of each sensor, and the level above which a channel is busy."""
+"""The noise floor of each sensor, and how surely it is one."""
 
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from bandcast import spectrum
-from bandcast.detect.noise.floor import noise_floor, per_bin_db
-from bandcast.forecast.slots import evenly
-from bandcast.maps.interface import Readings
-
 _BIN_DB = 0.05
 _LEAST_READINGS = 30
-_SWEEP_CHANNELS = 8  # from so many on, the detector for sweep logs can tell floor from signal
-_MOST_SENSORS, _MOST_SWEEPS = 7, 256
 
 
 class Evidence(IntEnum):
@@ -58,7 +50,7 @@ def floor_of(level_db: np.ndarray, channel: np.ndarray) -> Floor:
     mode_db, spread_db = lowest_mode(level_db, int(np.count_nonzero(count)))
     if spread_db > 9:  # wider than any noise
         return Floor(mode_db, Evidence.NONE)
-    over = level_db > mode_db + max(_margin_db(spread_db, 1e-3), 3)
+    over = level_db > mode_db + max(float(margin_db(spread_db, 1e-3)), 3)
     busy, under = (
         np.bincount(channel, part)[count > 0] / count[count > 0] for part in (over, level_db <= mode_db)
     )
@@ -70,35 +62,6 @@ def floor_of(level_db: np.ndarray, channel: np.ndarray) -> Floor:
     return Floor(mode_db, Evidence.LOWEST if on_it.any() and stands_out else Evidence.NONE)
 
 
-def threshold_db(
-    readings: Readings, freq_hz: np.ndarray, pfa: float, given_db: ArrayLike | None
-) -> np.ndarray:
-    """(channel,): as given, or the median of the sensors' own, since one may never hear a channel idle."""
-    if given_db is not None:
-        return per_bin_db("threshold_db", given_db, len(freq_hz)).astype(np.float32)
-    site = readings.site
-    fullest = np.argsort(-np.bincount(site), kind="stable")[:_MOST_SENSORS]
-    own_db = np.array([_own_threshold_db(readings.only(site == one), freq_hz, pfa) for one in fullest])
-    middle_db = pd.DataFrame(own_db).quantile(0.5, interpolation="lower")
-    return middle_db.fillna(middle_db.median()).to_numpy(np.float32)
-
-
-def _own_threshold_db(own: Readings, freq_hz: np.ndarray, pfa: float) -> np.ndarray:
-    result_db, heard = np.full(len(freq_hz), np.nan), np.unique(own.channel)
-    if len(heard) < _SWEEP_CHANNELS:
-        mode_db, spread_db = lowest_mode(own.level_db)
-        result_db[heard] = mode_db + _margin_db(spread_db, pfa)
-        return result_db
-    slots = np.unique(own.slot)
-    slots = slots[evenly(len(slots), _MOST_SWEEPS)]
-    some = own.only(np.isin(own.slot, slots))
-    sweeps_db = np.full((len(slots), len(heard)), np.nan, np.float32)
-    sweeps_db[np.searchsorted(slots, some.slot), np.searchsorted(heard, some.channel)] = some.level_db
-    log = spectrum.build(sweeps_db, time=slots.astype("M8[s]"), freq_hz=freq_hz[heard])
-    result_db[heard] = noise_floor(log).threshold_db(pfa)
-    return result_db
-
-
-def _margin_db(spread_db: float, pfa: float) -> float:
+def margin_db(spread_db: ArrayLike, pfa: float) -> np.ndarray:
     """No noise needs more than that of a single FFT, whose lower tail is far longer than its upper."""
-    return float(np.clip(-special.ndtri(pfa) * spread_db, 0.5, 10 * np.log10(max(-np.log(pfa), 2))))
+    return np.clip(-special.ndtri(pfa) * np.asarray(spread_db), 0.5, 10 * np.log10(max(-np.log(pfa), 2)))
