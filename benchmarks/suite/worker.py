@@ -45,6 +45,9 @@ def timed(job: Callable, inputs: Inputs, started_s: float, cpu: bool, cap_s: flo
     cold_s = clock() - (0 if cpu else started_s)
     first_mb = peak_mb()
     stop_after(0, cpu)
+    tick_s = clock()
+    while clock() == tick_s:  # after a CPU timer, the clock stays coarse until its next tick
+        pass
     repeats_s: list[float] = []
     while call_s < long_s and sum(repeats_s) < REPEAT_FOR_S and len(repeats_s) < MOST_REPEATS:
         repeats_s.append(once())
