@@ -41,20 +41,26 @@ def emit(
         scratch.write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
 
 
-def aligned(table: "pd.DataFrame", columns: Mapping[str, tuple[str, Callable[[Any], str]]]) -> str:
+def aligned(
+    table: "pd.DataFrame | Mapping[str, Any]", columns: Mapping[str, tuple[str, Callable[[Any], str]]]
+) -> str:
     """A table as text. `columns` gives the heading and the formatter of each column to show."""
     cells = [
         [
             heading,
             *(
                 "-" if missing else show(value)
-                for value, missing in zip(table[name], table[name].isna(), strict=True)
+                for value, missing in zip(table[name], _missing(table[name]), strict=True)
             ),
         ]
         for name, (heading, show) in columns.items()
     ]
     widths = [max(map(len, column)) for column in cells]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True))
+
+
+def _missing(column: Any) -> Any:
+    return column.isna() if hasattr(column, "isna") else [value is None for value in column]
 
 
 def _json(value: Any, newline: str = "\n") -> Iterator[str]:
