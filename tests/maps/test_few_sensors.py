@@ -110,15 +110,15 @@ def test_a_signal_that_covers_the_whole_route_is_not_taken_for_noise(table):
     east_m, rng = 5.0 * np.arange(800), np.random.default_rng(0)
     signal_db = -60 + 15 * np.sin(east_m / 300) * np.sin(east_m / 1100)
     seen = table(east_m, 0, signal_db + rng.normal(0, 1, 800), np.arange(800))
-    # The noise may be as high as the weakest signal, but no higher.
-    assert maps.fit(seen, "idw").threshold_db == pytest.approx(signal_db.min() + 3.09, abs=2)
+    weakest_db = np.quantile(signal_db, 0.02)  # the noise may be so high, but no higher
+    assert maps.fit(seen, "idw").threshold_db == pytest.approx(weakest_db + 3.09, abs=2)
     noise_db = -100 + 10 * np.log10(rng.exponential(size=800))
     assert np.mean(noise_db > maps.fit(seen.assign(power_db=noise_db), "idw").threshold_db) < 0.01
 
 
 def test_one_sensor_that_hears_the_noise_shows_that_the_others_hear_a_signal(table):
     site, noise_db = np.arange(5), np.random.default_rng(0).normal(0, 1, (60, 5))
-    seen = table(300 * site, 0, [-100, -85, -80, -70, -60] + noise_db, np.arange(60)[:, None], site=site)
+    seen = table(300 * site, 0, noise_db - [100, 85, 80, 70, 60], np.arange(60)[:, None], site=site)
     assert maps.fit(seen, "idw").threshold_db == pytest.approx(-100 + 3.09, abs=1)
 
 
@@ -129,3 +129,13 @@ def test_far_places_and_low_frequencies_that_are_no_slip_get_a_guess(table):
     for asked in ({"lat": "-90:90", "lon": "-180:180"}, {"lat": 0, "lon": 0}, {"freq_hz": 9000}):
         with pytest.warns(BandcastWarning, match="is a guess"):
             assert model.query(seen, cells=5, **asked).sd_db.max() > 12
+
+
+@pytest.mark.parametrize("name", ["kriging", "idw"])
+def test_a_grid_holds_what_its_cells_give_alone(town, name):
+    seen = town(2)[0]
+    model = maps.fit(seen, name)
+    grid = model.query(seen, time=["-1min", "+20s"], cells=24).to_dataframe().reset_index()
+    some = grid.sample(12, random_state=0).rename(columns={"freq": "freq_hz"})
+    answers = ["power_db", "sd_db", "p_busy"]
+    assert model.predict(seen, some)[answers].to_numpy() == pytest.approx(some[answers].to_numpy(), abs=1e-3)

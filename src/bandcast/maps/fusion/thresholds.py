@@ -53,18 +53,20 @@ def _own_threshold_db(own: Readings, freq_hz: np.ndarray, pfa: float) -> np.ndar
         result_db[heard] = noise_floor(log).threshold_db(pfa)
     if not own.place_fixed[own.place[0]]:
         for rows in groups(own.channel):
-            channel, quietest_db = own.channel[rows[0]], _quietest_threshold_db(own.level_db[rows], pfa)
-            if quietest_db < result_db[channel] - _ALIKE_DB:
-                result_db[channel] = quietest_db
+            channel = own.channel[rows[0]]
+            result_db[channel] = _checked_on_route_db(result_db[channel], own.level_db[rows], pfa)
     return result_db
 
 
-def _quietest_threshold_db(level_db: np.ndarray, pfa: float) -> float:
-    """That of a route's quietest stretches. Noise is the same everywhere, so it cannot lie above them."""
-    if (n := len(level_db) // _STRETCH) < _LEAST_STRETCHES:
-        return np.inf
-    stretches_db = level_db[: n * _STRETCH].reshape(n, _STRETCH)
+def _checked_on_route_db(threshold_db: float, level_db: np.ndarray, pfa: float) -> float:
+    """Noise is the same everywhere. Where the levels under a threshold follow the place, they are a signal,
+    and the noise is at most that of the quietest stretches."""
+    under_db = level_db[level_db < threshold_db]
+    if (n := len(under_db) // _STRETCH) < _LEAST_STRETCHES or np.diff(under_db).var() >= under_db.var():
+        return threshold_db  # successive readings correlate by under a half
+    stretches_db = under_db[: n * _STRETCH].reshape(n, _STRETCH)
     middle_db = np.median(stretches_db, 1)
     quiet = middle_db <= np.quantile(middle_db, 0.1)
     spread_db = np.median(abs(np.diff(stretches_db[quiet]))) / 0.954  # of a normal, from its steps
-    return float(np.quantile(middle_db, 0.02) + floors.margin_db(spread_db, pfa))
+    lowest_db = float(np.quantile(middle_db, 0.02) + floors.margin_db(spread_db, pfa))
+    return lowest_db if lowest_db < threshold_db - _ALIKE_DB else threshold_db
