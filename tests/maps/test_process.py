@@ -46,7 +46,7 @@ def test_a_fitted_kernel_kriges_nearly_as_well_as_the_true_one():
     full = covariance(xy_m, xy_m) + 0.15 * np.eye(900)
     value = np.linalg.cholesky(full) @ rng.normal(size=900)
     kernel = mean_levels.fit_kernel(xy_m[:600], value[:600, None], np.ones((600, 1)), np.ones(1), 0)
-    index, weight, variance = mean_levels.neighbours(kernel, xy_m[:600], np.ones(600), xy_m[600:])
+    index, weight, variance = mean_levels.neighbours(kernel, xy_m[:600], np.ones(600), xy_m[600:], 400)
     square = (np.vecdot(weight, value[index]) - value[600:]) ** 2
     best = (full[600:, :600] @ np.linalg.solve(full[:600, :600], value[:600]) - value[600:]) ** 2
     assert square.mean() < 1.04 * best.mean()

@@ -1,12 +1,13 @@
 """The part of a map that changes: how far fixed sensors are from their means, kriged in space and time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from bandcast.maps.arrays import distinct, pieces
+from bandcast.maps.arrays import distinct, groups, pieces
 from bandcast.maps.interface import Cells
 from bandcast.maps.interpolation import mean_levels
 from bandcast.maps.interpolation.kernel import UNSEEN, Kernel, distances_m
@@ -58,28 +59,40 @@ class Deviations:
 
     def krige(self, samples: Samples, at: Cells) -> tuple[np.ndarray, np.ndarray]:
         """How far each cell lies from its mean, from the readings nearest in time; and the variance."""
-        kernel, n = self.kernel, samples.n_stations
-        away_db, variance = np.zeros(len(at)), np.full(len(at), kernel.sill + kernel.nugget)
-        if n:
-            own = samples.station(at)
-            # Cells of one slot and channel that lie nearest to one station share a system of equations.
-            tree = KDTree(samples.xy_m[:n])
-            circle = tree.query(tree.data, [*range(1, min(n, _NEIGHBOURS) + 1)])[1]
-            centre = tree.query(at.place_m)[1][at.place] if n > _NEIGHBOURS else np.zeros(len(at), int)
-            system, first = distinct(centre, at.channel, at.slot)
-            order = np.argsort(system, kind="stable")
-            for rows in (order[part] for part in pieces(len(at), 1024)):
-                cells = first[system[rows[0]] : system[rows[-1]] + 1]
-                stations, which = circle[centre[cells]], system[rows] - system[rows[0]]
-                inverse, values_db, fading = self._systems(samples, stations, at.only(cells))
-                target = kernel.between(
-                    distances_m(samples.xy_m[stations[which]], at.place_m[at.place[rows], None])
-                )[..., 0]
-                target = (target + kernel.nugget * (stations[which] == own[rows, None])) * fading[which]
-                weight = target @ inverse[0] if len(cells) == 1 else np.matvec(inverse[which], target)
-                away_db[rows] = np.vecdot(weight, values_db[which])
+        away_db, variance = np.zeros(len(at)), np.full(len(at), self.kernel.sill + self.kernel.nugget)
+        if samples.n_stations and len(at):
+            for rows, weight, target, values_db in self._solved(samples, at):
+                away_db[rows] = np.vecdot(weight, values_db)
                 variance[rows] -= np.vecdot(weight, target)
-        return away_db, (variance.clip(0) + kernel.noise) * self.sd_db[at.channel] ** 2
+        return away_db, (variance.clip(0) + self.kernel.noise) * self.sd_db[at.channel] ** 2
+
+    def _solved(self, samples: Samples, at: Cells) -> Iterator[tuple[np.ndarray, ...]]:
+        """Some cells at a time, with the weights, covariances and values of their stations."""
+        kernel, n, own = self.kernel, samples.n_stations, samples.station(at)
+        # Cells of one slot and channel that lie nearest to one station share a system of equations.
+        tree = KDTree(samples.xy_m[:n])
+        circle = tree.query(tree.data, [*range(1, min(n, _NEIGHBOURS) + 1)])[1]
+        centre = tree.query(at.place_m)[1][at.place] if n > _NEIGHBOURS else np.zeros(len(at), int)
+        system, first = distinct(centre, at.channel, at.slot)
+        if n <= _NEIGHBOURS and len(at) >= max(len(at.place_m), 500 * len(first)):  # a grid
+            inverse, values_db, fading = self._systems(samples, circle[centre[first]], at.only(first))
+            by_place = np.ascontiguousarray(kernel.between(distances_m(tree.data[circle[0]], at.place_m)).T)
+            for one, cells in enumerate(groups(system)):
+                for rows in (cells[part] for part in pieces(len(cells), 4096)):
+                    target = by_place[at.place[rows]] + kernel.nugget * (circle[0] == own[rows, None])
+                    target *= fading[one]
+                    yield rows, target @ inverse[one], target, values_db[one]
+            return
+        order = np.argsort(system, kind="stable")
+        for rows in (order[part] for part in pieces(len(at), 1024)):
+            cells = first[system[rows[0]] : system[rows[-1]] + 1]
+            stations, which = circle[centre[cells]], system[rows] - system[rows[0]]
+            inverse, values_db, fading = self._systems(samples, stations, at.only(cells))
+            apart_m = distances_m(samples.xy_m[stations[which]], at.place_m[at.place[rows], None])[..., 0]
+            target = kernel.between(apart_m) + kernel.nugget * (stations[which] == own[rows, None])
+            target *= fading[which]
+            weight = target @ inverse[0] if len(cells) == 1 else np.matvec(inverse[which], target)
+            yield rows, weight, target, values_db[which]
 
     def _systems(self, samples: Samples, stations: np.ndarray, at: Cells) -> tuple[np.ndarray, ...]:
         """For each cell's stations: their inverse covariance, their values, and how much of each is left."""

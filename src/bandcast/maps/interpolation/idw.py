@@ -58,6 +58,11 @@ class Idw:
 
 
 def _levels_db(samples: Samples, point: np.ndarray, at: Cells) -> np.ndarray:
+    """(cell, neighbour)"""
+    moment, first = distinct(at.channel, at.slot)
+    if len(first) * len(samples.xy_m) < point.size / 2:  # the cells of a grid share what they look up
+        every = np.broadcast_to(np.arange(n := len(samples.xy_m)), (len(first), n))
+        return _levels_db(samples, every, at.only(first)).take(moment[:, None] * n + point)
     level_db = samples.mean_db[point, at.channel[:, None]]
     if not samples.n_stations:
         return level_db

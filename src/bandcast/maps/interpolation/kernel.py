@@ -5,9 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bandcast.maps.arrays import pieces
+
 BLOCK = 48  # points whose joint likelihood is taken at once
 _PRIOR_SD = 1.5  # of the logarithm of each parameter; it decides only where the data are few
 _LEAST_NUGGET = 1e-5  # keeps sensors that share a position from making the system singular
+_PAIRS = 50_000  # of a point and a query at once, which then stay in the processor's cache
 UNSEEN = 1e6  # as `share`: a point that only pads a block
 
 
@@ -72,9 +75,12 @@ class Kernel:
 
     def weights(self, xy_m: np.ndarray, share: np.ndarray, at_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each query's weights on all the points, and its error variance."""
-        system = self.with_own(self.between(distances_m(xy_m, xy_m)), share)
-        target = self.between(distances_m(xy_m, at_m)).astype(float)
-        return self._with_variance(np.linalg.solve(system, target).T, target.T)
+        inverse = np.linalg.inv(self.with_own(self.between(distances_m(xy_m, xy_m)), share))
+        weight, variance = np.zeros((len(at_m), len(xy_m)), np.float32), np.zeros(len(at_m))
+        for part in pieces(len(at_m), _PAIRS // len(xy_m)):
+            target = self.between(distances_m(xy_m, at_m[part])).T.astype(float)
+            weight[part], variance[part] = self._with_variance(target @ inverse, target)
+        return weight, variance
 
     def own_weights(
         self, xy_m: np.ndarray, share: np.ndarray, at_m: np.ndarray, index: np.ndarray

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
 from bandcast.maps.arrays import distinct, groups, pieces
@@ -75,10 +76,10 @@ def unexplained(kernel: Kernel, samples: Samples) -> np.ndarray:
 
 
 def neighbours(
-    kernel: Kernel, xy_m: np.ndarray, share: np.ndarray, at_m: np.ndarray
+    kernel: Kernel, xy_m: np.ndarray, share: np.ndarray, at_m: np.ndarray, all_up_to: int
 ) -> tuple[np.ndarray, ...]:
     """For each position: the points that it is kriged from, their weights, and the error variance."""
-    if len(xy_m) <= BLOCK:
+    if len(xy_m) <= all_up_to:
         weight, variance = kernel.weights(xy_m, share, at_m)
         return np.broadcast_to(np.arange(len(xy_m)), weight.shape), weight, variance
     tree, order = KDTree(xy_m), KDTree(at_m).indices  # neighbouring queries, one after the other
@@ -96,15 +97,17 @@ def krige(kernel: Kernel, samples: Samples, value_db: np.ndarray, at: Cells) -> 
     mean_db, variance = np.zeros(len(at)), np.full(len(at), kernel.sill + kernel.nugget)
     for points, rows in alike(samples, at):
         which, first = distinct(at.place[rows])
-        channels = np.flatnonzero(np.bincount(at.channel[rows]))
-        share = 1 / samples.count[np.ix_(points, channels)].mean(1)
-        index, weight, own = neighbours(
-            kernel, samples.xy_m[points], share, at.place_m[at.place[rows[first]]]
-        )
-        variance[rows] = own[which]
+        column, channels = pd.factorize(at.channel[rows])
+        share, at_m = 1 / samples.count[np.ix_(points, channels)].mean(1), at.place_m[at.place[rows[first]]]
+        index, weight, own = neighbours(kernel, samples.xy_m[points], share, at_m, samples.usual.all_up_to)
+        own_db, variance[rows] = value_db[np.ix_(points, channels)], own[which]
+        if index.shape[1] == len(points) and len(first) * len(channels) <= 4 * len(rows):  # a grid
+            mean_db[rows] = (weight @ own_db.astype(weight.dtype))[which, column]
+            continue
         for part in pieces(len(rows), 8192):
-            near = value_db[points[index[which[part]]], at.channel[rows[part], None]]
-            mean_db[rows[part]] = np.vecdot(weight[which[part]], near)
+            mean_db[rows[part]] = np.vecdot(
+                weight[which[part]], own_db[index[which[part]], column[part, None]]
+            )
     return mean_db, variance
 
 

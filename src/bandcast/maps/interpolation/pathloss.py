@@ -134,7 +134,7 @@ class PathLoss:
             which, first = distinct(at.place[rows])
             xy = at.place_m[at.place[rows[first]]] / self.unit_m
             index, weight, variance = mean_levels.neighbours(
-                kernel, law.warped(survey.xy), survey.share, law.warped(xy)
+                kernel, law.warped(survey.xy), survey.share, law.warped(xy), samples.usual.all_up_to
             )
             base_db, shown = survey.base(xy)
             mean_db[rows] = (base_db + shown * np.vecdot(weight, survey.shadow_db()[index]))[which]

@@ -9,10 +9,12 @@ import numpy as np
 from bandcast.maps.arrays import distinct
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells, Readings, Training
+from bandcast.maps.interpolation.kernel import BLOCK
 
 LEAST_SD_DB = 0.1
 _MOST_POINTS, _MOST_CELLS = 20_000, 20_000_000
 _LEAST_MERGED = 1000
+_ALL_UP_TO = 400  # one system for all queries is faster than a small one for each
 _SHADOWING_DB = 6.0  # a signal varies by so much over an area, even if a few sensors happen to agree
 
 
@@ -27,6 +29,7 @@ class Usual:
     level_db: np.ndarray  # (channel,): the mean over the area
     sd_db: np.ndarray  # (channel,): the spread of the points' means
     quiet: np.ndarray | None = None  # (channel,): whether it held only noise
+    all_up_to: int = BLOCK  # so many points are all kriged from; among more, only the nearest are
 
     @classmethod
     def of(cls, training: Training) -> Self:
@@ -46,7 +49,8 @@ class Usual:
         site_db, site_count, n = none.copy(), none.copy(), samples.n_stations
         site_db[samples.site], site_count[samples.site] = samples.mean_db[:n], samples.count[:n]
         sd_db = samples.sd_db(np.where(quiet, 0.1, 1))
-        return cls(square_m, float(readings.time_s[-1]), site_db, site_count, samples.level_db, sd_db, quiet)
+        until_s = float(readings.time_s[-1])
+        return cls(square_m, until_s, site_db, site_count, samples.level_db, sd_db, quiet, _ALL_UP_TO)
 
     def is_quiet(self, at: Cells) -> np.ndarray:
         """(cell,)"""
