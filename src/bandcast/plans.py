@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from bandcast import channels, spectrum, units
-from bandcast.channels import Channels
+from bandcast import units
 from bandcast.errors import BandcastError, warn
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # showing a plan needs neither pandas nor xarray, so they load on first use
+    import pandas as pd
+
+    from bandcast.channels import Channels
     from bandcast.files import PathLike
 
 Row = tuple[str, float, float]  # name, centre and width
@@ -48,8 +49,10 @@ class Plan:
         half_hz = self.bandwidth_hz / 2
         return float((self.freq_hz - half_hz).min()), float((self.freq_hz + half_hz).max())
 
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """A row for each channel: `name`, `freq_hz` and `bandwidth_hz`."""
+        import pandas as pd
+
         return pd.DataFrame({"name": self.names, "freq_hz": self.freq_hz, "bandwidth_hz": self.bandwidth_hz})
 
     def within(self, band_hz: units.Range | None) -> "Plan":
@@ -62,8 +65,10 @@ class Plan:
             raise BandcastError(f"No channel of {self._described()} lies wholly inside the band.")
         return self[inside]
 
-    def on(self, bin_hz: ArrayLike, guard_hz: str | float = 0) -> Channels:
+    def on(self, bin_hz: ArrayLike, guard_hz: str | float = 0) -> "Channels":
         """The channels that the bins cover, guards included. Their `row` is their place in this plan."""
+        from bandcast import channels, spectrum
+
         bin_hz = np.asarray(bin_hz, float)
         bin_width_hz = float(np.median(spectrum.bin_width_hz(bin_hz)))
         # A scan of exactly the plan's range can stop half a bin short.
@@ -88,7 +93,9 @@ class Plan:
         return f"the plan {self.name} ({' to '.join(map(units.format_hz, self.span_hz))})"
 
 
-def warn_if_coarse(bin_hz: np.ndarray, found: Channels) -> None:
+def warn_if_coarse(bin_hz: np.ndarray, found: "Channels") -> None:
+    from bandcast import spectrum
+
     width_hz = spectrum.bin_width_hz(bin_hz)[found.first]
     if (coarse := np.flatnonzero(width_hz > 1.02 * found.bandwidth_hz)).size:
         channel_hz = found.bandwidth_hz[coarse[0]]

@@ -31,21 +31,17 @@ def plan(
         if tool:
             raise
         command, advice = None, str(error)
-    table = chosen.table()
-    text = f"{_output.aligned(table, CHANNEL_COLUMNS)}\n\n{advice}"
+    shown = {"name": chosen.names, "freq_hz": chosen.freq_hz, "bandwidth_hz": chosen.bandwidth_hz}
+    text = f"{_output.aligned(shown, CHANNEL_COLUMNS)}\n\n{advice}"
+    table = chosen.table() if as_json or output else None  # pandas takes longer to load than all the rest
     data = {"plan": chosen.name, "command": command, "channels": table}
     return _output.emit(text, data, table=table, as_json=as_json, output=output)
 
 
 def _list_plans(as_json: bool, output: opt.Output) -> None:
-    import pandas as pd
-
     from bandcast.plans import BUILT_IN
 
-    table = pd.DataFrame(
-        [(name, len(rows), *bandcast.plan(name).span_hz, about) for name, (about, rows) in BUILT_IN.items()],
-        columns=["plan", "channels", "low_hz", "high_hz", "about"],
-    )
+    rows = [(name, len(own), *bandcast.plan(name).span_hz, about) for name, (about, own) in BUILT_IN.items()]
     columns: dict = {
         "plan": ("plan", str),
         "channels": ("channels", str),
@@ -53,5 +49,10 @@ def _list_plans(as_json: bool, output: opt.Output) -> None:
         "high_hz": ("to", units.format_hz),
         "about": ("", str),
     }
-    text = f"{_output.aligned(table, columns)}\n\nYour own plan is a CSV file of name,freq_hz,bandwidth_hz."
+    shown, table = dict(zip(columns, zip(*rows, strict=True), strict=True)), None
+    text = f"{_output.aligned(shown, columns)}\n\nYour own plan is a CSV file of name,freq_hz,bandwidth_hz."
+    if as_json or output:
+        import pandas as pd
+
+        table = pd.DataFrame(shown)
     _output.emit(text, {"plans": table}, table=table, as_json=as_json, output=output)
