@@ -18,6 +18,7 @@ from bandcast.detect.noise.floor import NoiseFloor, per_bin_db
 from bandcast.errors import BandcastError
 
 _STRONG_DB = 10.0
+_LOG_PER_DB = np.float32(np.log(10) / 10)  # `exp` is several times as fast as a power of ten
 _RIPPLE_DB = 0.5  # differences in the floor below this mean nothing
 _LEAST_HEARD = 0.25  # of the sweeps in which the best-heard bin was observed
 _ENOUGH_SWEEPS = 300
@@ -54,7 +55,7 @@ class Evidence:
 
         # Mean linear power, so that a rare strong burst counts against a channel.
         above_db = power_db - noise.level_db.astype(np.float32) - noise.drift_db.astype(np.float32)[:, None]
-        power = np.nansum(10 ** (above_db.clip(max=200) / 10), axis=0, dtype=float)
+        power = np.nansum(np.exp(above_db.clip(max=200) * _LOG_PER_DB), axis=0, dtype=float)
         level_db = 10 * np.log10(_mean(found, power) / _mean(found, n_seen) + 1e-30)
         strong_hz = log["freq"].to_numpy()[power > n_seen * 10 ** (_STRONG_DB / 10)]
         raised_db = _raised_db(noise, int(np.median(found.n_bins)))

@@ -36,12 +36,13 @@ def _p_steady(begins: np.ndarray) -> float:
 
 
 def _p_no_rhythm(begins: np.ndarray) -> float:
-    """Of spells that begin at no favoured distance. It finds a beacon among other packets, jittered or not."""
+    """Of spells that begin at no favoured distance. It finds a beacon among other packets."""
     if (n := int(begins.sum())) < 3:
         return 1.0
     size, lags = fft.next_fast_len(3 * len(begins) // 2 + 2, real=True), np.arange(2, len(begins) // 2)
     pairs = fft.irfft(abs(fft.rfft(begins, size)) ** 2, size).round()
     expected = n * (n - 1) * (len(begins) - lags) / len(begins) ** 2
+    # At each distance, and within a sweep of it.
     found = np.r_[pairs[lags], pairs[lags - 1] + pairs[lags] + pairs[lags + 1]]
     expected = np.r_[expected, 3 * expected]
     many = found > expected + 3 * np.sqrt(expected)
