@@ -39,7 +39,7 @@ SECTIONS = {
         "recommend blocklist microphones plan outlook recording_command sense replay",
     ),
     "Hops": (
-        "[finding](hops.md), [predicting and auditing](hop-prediction.md), [networks](hop-networks.md)",
+        "[finding](hops.md), [predicting](hop-prediction.md), [audits](hop-audits.md)",
         "hops.find hops.table hops.labelled hops.read hops.fit hops.backtest hops.audit hops.experiment",
     ),
     "Maps": (
@@ -54,6 +54,12 @@ SECTIONS = {
         "[simulators](simulating.md)",
         "simulate.band simulate.hopping simulate.chaotic simulate.lyapunov simulate.city",
     ),
+}
+METHODS = {  # of what these functions return
+    "fit": "predict p_clear save",
+    "hops.fit": "predict probabilities save",
+    "maps.fit": "predict query save",
+    "watch": "state log stop close",
 }
 
 
@@ -75,10 +81,8 @@ def entry(name, function, indent=""):
     lines = textwrap.wrap(
         text, 120, initial_indent=f"{indent}- ", subsequent_indent=f"{indent}  ", break_on_hyphens=False
     )
-    if not indent and name.endswith(("fit", "watch")):
-        for method, member in inspect.getmembers(signature.return_annotation, inspect.isfunction):
-            if not method.startswith("_") and member.__doc__:
-                lines += entry(f".{method}", member, "  ")
+    for method in METHODS.get(name, "").split():
+        lines += entry(f".{method}", getattr(signature.return_annotation, method), "  ")
     return lines
 
 

@@ -52,7 +52,8 @@ def test_dotted_names_exist():
 
 
 def test_options_exist():
-    named = {name for text in PAGES.values() for name in re.findall(r"`(--[a-z][\w-]*)", text)}
+    texts = [text for page, text in PAGES.items() if page.name != "benchmarks.md"]  # it has scripts' options
+    named = {name for text in texts for name in re.findall(r"`(--[a-z][\w-]*)", text)}
     assert len(named) > 40
     assert named - {"--help"} <= options(typer.main.get_command(app))
 

@@ -78,7 +78,7 @@ def watch(
     correction: "Correction | None" = None,
     baseline: "Baseline | None" = None,
     timezone: str | None = None,
-    on_note: Callable[[str], None] = lambda _: None,
+    on_note: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Watch:
     """Follow a growing log, a binary stream ("-" is stdin) or "rtl_tcp://HOST:PORT" in the background.
@@ -113,7 +113,9 @@ def watch(
         inputs.append(output)
     quiet = baseline if baseline is None or isinstance(baseline, xr.DataArray) else read(baseline)
     engine = Engine(wanted, history, partial(correct, correction=correction, baseline=quiet))
-    loop = Loop(feed, engine, None if output is None else Keeper(output, inputs), zone, on_note)
+    loop = Loop(
+        feed, engine, None if output is None else Keeper(output, inputs), zone, on_note or (lambda _: None)
+    )
     server = None if port is None else Server(loop, host, port, allow_hosts or [])
     return Watch(loop.start(), server)
 
