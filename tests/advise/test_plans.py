@@ -248,3 +248,11 @@ def test_sub_bands_are_ranked_and_an_unknown_one_is_left_out(scene):
     )
     assert list(table.attrs["sub_bands"]) == [1, 2, 3, 4, 5, 6, 7]
     assert list(table.attrs["sub_bands"].values()) == pytest.approx(np.arange(1, 8) / 15, abs=0.03)
+
+
+@pytest.mark.parametrize(("name", "hops"), [("eu868", 1), ("pmr446", 1), ("eu868-down", 2)])
+def test_the_middle_of_a_hop_lies_in_no_channel(name, hops):
+    low_mhz, high_mhz = map(float, bandcast.recording_command(name).split()[2].split("M:")[:2])
+    plan, middles_hz = bandcast.plan(name), 1e6 * np.linspace(low_mhz, high_mhz, 2 * hops + 1)[1::2]
+    assert hops - 1 < (high_mhz - low_mhz) / (2.8 * 0.75) <= hops
+    assert (abs(plan.freq_hz - middles_hz[:, None]) > plan.bandwidth_hz / 2).all()

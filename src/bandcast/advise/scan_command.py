@@ -2,16 +2,21 @@
 
 import math
 
+import numpy as np
+
 from bandcast import units
+from bandcast.advise.mics.intermod import nearest_hz
 from bandcast.errors import BandcastError
 from bandcast.io.plan_table import PlanLike
 from bandcast.io.plan_table import plan as load_plan
+from bandcast.plans import Plan
 
 _REACH_HZ = {"rtl_power": (24e6, 1766e6), "hackrf_sweep": (1e6, 6000e6)}
 _BINS_PER_CHANNEL = 8
 _CROP = 0.25  # of each rtl_power hop, which sags at both ends
 _RTL_RATE_HZ = 2.8e6
 _RTL_LEAST_SPAN_HZ = 1e6  # under this, rtl_power decimates through a filter that aliases
+_RTL_NUDGES_HZ = 1e4 * np.arange(31)
 _RTL_HOPS_PER_S = 8
 _HACKRF_STEP_HZ = 20e6
 _HACKRF_CELLS = 20e6  # it sweeps many times a second, so the file is bounded by size and not by time
@@ -38,18 +43,28 @@ def recording_command(plan: PlanLike, tool: str | None = None) -> str:
     margin_hz = max(width_hz / 2, min((high_hz - low_hz) / 10, 10e6))
     least_hz, most_hz = _REACH_HZ[able[0]]
     low_hz, high_hz = max(low_hz - margin_hz, least_hz), min(high_hz + margin_hz, most_hz)
-    build = _rtl_power if able[0] == "rtl_power" else _hackrf_sweep
-    return build(low_hz, high_hz, width_hz / _BINS_PER_CHANNEL)
+    if able[0] == "rtl_power":
+        return _rtl_power(plan, low_hz, high_hz, width_hz / _BINS_PER_CHANNEL)
+    return _hackrf_sweep(low_hz, high_hz, width_hz / _BINS_PER_CHANNEL)
 
 
-def _rtl_power(low_hz: float, high_hz: float, bin_hz: float) -> str:
-    # Widening one side only keeps a narrow plan off the middle bin, which rtl_power does not measure.
-    low_hz = max(min(low_hz, high_hz - _RTL_LEAST_SPAN_HZ), _REACH_HZ["rtl_power"][0])
-    hops = math.ceil((high_hz - low_hz) / (_RTL_RATE_HZ * (1 - _CROP)))
-    band = f"{math.floor(low_hz / 1e4) / 100:g}M:{math.ceil(high_hz / 1e4) / 100:g}M"
+def _rtl_power(plan: Plan, low_hz: float, high_hz: float, bin_hz: float) -> str:
+    def spiked(low_hz: float) -> int:
+        """The channels that hold the middle of a hop, whose DC spike would pass for a user."""
+        hops = _rtl_hops(high_hz - low_hz)
+        middles_hz = low_hz + (high_hz - low_hz) * (np.arange(hops) + 0.5) / hops
+        return int((nearest_hz(plan.freq_hz, middles_hz) < plan.bandwidth_hz / 2 + bin_hz).sum())
+
+    low_hz, high_hz = min(low_hz, high_hz - _RTL_LEAST_SPAN_HZ) // 1e4 * 1e4, math.ceil(high_hz / 1e4) * 1e4
+    low_hz = min(np.maximum(low_hz - _RTL_NUDGES_HZ, _REACH_HZ["rtl_power"][0]), key=spiked)
+    band = f"{low_hz / 1e6:g}M:{high_hz / 1e6:g}M"
     bin_khz = max(math.floor(min(bin_hz, 100e3) / 100) / 10, 0.1)
-    interval_s = math.ceil(hops / _RTL_HOPS_PER_S)
+    interval_s = math.ceil(_rtl_hops(high_hz - low_hz) / _RTL_HOPS_PER_S)
     return f"rtl_power -f {band}:{bin_khz:g}k -g 30 -c {_CROP:.0%} -w hamming -i {interval_s} -e 24h scan.csv"
+
+
+def _rtl_hops(span_hz: float) -> int:
+    return math.ceil(span_hz / (_RTL_RATE_HZ * (1 - _CROP)))
 
 
 def _hackrf_sweep(low_hz: float, high_hz: float, bin_hz: float) -> str:
