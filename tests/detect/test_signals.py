@@ -121,3 +121,12 @@ def test_every_emitter_of_a_simulated_band_is_listed_once(seed):
     np.testing.assert_allclose(
         emitters.duty, duty.sel(freq=emitters.freq_hz.to_numpy(), method="nearest"), atol=0.01
     )
+
+
+@pytest.mark.parametrize("skipped", range(4))
+def test_a_narrow_signal_does_not_swallow_skirt_after_skirt(shared, skipped):
+    """Control channels mark the edges of an LTE uplink. The data between them is no skirt of theirs."""
+    found = bandcast.signals(bandcast.read(shared / "data/sweeps/lte-uplink-709mhz.csv.gz")[skipped:])
+    parts = found[found.bandwidth_hz < 8e6]  # without the bursts that fill the channel
+    for data_hz in [706.7e6, 707.7e6, 711e6]:
+        assert (abs(parts.freq_hz - data_hz) <= parts.bandwidth_hz / 2).any()

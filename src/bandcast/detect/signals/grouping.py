@@ -128,7 +128,8 @@ def _absorb_skirts(
         faint = cells.clearly_on[skirt.bins].sum() < 0.5 * cells.on[skirt.bins].sum()
         counts = cells.on[skirt.bins].sum(1)[::outward]
         fading = np.median(counts[len(counts) // 2 :]) < 0.6 * counts[0]
-        narrow = len(levels_db) <= 2 * (body.stop - body.first)
+        # The skirts that the body has taken do not count, or each would let it take a wider one.
+        narrow = len(levels_db) <= 2 * (np.ptp(core(body, cells.on)) + 1)
         skirt_on, body_on = _schedule(skirt, cells), _schedule(body, cells)
         if not (skirt_on.any() and _implies(skirt_on, body_on)):
             return False
