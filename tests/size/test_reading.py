@@ -115,6 +115,27 @@ def test_pieces_give_what_the_whole_gives(name, scene, shrink, tmp_path):
     xr.testing.assert_identical(part, whole[-200:-50, 10:21])
 
 
+@pytest.mark.parametrize("spelling", ["%m/%d/%Y", "%d/%m/%Y"])
+@pytest.mark.parametrize("first", ["2025-03-02", "2025-03-31"])  # only the last days tell, or only the first
+@pytest.mark.parametrize("name", ["sweeps.gz", "wide.csv", "long.csv"])
+def test_any_piece_may_show_which_is_the_day(name, first, spelling, scene, shrink, tmp_path):
+    time, path = pd.date_range(first, periods=280, freq="h", unit="ns"), tmp_path / name
+    truth, shown = scene((280, 16)).assign_coords(time=time), time.strftime(f"{spelling} %H:%M:%S")
+    if name == "sweeps.gz":
+        path.write_bytes(
+            gzip.compress("\n".join([*sweep_lines(truth, shown.str.replace(" ", "T")), ""]).encode())
+        )
+    else:
+        spelled = truth.assign_coords(time=shown)
+        (spelled.to_pandas() if name == "wide.csv" else spelled.to_series()).to_csv(path)
+    shrink(memory=2**12, block=2**11)
+    xr.testing.assert_equal(bandcast.read(path).reset_coords(drop=True), truth)
+    if name == "wide.csv":
+        spelled[24:250].to_pandas().to_csv(path)
+        with pytest.raises(BandcastError, match="the day cannot be told from the month"):
+            bandcast.read(path)
+
+
 def test_a_long_table_in_pieces_tells_the_passes_of_a_repeated_hour_apart(scene, shrink, tmp_path):
     utc = pd.date_range("2025-10-25 23:30", periods=400, freq="30s", unit="ns")
     local = utc.tz_localize("UTC").tz_convert("Europe/Berlin").tz_localize(None)

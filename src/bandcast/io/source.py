@@ -32,12 +32,20 @@ class Source:
     """One stream of bytes. `path` is set if they lie on disk as they are.
 
     `packed` is the file that they are unpacked from, whose position shows how much they expand.
+    `sources(origin)` gives them again.
     """
 
     def __init__(
-        self, name: str, stream: Any, stored_bytes: int, path: Path | None = None, packed: Any = None
+        self,
+        name: str,
+        stream: Any,
+        stored_bytes: int,
+        path: Path | None = None,
+        packed: Any = None,
+        origin: Path | None = None,
     ) -> None:
-        self.name, self.stored_bytes, self.path = name, stored_bytes, path
+        self.name, self.stored_bytes, self.path, self.origin = name, stored_bytes, path, origin
+        self.month_first: bool | None = None  # kept here by `day_order.times`
         self.cut_short = False
         self.selection = Selection()  # levels outside it need not be kept
         self.opening: list[str] | None = None  # kept here by `text.opening`, which each format calls
@@ -107,7 +115,7 @@ def sources(path: Path) -> Generator[Source]:
         opener = next((opener for start, opener in _OPENERS.items() if magic.startswith(start)), None)
         with (opener or nullcontext)(file) as stream:
             plain, packed = path.is_file() and not opener, path.is_file() and opener
-            yield Source(str(path), stream, size, path if plain else None, file if packed else None)
+            yield Source(str(path), stream, size, path if plain else None, file if packed else None, path)
 
 
 def _members(path: Path, archive: zipfile.ZipFile) -> Iterator[Source]:
@@ -124,7 +132,7 @@ def _members(path: Path, archive: zipfile.ZipFile) -> Iterator[Source]:
         if member.flag_bits & 1:
             raise BandcastError(f"{path}: the archive is encrypted; unpack it first.")
         with archive.open(member) as stream:
-            yield Source(f"{path} ({member.filename})", stream, member.compress_size)
+            yield Source(f"{path} ({member.filename})", stream, member.compress_size, origin=path)
 
 
 @contextmanager

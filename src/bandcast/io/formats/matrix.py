@@ -16,7 +16,7 @@ from bandcast.errors import BandcastError, warn
 from bandcast.io import limits
 from bandcast.io.assembly import pieces, sweep_rows
 from bandcast.io.assembly.pieces import Piece
-from bandcast.io.parsing import binary, lines, rows, stamps, text
+from bandcast.io.parsing import binary, day_order, lines, rows, stamps, text
 from bandcast.io.source import Source, reading
 from bandcast.io.tables import header
 
@@ -124,7 +124,7 @@ def _read_text(source: Source, freqs_hz: units.Range | ArrayLike, timezone: Zone
     def piece(table: rows.Rows) -> Piece:
         times = None
         if dated:
-            ns, utc = stamps.parse(source.name, table.stamps)
+            ns, utc = day_order.times(source, table.stamps)
             times = stamps.Times(ns[table.stamp], utc[table.stamp])
         return sweep_rows.piece(source.name, table, line, freq_hz, times)
 

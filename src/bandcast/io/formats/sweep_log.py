@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import xarray as xr
 
 from bandcast.io.assembly import hop_rows
-from bandcast.io.parsing import lines, stamps, text
+from bandcast.io.parsing import day_order, lines, stamps, text
 from bandcast.io.source import Source
 
 
@@ -16,7 +16,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     first_line, separator, first_fields = start
     tables = lines.read(source, lines.Layout(separator, stamp_fields=2, head_fields=4))
     float_edges = all("." in text.plain(edge) for edge in first_fields[2:4])
-    timed = partial(stamps.parse, source.name)
+    timed = partial(day_order.times, source)
     return hop_rows.assemble(source, tables, timed, timezone, first_line=first_line, float_edges=float_edges)
 
 

@@ -14,7 +14,7 @@ from bandcast.io.assembly.merge import merge
 from bandcast.io.assembly.pieces import Piece
 from bandcast.io.formats import wide_header
 from bandcast.io.formats.wide_header import FREQUENCY_HEADING, TIME_HEADING, Header, frequencies
-from bandcast.io.parsing import lines, rows, skipped, stamps, text
+from bandcast.io.parsing import day_order, lines, rows, skipped, stamps, text
 from bandcast.io.source import Source
 from bandcast.io.tables import parquet
 
@@ -26,7 +26,7 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
         return None
     first, separator = found
     tables = lines.read(source, lines.Layout(separator, len(first.stamp_headings), head_fields=0))
-    kept = pieces.kept(source, _pieces(source.name, tables, first, separator))
+    kept = pieces.kept(source, _pieces(source, tables, first, separator))
     parts = [
         pieces.joined(source.name, list(own), timezone, format="wide table", source=source.name)
         for _, own in groupby(kept, lambda piece: piece.attrs.pop("header"))
@@ -34,11 +34,11 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     return merge(parts)
 
 
-def _pieces(name: str, tables: Iterable[rows.Rows], first: Header, separator: str) -> Iterator[Piece]:
+def _pieces(source: Source, tables: Iterable[rows.Rows], first: Header, separator: str) -> Iterator[Piece]:
     """Tables that were joined end to end each keep their own header."""
-    headers, known = [first], None
+    name, headers, known = source.name, [first], None
     for table in tables:
-        times, headers, remarks = stamps.parse(name, table.stamps), headers[-1:], []
+        times, headers, remarks = day_order.times(source, table.stamps), headers[-1:], []
         for line, remark in table.remarks:
             if line > first.line:
                 header = wide_header.of_line(line, remark, separator)

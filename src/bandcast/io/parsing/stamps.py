@@ -49,6 +49,10 @@ class Times(NamedTuple):
     utc: np.ndarray  # whether the stamp says its zone, and so has been turned into UTC
 
 
+class DayOrMonth(BandcastError):
+    """Every date could start with its day or with its month."""
+
+
 def is_stamp(text: str) -> bool:
     return _match(text.encode().translate(_TO_LAYOUT)) is not None
 
@@ -105,7 +109,7 @@ def parse(name: str, stamps: np.ndarray, *, month_first: bool | None = None) -> 
         times.ns[either] = swapped[either]
     elif by_month == by_day and month_first is None and (unsure := either & (times.ns != swapped)).any():
         example = stamps[unsure.argmax()].decode(errors="replace").strip()
-        raise BandcastError(
+        raise DayOrMonth(
             f"{name}: in {example!r} the day cannot be told from the month; save the dates as YYYY-MM-DD."
         )
     return times

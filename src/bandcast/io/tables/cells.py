@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, SupportsIndex, TypeAlias
 import numpy as np
 
 from bandcast.errors import BandcastError
-from bandcast.io.parsing import stamps, text
+from bandcast.io.parsing import day_order, stamps, text
+from bandcast.io.source import Source
 from bandcast.io.tables.columns import SCALES, Kind
 
 if TYPE_CHECKING:
@@ -96,13 +97,13 @@ def quantity(cell: str, kind: Kind) -> tuple[float, bool]:
     return math.inf, False
 
 
-def times(name: str, cells: Cells) -> stamps.Times:
+def times(source: Source, cells: Cells) -> stamps.Times:
     """Empty cells are `stamps.INVALID`, which is NaT."""
     if not isinstance(cells, list) and hasattr(cells.dtype, "time_zone"):
         ns = cells.dt.epoch("ns").fill_null(stamps.INVALID).to_numpy(writable=True)
         return stamps.Times(ns, np.full(ns.size, bool(getattr(cells.dtype, "time_zone", None))))
     spellings, index, lengths = _runs(cells)
-    found = stamps.parse(name, np.array([cell.encode()[:64] for cell in spellings], bytes))
+    found = day_order.times(source, np.array([cell.encode()[:64] for cell in spellings], bytes))
     for one in np.flatnonzero(found.ns == stamps.INVALID).tolist():
         if not text.is_missing(spellings[one]):
             cause = f"{spellings[one][:40]!r} is not a time such as 2025-01-31T18:00:00"

@@ -90,7 +90,7 @@ def sweeps(
             raise BandcastError(f"{source.name}: the table has no rows.")
         place = timing
         try:
-            ns, utc = times(source.name, table[timing])
+            ns, utc = times(source, table[timing])
             if (ns == stamps.INVALID).any():
                 raise CellError(ns.argmin(), "the time is missing")
             power_db = np.empty((len(bins), table.height), np.float32)

@@ -55,7 +55,7 @@ def batches(
 ) -> Iterator[Table]:
     """Like `read`, in batches of about so much text, or of as many cells as that would hold."""
     header = _header(source, columns, headerless)
-    converter = Converter(header, columns, timezone)
+    converter = Converter(source, header, columns, timezone)
     if parquet.is_parquet(source):
         for first, frame in parquet.frames(source, size_bytes and size_bytes // 12):
             row = np.arange(first + 1, first + frame.height + 1)

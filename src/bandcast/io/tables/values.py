@@ -8,6 +8,7 @@ import numpy as np
 
 from bandcast.errors import BandcastError
 from bandcast.io.parsing import level_units, stamps, text
+from bandcast.io.source import Source
 from bandcast.io.tables.cells import CellError, Cells, quantities, times, words
 from bandcast.io.tables.columns import Column
 from bandcast.io.tables.header import Header
@@ -18,6 +19,7 @@ from bandcast.io.tables.table import Table
 class Converter:
     """One serves all the batches of a file."""
 
+    source: Source
     header: Header
     columns: Mapping[str, Column]
     timezone: str | None
@@ -58,7 +60,7 @@ class Converter:
         return self._numbers(table, key, cells)
 
     def _instants(self, table: Table, key: str, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-        ns, utc = times(table.name, cells)
+        ns, utc = times(self.source, cells)
         blank = ns == stamps.INVALID
         local = ~(utc | blank | (table.units[key] in ("utc", "gmt")))
         if self.timezone and local.any():
