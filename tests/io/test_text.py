@@ -175,18 +175,26 @@ FIELDS = st.one_of(
     end=st.sampled_from(["\n", "\r\n"]),
     heads=st.integers(0, 1),
 )
-def test_the_compiled_scanner_agrees_with_python(lines, separator, end, heads):
+def test_the_quick_parsers_agree_with_python(lines, separator, end, heads):
     cells = [[line] if isinstance(line, str) else [f"long stamp {len(line)}", *line] for line in lines]
     block = "".join(separator.join(line) + end for line in cells)
     block = (block.replace(".", ",") if separator == ";" else block).encode()
     layout = line_parser.Layout(separator, 1, heads)
-    fast, slow = (
-        next(rows.batches("", line_parser._parts(block, layout, compiled=way))) for way in (True, False)
-    )
-    assert_array_equal(fast.stamps[fast.stamp], slow.stamps[slow.stamp])
-    for name in ("line", "count", "filled", "levels", "unreadable", "remarks", "n_lines"):
-        assert_array_equal(getattr(fast, name), getattr(slow, name))
-    np.testing.assert_allclose(fast.heads, slow.heads, rtol=1e-15)
+    slow = line_parser._parse(block, layout)
+    for compiled in (True, False):
+        fast = next(rows.batches("", line_parser._parts(block, layout, compiled=compiled)))
+        assert_array_equal(fast.stamps[fast.stamp], slow.stamps[slow.stamp])
+        for name in ("line", "count", "filled", "levels", "unreadable", "remarks", "n_lines"):
+            assert_array_equal(getattr(fast, name), getattr(slow, name))
+        np.testing.assert_allclose(fast.heads, slow.heads, rtol=1e-15)
+
+
+def test_numpy_takes_plain_lines():
+    layout = line_parser.Layout(";", 2, 1)
+    found = line_parser._load(b"1; 2;5; -1,5;-inf\r\n1; 2;6;nan;2e1\n1; 3;7;3;4", layout)
+    assert_array_equal(found.stamps[found.stamp], [b"1; 2", b"1; 2", b"1; 3"])
+    assert_array_equal(found.heads, [[5, 6, 7]])
+    assert_array_equal(found.levels, [-1.5, np.nan, np.nan, 20, 3, 4])
 
 
 def test_large_files_take_the_compiled_scanner(read, hackrf, monkeypatch):

@@ -1,5 +1,6 @@
 """rtl_power_fftw text, which soapy_power writes too: for each hop, comments and `frequency level` lines."""
 
+import operator
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from bandcast.io.assembly import hop_rows
 from bandcast.io.parsing import binary, lines, rows, stamps, text
 from bandcast.io.source import Source
 from bandcast.io.tables import delimited
+from bandcast.parallel import side_by_side
 
 NAME = "rtl_power_fftw text"
 _START = re.compile(rb"# (?i:acquisition start): *([^\n]*)\n(?:[ \t]*(?:#[^\n]*)?\n)*")
@@ -28,7 +30,8 @@ def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
     def timed(shown: np.ndarray) -> stamps.Times:
         return stamps.Times(stamps.parse(source.name, shown).ns, np.ones(shown.size, bool))
 
-    tables = map(_without_cut_hops, rows.batches(source.name, lines.on_all_cores(_tasks(source))))
+    parsed = side_by_side(operator.call, _tasks(source), lines.MOST_THREADS)
+    tables = map(_without_cut_hops, rows.batches(source.name, parsed))
     producer = "soapy_power (rtl_power_fftw text)" if "# soapy_power" in opening else NAME
     return hop_rows.assemble(source, tables, timed, None, producer)
 

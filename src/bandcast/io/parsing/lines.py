@@ -1,14 +1,12 @@
-"""Lines of text as `Rows`: the compiled scanner takes a large file's plain lines, and Python the rest."""
+"""Lines of text as `Rows`. NumPy takes plain lines, or in a large file the scanner, and Python the rest."""
 
 import math
-import os
+import operator
 import re
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +14,11 @@ from bandcast.io import limits
 from bandcast.io.parsing import rows, text
 from bandcast.io.parsing.rows import Rows
 from bandcast.io.source import Source
+from bandcast.parallel import side_by_side
 
-T = TypeVar("T")
+MOST_THREADS = 8
 _STAMP_BYTES = 48
-_COMPILED_FROM_BYTES = 8 * 2**20  # Python parses so much in the time that the scanner takes to load
+_COMPILED_FROM_BYTES = 24 * 2**20  # NumPy parses so much in the time that the scanner takes to load
 _seen_bytes = 0  # in this process, since many small files are worth the scanner too
 
 
@@ -33,26 +32,14 @@ class Layout(NamedTuple):
 def read(source: Source, layout: Layout) -> Iterator[Rows]:
     """The rows in batches that fit in memory."""
     limits.check(source.name, "bytes", source.stored_bytes, limits.TEXT_BYTES)
-    parsed = on_all_cores(_tasks(source, layout))
+    parsed = side_by_side(operator.call, _tasks(source, layout), MOST_THREADS)
     return rows.batches(source.name, (part for parts in parsed for part in parts))
-
-
-def on_all_cores(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """Each task's result, in order. Only a few run ahead, so that memory stays bounded."""
-    workers = min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(workers) as pool:
-        waiting: deque[Future[T]] = deque()
-        for task in tasks:
-            waiting.append(pool.submit(task))
-            if len(waiting) > 2 * workers:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
 
 
 def _tasks(source: Source, layout: Layout) -> Iterator[Callable[[], Iterable[Rows | None]]]:
     global _seen_bytes
     earlier, cut, first_level = b"", False, layout.stamp_fields + layout.head_fields
-    from_bytes = _COMPILED_FROM_BYTES // (8 if "numba" in sys.modules else 1)  # numba is most of the wait
+    from_bytes = _COMPILED_FROM_BYTES // (24 if "numba" in sys.modules else 1)  # numba is most of the wait
     for block in map(layout.tidy, text.blocks(source)):
         if not block.endswith((b"\n", b"\r")):
             *above, last = map(text.decode, (earlier + block).splitlines()[-32:])
@@ -69,7 +56,9 @@ def _tasks(source: Source, layout: Layout) -> Iterator[Callable[[], Iterable[Row
 def _parts(block: bytes, layout: Layout, *, compiled: bool) -> list[Rows]:
     """Where the scanner stops, as at a header, Python takes a stretch: a longer one each time."""
     if not compiled:
-        return [_parse(block, layout)]
+        top = block.find(b"\n") + 1  # it may be a header
+        rest = _load(block[top:], layout)
+        return [_parse(block[:top], layout), rest] if rest else [_parse(block, layout)]
     parts, at, stretch_bytes = [], 0, 1
     while at < len(block):
         if len(block) - at >= 16:
@@ -81,6 +70,35 @@ def _parts(block: bytes, layout: Layout, *, compiled: bool) -> list[Rows]:
             parts.append(_parse(block[at:stop], layout))
             at, stretch_bytes = stop, stretch_bytes * 3
     return parts
+
+
+def _load(block: bytes, layout: Layout) -> Rows | None:
+    """What `_parse` gives, if every line is a stamp and equally many plain numbers."""
+    if not block.isascii() or b'"' in block or b"\0" in block:
+        return None
+    separator, lines = layout.separator.encode(), block.splitlines()
+    rests = [line.split(separator, layout.stamp_fields)[layout.stamp_fields :] for line in lines]
+    numbers = [rest[0] for rest in rests if rest and rest[0].strip()]
+    if not numbers or len(numbers) < len(lines):
+        return None
+    shown = np.array([line[: -len(rest) - 1] for line, rest in zip(lines, numbers, strict=True)], object)
+    new = np.r_[True, shown[1:] != shown[:-1]]
+    if not all(map(re.compile(rb"\d").search, shown[new])):
+        return None
+    if separator != b"," and b"," in block:
+        numbers = [rest.replace(b",", b".") for rest in numbers]
+    try:
+        values = np.loadtxt(numbers, delimiter=layout.separator, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    if (n_levels := values.shape[1] - layout.head_fields) < 0:
+        return None
+    values[~(np.abs(values) < 1e38)] = np.nan
+    table = np.full((4, len(lines)), n_levels, np.int32)
+    table[0], table[1] = np.arange(len(lines)), np.cumsum(new) - 1
+    heads, levels = np.hsplit(values, [layout.head_fields])
+    stamps = np.array([stamp[:_STAMP_BYTES] for stamp in shown[new]], bytes)
+    return Rows(stamps, heads.T.copy(), table, levels.astype(np.float32).ravel(), len(lines))
 
 
 def _scan(block: bytes, at: int, layout: Layout) -> tuple[Rows, int]:
