@@ -155,6 +155,13 @@ def test_netcdf_of_version_1_still_opens():
     assert log.attrs == {"unit": "dB", "timezone": "UTC", "format": "rtl_power", "source": "simulated"}
 
 
+def test_classic_netcdf_is_read_too(tmp_path):
+    """xarray writes it by default in some installs."""
+    log = bandcast.read(Path(__file__).with_name("version-1.nc"))
+    log.to_netcdf(tmp_path / "classic.nc", engine="scipy")
+    xr.testing.assert_identical(bandcast.read(tmp_path / "classic.nc"), log)
+
+
 def test_netcdf_that_is_newer_foreign_or_cut_is_refused(read, tmp_path):
     path = Path(__file__).with_name("version-1.nc")
     dataset = xr.load_dataset(path)

@@ -238,6 +238,13 @@ def test_long_tables_with_shared_stamps_gaps_and_elapsed_time(read):
         read(table.assign(site=["a", "b"] * 40).to_csv())
 
 
+def test_a_row_cut_inside_its_frequency_makes_no_bin(read):
+    lines = long_frame().to_csv(index=False).splitlines(keepends=True)
+    lines[30] = lines[30][: lines[30].index(",") + 3] + "\n"
+    log = read("".join(lines), warns="line 31, which is cut off")
+    assert (log.shape, log.count()) == ((4, 20), 79)
+
+
 TRACES = {
     "tinysa in hz": trace(line="{hz:.0f}, {db:7.2f}\r\n"),
     "tinysa in mhz": trace(line="{mhz:.6f},{db:.3f} \r\n"),

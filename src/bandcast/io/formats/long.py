@@ -16,7 +16,7 @@ from bandcast.io import limits, tables
 from bandcast.io.assembly import pieces
 from bandcast.io.assembly.merge import merge
 from bandcast.io.assembly.pieces import Piece
-from bandcast.io.parsing import level_units, stamps
+from bandcast.io.parsing import level_units, skipped, stamps
 from bandcast.io.source import Source
 from bandcast.io.tables import Column, parquet
 from bandcast.io.tables.columns import FREQUENCY, LEVEL
@@ -77,7 +77,11 @@ def _pieces(name: str, batches: Iterable[tables.Table]) -> Iterator[Piece]:
         _check_one_place(table, first)
         held = [table["time"].view(np.int64), table["freq_hz"], table["power_db"], table.line]
         held = held if waiting is None else list(map(np.concatenate, zip(waiting, held, strict=True)))
-        laid = _as_listed(*held[:3]) or _sorted_out(name, *held[:3])
+        if not (laid := _as_listed(*held[:3])):
+            if (cut := _cut_rows(*held[1:3])).any():
+                skipped.report(name, cut.size, {"is cut off": held[3][cut] - 1}, table.place)
+                held = [values[~cut] for values in held]
+            laid = _sorted_out(name, *held[:3])
         waiting, start = None, laid.start
         if following is not None and not laid.resorted:
             waiting, start = [values[laid.last].copy() for values in held], start[:-1]
@@ -111,6 +115,14 @@ def _as_listed(ns: np.ndarray, freq_hz: np.ndarray, levels: np.ndarray) -> _Laid
     power_db[-1] = np.nan
     power_db.reshape(-1)[: levels.size] = levels
     return _Laid(power_db, freq_hz[:n_bins].copy(), start, slice(start[-1], None), False)
+
+
+def _cut_rows(freq_hz: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """A row that ends inside its frequency has no level, and a frequency that no other sweep has."""
+    if not (blank := np.isnan(levels)).any():
+        return blank
+    count = np.bincount(column := pd.factorize(freq_hz)[0])
+    return blank & (count[column] == 1) & (np.median(count) >= 3)
 
 
 def _sorted_out(name: str, ns: np.ndarray, freq_hz: np.ndarray, levels: np.ndarray) -> _Laid:

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,14 +16,18 @@ from bandcast.io.source import Source
 
 VERSION = 1
 VERSION_KEY = "bandcast_format_version"
+_OPENING: dict[bytes, dict[str, Any]] = {
+    b"\x89HDF\r\n\x1a\n": {"engine": "h5netcdf", "phony_dims": "access"},
+    **{magic: {"engine": "scipy"} for magic in (b"CDF\x01", b"CDF\x02")},  # the classic format
+}
 
 
 def read(source: Source, timezone: ZoneInfo | None) -> xr.DataArray | None:
-    if not source.starts_with(b"\x89HDF\r\n\x1a\n"):
+    if not (options := next((own for magic, own in _OPENING.items() if source.starts_with(magic)), None)):
         return None
     file = source.path or io.BytesIO(b"".join(source.chunks()))
     try:
-        dataset = xr.open_dataset(file, engine="h5netcdf", phony_dims="access", cache=False)
+        dataset = xr.open_dataset(file, cache=False, **options)
         log = opened(source.name, dataset, VERSION, source.stored_bytes)
         if not tiles.is_large(log):
             with dataset:
