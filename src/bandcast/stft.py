@@ -13,6 +13,7 @@ from bandcast.errors import BandcastError
 from bandcast.recording import Recording, Segment
 
 CHUNK_SAMPLES = 1 << 18
+_AVERAGED_CELLS = 1 << 18  # few enough to be summed from the processor's cache
 
 
 @lru_cache
@@ -84,7 +85,7 @@ def averaged(
 
     Unless `compiled`, NumPy does the transforms: more slowly, but with nothing to compile or load.
     """
-    total, at_once = n_frames(segment.count, size) // averages, max((1 << 20) // size, 1)
+    total, at_once = n_frames(segment.count, size) // averages, max(_AVERAGED_CELLS // size, 1)
     means_at_once = max(at_once // averages, 1)
     transform = power if compiled else _plain_power
     for begin in range(0, total, means_at_once):

@@ -1,5 +1,7 @@
 """Choose a sample of sweeps, frames or cells."""
 
+from functools import lru_cache
+
 import numpy as np
 
 _GOLDEN = 0.6180339887
@@ -13,5 +15,10 @@ def thinned(size: int, most: int) -> np.ndarray:
     if size <= most:
         return np.arange(size)
     edges = np.arange(most + 1) * size // most
-    turns = np.arange(most, dtype=float) ** 2 * _GOLDEN
-    return edges[:-1] + ((turns - np.floor(turns)) * np.diff(edges)).astype(int)
+    return edges[:-1] + (_places(most) * np.diff(edges)).astype(int)
+
+
+@lru_cache(4)
+def _places(count: int) -> np.ndarray:
+    turns = np.arange(count, dtype=float) ** 2 * _GOLDEN
+    return turns - np.floor(turns)

@@ -47,8 +47,11 @@ def averaged(
             sweeps = np.zeros((-(-(frames // own) // peak_of), size), np.float32)
             done = 0
             for means in stft.averaged(recording, segment, size, own, compiled=compiled):
-                row, first = np.unique((done + np.arange(len(means))) // peak_of, return_index=True)
-                sweeps[row] = np.maximum(sweeps[row], np.maximum.reduceat(means, first))
+                if peak_of == 1:
+                    sweeps[done : done + len(means)] = means
+                else:
+                    row, first = np.unique((done + np.arange(len(means))) // peak_of, return_index=True)
+                    sweeps[row] = np.maximum(sweeps[row], np.maximum.reduceat(means, first))
                 done += len(means)
             step_s = peak_of * own * (size // 2) / recording.rate_hz
             elapsed_s = segment.start_s + step_s * np.arange(len(sweeps))
@@ -69,7 +72,9 @@ def averaged(
     for center_hz, pieces in tunings.items():
         elapsed_s, power = (np.concatenate(part) for part in zip(*pieces, strict=True))
         # Stretches of exact zeros are a recorder's filling, not something that it heard.
-        power_db = 10 * np.log10(np.where((power > 0) & (power < np.inf), power, np.nan)[:, keep])
+        power[(power == 0) | (power == np.inf)] = np.nan
+        power_db = np.log10(power[:, keep])
+        power_db *= 10
         time, freq_hz = start + np.rint(elapsed_s * 1e9).astype("m8[ns]"), center_hz + offset_hz[keep]
         parts.append(
             spectrum.build(power_db, time=time, freq_hz=freq_hz, hop=np.zeros(len(freq_hz), int), **attrs)
