@@ -1,6 +1,6 @@
 """Time every command and public function beside its peer: python benchmarks/everything.py [NAME...]
 
-It needs the `bench` extra, and Linux or macOS. docs/benchmarks.md defines the columns.
+It needs the `bench` extra, and Linux or macOS. docs/speed.md defines the columns.
 """
 
 import argparse

@@ -52,7 +52,7 @@ def test_dotted_names_exist():
 
 
 def test_options_exist():
-    texts = [text for page, text in PAGES.items() if page.name != "benchmarks.md"]  # it has scripts' options
+    texts = [text for page, text in PAGES.items() if page.stem not in ("benchmarks", "speed")]
     named = {name for text in texts for name in re.findall(r"`(--[a-z][\w-]*)", text)}
     assert len(named) > 40
     assert named - {"--help"} <= options(typer.main.get_command(app))
