@@ -1,7 +1,8 @@
-"""The one training loop."""
+"""Training on JAX."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ import optax
 
 from bandcast import progress
 from bandcast.errors import BandcastError
-from bandcast.learn import compiled, deadline, rotation
+from bandcast.learn import batches, compiled, deadline, rotation
 from bandcast.learn.compiled import Layout, Net
 
 # The loss of each cell of a batch, and its weight: 0 masks a cell, whose target must still be finite.
@@ -91,21 +92,18 @@ def train(
     scatter = rotation.start(layout) if rotate else {}
     state, axes = jax.device_put(((weights, weights, moments, scatter), rotation.principal(scatter)))
     kept = jax.device_put(np.float32(1) if mask is None else compiled.flatten(mask)[0])
-    rng, n = np.random.default_rng(seed), compiled.count(data)
-    order = np.concatenate([rng.permutation(n) for _ in range(steps * batch_size // n + 1)])
+    rng = np.random.default_rng(seed)
+    plan = batches.paced(compiled.count(data), batch_size, steps, schedule, rng)
     one_step = _compiled_step(
         loss, layout, tuple((batch_size, *rows.shape[1:]) for rows in jax.tree.leaves(data))
     )
     least, stale = validate(net) if validate else np.inf, 0
     with progress.task("Training", -(-steps // _ROUND)) as advance:
-        for start in range(0, steps, _ROUND):
-            for step in range(start, min(start + _ROUND, steps)):
-                if deadline.passed():
-                    break
-                batch = compiled.rows(data, order[step * batch_size : (step + 1) * batch_size])
+        for _ in range(0, steps, _ROUND):
+            for step, rows, share in islice(plan, _ROUND):
+                batch = compiled.rows(data, rows)
                 batch = prepare(batch, rng) if prepare else batch
-                warm, left = min(1, (step + 1) / 10), schedule(step / steps)
-                settings = np.array([rate * warm * left, decay, max(0.03, 5 / (step + 10))], np.float32)
+                settings = np.array([rate * share, decay, max(0.03, 5 / (step + 9))], np.float32)
                 state = one_step(state, batch, settings, kept, axes)
             advance()
             average = np.asarray(state[1])

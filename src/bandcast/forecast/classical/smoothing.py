@@ -11,13 +11,16 @@ from bandcast.forecast.slots import CONTEXT, take
 from bandcast.learn import scores
 
 _GAINS = np.array([0.004, 0.015, 0.05, 0.12, 0.25, 0.5, 0.75, 0.95], np.float32)
+# (slot, gain), oldest first. Denormal numbers are slow.
+_WEIGHTS = ((1 - _GAINS.astype(float)) ** np.arange(CONTEXT)[::-1, None]).clip(1e-30).astype(np.float32)
+_CELLS_AT_ONCE = 150_000
 
 
 def smoothed_db(level_db: np.ndarray) -> np.ndarray:
     """(..., gain): the observed levels along the last axis, averaged with weights (1 - gain) ** age."""
-    weights = (1 - _GAINS.astype(float)) ** np.arange(level_db.shape[-1])[::-1, None]
-    weights = weights.clip(1e-30).astype(np.float32)  # denormal numbers are slow
-    seen = ~np.isnan(level_db)
+    weights = _WEIGHTS[CONTEXT - level_db.shape[-1] :]
+    if (seen := ~np.isnan(level_db)).all():
+        return level_db @ (weights / weights.sum(0))
     with np.errstate(invalid="ignore"):
         return np.where(seen, level_db, 0) @ weights / (seen.astype(np.float32) @ weights)
 
@@ -30,8 +33,9 @@ class Smoothing(LevelAndErrors):
     def fit(cls, training: Training) -> Self:
         origin, future_db = training.once(trials)
         sweeps = training.slots.around(origin, np.arange(1 - CONTEXT, 1))
-        rows = (row[(row >= 0).argmax() :] for row in sweeps)
-        point_db = np.stack([smoothed_db(take(training.level_db, row).T) for row in rows])
+        size = max(1, _CELLS_AT_ONCE // (CONTEXT * len(training.threshold_db)))
+        pieces = np.split(sweeps[:, (sweeps >= 0).any(0).argmax() :], range(size, len(sweeps), size))
+        point_db = np.concatenate([smoothed_db(take(training.level_db, piece).mT) for piece in pieces])
         miss_db = point_db - scores.mean(future_db, axis=1)[..., None]
         best = np.nan_to_num(scores.mean(miss_db**2, axis=0)).argmin(-1)
         return cls(*cls.measure(training, point_db[:, None, np.arange(len(best)), best]), best)
