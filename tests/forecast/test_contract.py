@@ -137,6 +137,13 @@ def test_models_saved_by_the_first_release_still_forecast_the_same(family, as_lo
     np.testing.assert_allclose(found, expected[family], atol=2e-3)
 
 
+def test_a_saved_network_with_a_record_still_forecasts_the_same(as_log):
+    folder = Path(__file__).with_name("saved")
+    expected = np.load(folder / "expected-record.npz")
+    ahead = bandcast.load(folder / "record.model").predict(as_log(expected["level_db"]))
+    np.testing.assert_allclose(np.dstack([ahead.p_busy, ahead.p_clear]), expected["record"], atol=1e-3)
+
+
 @pytest.mark.parametrize("name", ["auto", "plan"])
 def test_a_saved_choice_of_auto_and_a_saved_plan_still_forecast_the_same(name, as_log):
     """One bin of the history has left its record, so the network that stands by answers for it."""

@@ -88,6 +88,31 @@ def test_a_signal_is_noticed_in_a_band_that_was_noise(name, chosen, as_log, tmp_
     assert ahead.p_clear[-1].drop_isel(freq=3).min() > 0.9
 
 
+@pytest.fixture(scope="module")
+def packets(as_log):
+    """Rare packets at random over a drifting floor, which the network is chosen for; and their chances."""
+    rng, chance = np.random.default_rng(4), np.geomspace(0.002, 0.05, 8)
+    drift_db = np.sin(np.arange(4000) / 400)[:, None] + rng.normal(0, 0.1, (4000, 8))
+    log = as_log(15.0 * (rng.random((4000, 8)) < chance) + drift_db)
+    return log, bandcast.fit(log, threshold_db=7)
+
+
+def test_the_risk_of_rare_packets_follows_the_whole_record(packets):
+    log, model = packets
+    recorded = 1 - (1 - (log > 7).mean("time").values) ** 12
+    stated = np.array([1 - model.p_clear(log[:end]) for end in range(1000, 4000, 100)])
+    assert model.name == "pretrained"
+    assert np.quantile(abs(np.log(stated / recorded)), 0.95) < np.log(1.5)
+
+
+def test_the_record_does_not_hide_a_new_user(packets):
+    log, model = packets
+    later = log.copy()
+    later[-100:, 0] += 15.0 * (np.random.default_rng(0).random(100) < 0.2)
+    assert model.p_clear(log)[0] > 0.95
+    assert model.p_clear(later)[0] < 0.4
+
+
 def test_lost_sweeps_and_jitter_cost_little(as_log, users):
     rng, level_db = np.random.default_rng(1), users(3000, 20)
     kept, time_s = rng.random(3000) > 0.2, 10 * (np.arange(3000) + rng.uniform(-0.2, 0.2, 3000))

@@ -14,7 +14,7 @@ from bandcast import files, registry, user_code
 from bandcast.errors import BandcastError
 from bandcast.learn import attributes
 
-FORMAT_VERSION = 2  # added users' own models of any shape. A built-in one is still written as version 1.
+FORMAT_VERSION = 2  # added users' own models of any shape, and fields that version 1 cannot read
 
 
 class Saved(NamedTuple):
@@ -28,8 +28,7 @@ class Saved(NamedTuple):
 
 
 def save(path: files.PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    version = FORMAT_VERSION if any(key.endswith(attributes.TREE) for key in arrays) else 1
-    text = json.dumps({"format": "bandcast-model", "version": version, "kind": kind, **header})
+    text = json.dumps({"format": "bandcast-model", "version": FORMAT_VERSION, "kind": kind, **header})
     with files.whole(path) as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, header=np.array(text), **arrays)
 

@@ -1,6 +1,6 @@
 """The `pretrained` forecaster: shipped weights, the log's rhythms, and a head that is tuned to the log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import resources
 from typing import Self
@@ -14,6 +14,7 @@ from bandcast.forecast.pretrained import adapt, cues, net
 from bandcast.forecast.pretrained.adapt import Lessons
 from bandcast.forecast.pretrained.context import Context
 from bandcast.forecast.pretrained.net import Head, Targets, Trunk
+from bandcast.forecast.pretrained.record import Record
 from bandcast.forecast.pretrained.rhythms import Rhythms
 
 _RATE = 1.5e-3
@@ -62,14 +63,20 @@ def _trial(training: Training) -> tuple[Head, float]:
     return tuned, min(_SHARES, key=lambda share: later.losses(_towards(tuned, share)).sum() * _SHARES[share])
 
 
-def _surprise(training: Training) -> float:
-    """How much more often per slot than the trial expected, the bins that it rated well turned busy."""
+def _trial_hazard(training: Training) -> np.ndarray:
+    """(example, lead): what the trial expected of the later sweeps."""
     later = training.once(_later_lessons)
-    hazard = special.expit(_towards(*training.once(_trial))(later.state, later.by_lead)[..., net.START])
+    odds = _towards(*training.once(_trial))(later.state, later.by_lead)[:, : training.horizon, net.START]
+    return special.expit(odds.astype(float))
+
+
+def _surprise(training: Training, hazard: np.ndarray) -> float:
+    """How much more often per slot than the trial's `hazard`, the bins that it rated well turned busy."""
+    later = training.once(_later_lessons)
     widths = np.diff(estimates.leads(training.horizon), prepend=0)
-    good = ((1 - hazard[:, : len(widths)]) ** widths).prod(1) > _PROMISING
-    at_risk = (later.truth.n_clear + later.truth.started)[good]
-    excess = later.truth.started[good].sum() - (hazard[good] * at_risk).sum()
+    good = ((1 - hazard) ** widths).prod(1) > _PROMISING
+    at_risk, started = (part[good] for part in later.truth.starts(training.horizon))
+    excess = started.sum() - (hazard[good] * at_risk).sum()
     # Half, because one stretch of sweeps is weak evidence for the next.
     return max(float(excess / 2 / (at_risk.sum() + 10 * training.horizon)), 0.0)
 
@@ -95,6 +102,7 @@ class Pretrained(Rhythms):
     direct: np.ndarray
     surprise: float  # added to each slot's chance of turning busy
     step_db: float
+    record: Record | None = None
 
     @classmethod
     def _of(cls, rhythms: Rhythms, head: Head, surprise: float = 0.0, step_db: float = 0.0) -> Self:
@@ -114,7 +122,9 @@ class Pretrained(Rhythms):
     def fit(cls, training: Training) -> Self:
         lessons = training.once(_earlier_lessons).joined(training.once(_later_lessons))
         head = _towards(_tuned(training, lessons), training.once(_trial)[1])
-        return cls._of(training.once(Rhythms.find), head, _surprise(training), _step_db(training))
+        record, hazard = Record.fit(training, _trial_hazard(training), training.once(_later_lessons).truth)
+        fitted = cls._of(training.once(Rhythms.find), head, _surprise(training, hazard), _step_db(training))
+        return replace(fitted, record=record)
 
     @cached_property
     def _net(self) -> tuple[Trunk, Head]:
@@ -141,6 +151,10 @@ class Pretrained(Rhythms):
             # The outer deciles stay between the steps, or far more than 80% would lie within them.
             inner_db = (deciles_db[..., 1:-1] / step_db).round() * step_db
             deciles_db[..., 1:-1] = inner_db.clip(deciles_db[..., :1], deciles_db[..., -1:])
+        stays_free = special.expit(-at_leads[..., net.START].astype(float))
+        p_clear = estimates.p_clear(stays_free, past.horizon)
+        if self.record:
+            p_busy, p_clear = self.record.mixed(1 - stays_free, p_busy, p_clear, past)
         p_busy += self.surprise * (1 - p_busy)
-        stays_free = special.expit(-at_leads[..., net.START].astype(float)) * (1 - self.surprise)
-        return Forecast(mean_db, deciles_db, p_busy, estimates.p_clear(stays_free, past.horizon))
+        p_clear *= (1 - self.surprise) ** np.arange(1, past.horizon + 1)
+        return Forecast(mean_db, deciles_db, p_busy, p_clear)

@@ -103,7 +103,11 @@ class Targets(NamedTuple):
         units_db = np.c_[(own_db + own_db.mean()) / 2 + 0.1, np.sqrt(own_db**2 + np.mean(own_db**2) + 0.3)]
         padding = (0, 0), (0, N_LEADS - len(leads))
         padded = (np.pad(part, padding) for part in (*parts, n_clear * known, started * known))
-        return cls(*(part.astype(np.float32) for part in (*padded, given.scale_db[:, None] / units_db)))
+        return cls(*(part.astype(np.float32, "C") for part in (*padded, given.scale_db[:, None] / units_db)))
+
+    def starts(self, horizon: int) -> tuple[Array, Array]:
+        """At the leads within `horizon`: the slots that could have been the first busy one, and were."""
+        return (self.n_clear + self.started)[:, :horizon], self.started[:, :horizon]
 
 
 def losses(outputs: Array, truth: Targets) -> Array:

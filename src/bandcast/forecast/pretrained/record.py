@@ -1,0 +1,81 @@
+"""Each channel's whole record, as a second opinion on when it will be busy.
+
+The network sees 512 slots, which hold one or two packets of a quiet channel: too few to tell its rate.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bandcast.forecast.classical.markov import chain, chances
+from bandcast.forecast.estimates import ratio
+from bandcast.forecast.interface import Past, Training
+from bandcast.forecast.pretrained.net import Targets
+from bandcast.forecast.slots import CONTEXT
+
+_EVIDENCE_SLOTS = CONTEXT // 2  # what the network's hazard is worth
+_BY_CHANCE = 4.0  # nats by which it may differ from a true record
+_N_STRETCHES, _SIGNIFICANCE = 8, 0.02
+
+
+@dataclass(frozen=True)
+class Record:
+    p_start: np.ndarray  # (channel,): these two are the chain of `markov`
+    p_stop: np.ndarray
+    share: np.ndarray  # (channel,): its weight where the network sees nothing new
+
+    @classmethod
+    def fit(cls, training: Training, hazard: np.ndarray, truth: Targets) -> tuple[Self | None, np.ndarray]:
+        """The record that best mends the network's `hazard` on held-out sweeps, if any, and the result."""
+        if len(training.slots) < 2 * CONTEXT:
+            return None, hazard
+        weight, own = cls._of(training.earlier, 1.0)._opinion(hazard, training.validation.past)
+        (at_risk, started), middle = truth.starts(training.horizon), (own + hazard) / 2
+        move, variance = weight * (own - hazard), middle * (1 - middle) + 1e-6
+        gain = (move * (started - at_risk * hazard) / variance).sum()
+        if not gain > 0:
+            return None, hazard
+        share = min(gain / (move**2 * at_risk / variance).sum(), 1)
+        return cls._of(training, share), hazard + share * move
+
+    @classmethod
+    def _of(cls, training: Training, share: float) -> Self:
+        steady = _is_steady(training)
+        # In a band where many channels change, the rest may only have had too few users to show it.
+        return cls(*training.once(chain), (share * steady.mean() * steady).astype(np.float32))
+
+    def mixed(
+        self, hazard: np.ndarray, p_busy: np.ndarray, p_clear: np.ndarray, past: Past
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The network's `p_busy` and `p_clear`, moved towards the record's."""
+        weight = self._opinion(hazard, past)[0]
+        own_busy, own_clear = chances(self.p_start, self.p_stop, past)
+        return p_busy + weight * (own_busy - p_busy), p_clear + weight * (own_clear - p_clear)
+
+    def _opinion(self, hazard: np.ndarray, past: Past) -> tuple[np.ndarray, np.ndarray]:
+        """The record's weight (example, 1), and its own hazard (example, lead).
+
+        A network that differs by more than chance has seen a new user or a rhythm, and is left alone.
+        """
+        own = self.p_start[past.channel, None].repeat(hazard.shape[1], 1).astype(float)
+        own[:, 0] = chances(self.p_start, self.p_stop, past)[0][:, 0]
+        apart = special.rel_entr(hazard, own) + special.rel_entr(1 - hazard, 1 - own)
+        weight = special.expit(_BY_CHANCE - _EVIDENCE_SLOTS * apart.mean(1, keepdims=True))
+        return self.share[past.channel, None] * weight, own
+
+
+def _is_steady(training: Training) -> np.ndarray:
+    """(channel,): whether it turned busy at one rate all through the log, by Pearson's test."""
+    free, busy = (
+        training.level_db[:-1] <= training.threshold_db,
+        training.level_db[1:] > training.threshold_db,
+    )
+    n_free, n_starts = (
+        np.array([part.sum(0) for part in np.array_split(cells, _N_STRETCHES)])
+        for cells in (free, free & busy)
+    )
+    rate = ratio(n_starts.sum(0), n_free.sum(0))
+    misfit = ratio((n_starts - rate * n_free) ** 2, n_free * rate * (1 - rate)).sum(0)
+    return special.chdtrc(_N_STRETCHES - 1, misfit) > _SIGNIFICANCE
