@@ -3,6 +3,7 @@
 import json
 import sys
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,10 +70,13 @@ class Mean:
 
 
 class Tree:
+    def __init__(self, splitter="random"):
+        self.splitter = splitter
+
     def fit(self, training):
         from sklearn.tree import DecisionTreeRegressor
 
-        self.tree = DecisionTreeRegressor(splitter="random").fit(*training.lagged_db(4))
+        self.tree = DecisionTreeRegressor(splitter=self.splitter).fit(*training.lagged_db(4))
         return self
 
     def predict(self, past):
@@ -111,6 +115,18 @@ def test_levels_alone_score_as_the_built_in_model_that_gives_them(log):
 def test_a_model_that_learns_by_heart_gets_honest_intervals(as_log):
     noise = as_log(np.random.default_rng(0).normal(size=(400, 8)))
     assert bandcast.backtest(noise, Tree, threshold_db=3).cover80[0] == pytest.approx(0.8, abs=0.03)
+
+
+def test_a_model_that_pools_its_examples_cannot_read_the_future_in_the_later_ones(log):
+    class Peeker:
+        def predict(self, past):
+            now_s, level_db = past.time_s(np.arange(2)), past.last_db.copy()
+            follows = (now_s[:, 1:] == now_s[:, 0]) & (past.channel[:, None] == past.channel)
+            level_db[follows.any(1)] = past.last_db[follows.argmax(1)[follows.any(1)]]
+            return level_db
+
+    peeker, honest = bandcast.backtest(log, [Peeker, Last], 1, 10).crps_db
+    assert peeker == honest
 
 
 def test_instances_and_namesakes_keep_their_own_rows(log):
@@ -194,10 +210,14 @@ def test_a_stand_in_for_some_forecasts_is_told(log):
     assert np.isfinite(model.predict(log * np.nan).power_db).all()
 
 
-@pytest.mark.parametrize("given", [Last, Mean(3), Tree, Flat], ids=["last", "mean", "tree", "flat"])
+@pytest.mark.parametrize("given", [Last, Mean(3), Tree, Tree("best"), Flat])
 def test_any_model_is_saved_and_opens_only_beside_its_class(log, given, forget, tmp_path):
     model, path = bandcast.fit(log, given, threshold_db=10), tmp_path / "own.model"
-    model.save(path)
+    with (
+        pytest.warns(BandcastWarning, match="holds the 300 sweeps") if model.name == "tree" else nullcontext()
+    ):
+        model.save(path)
+    assert ("slots.sweeps_db" in saving.load(path)[1]) == (model.name == "tree")
     forget()
     with pytest.raises(BandcastError, match=f"'{model.name}' is not registered here"):
         bandcast.load(path)
@@ -207,7 +227,8 @@ def test_any_model_is_saved_and_opens_only_beside_its_class(log, given, forget, 
 
 
 def test_a_model_that_is_fitted_again_to_something_else_is_told(log, tmp_path):
-    bandcast.fit(log, Tree, threshold_db=10).save(tmp_path / "tree.model")
+    with pytest.warns(BandcastWarning):
+        bandcast.fit(log, Tree, threshold_db=10).save(tmp_path / "tree.model")
     changed = type("Tree", (Tree,), {"predict": Last.predict})
     with pytest.warns(BandcastWarning, match="forecasts otherwise"):
         bandcast.load(tmp_path / "tree.model", changed)

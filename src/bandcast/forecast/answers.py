@@ -48,7 +48,7 @@ def gathered(
             deadline.check()
             piece = past.only(slice(start, start + size))
             if (rows := np.flatnonzero(known[piece.channel] & ~np.isnan(piece.last_db))).size:
-                parts = [part[:, steps] for part in checked(name, model, piece.only(rows))]
+                parts = [part[:, steps] for part in _blind(name, model, piece.only(rows))]
                 wholes = wholes or [np.full((len(past), *p.shape[1:]), np.nan, np.float32) for p in parts]
                 if len(parts) != len(wholes):
                     raise changeable(name)
@@ -63,6 +63,30 @@ def gathered(
             "training.level_db are NaN where nothing was observed, and past.recent_db(n) never is."
         )
     return wholes, n_asked - n_good
+
+
+def _blind(name: str, model: Any, past: Past) -> Parts:
+    """The answers of a model that may pool its examples, where a later one's past is an earlier one's future.
+
+    If the earliest get other answers without the rest, each time is asked by itself.
+    """
+    earliest, *later = past.by_origin()
+    if not later:
+        return checked(name, model, past)
+
+    def alone(rows: np.ndarray) -> Parts:
+        # Never one example, whose axis a model may squeeze away.
+        asked = past.only(np.resize(rows, max(len(rows), 2)))
+        return [part[: len(rows)] for part in checked(name, model, asked)]
+
+    first, together = alone(earliest), checked(name, model, past)
+    if all(np.allclose(a, b[earliest], 0, 1e-3, True) for a, b in zip(first, together, strict=False)):
+        return together
+    each = [first, *map(alone, later)]
+    if any(len(parts) != len(first) for parts in each):
+        raise changeable(name)
+    order = np.argsort(np.concatenate([earliest, *later]))
+    return [np.concatenate(parts)[order] for parts in zip(*each, strict=True)]
 
 
 def changeable(name: str) -> BandcastError:

@@ -101,7 +101,10 @@ class Model:
         check_step(self.step_s, log)
 
     def save(self, path: files.PathLike) -> None:
-        """Write the model to the file `path`, for `bandcast.load` or `--model`. The file holds no code."""
+        """Write the model to the file `path`, for `bandcast.load` or `--model`.
+
+        The file holds no code. That of your own model holds its training sweeps if it keeps more than arrays.
+        """
         arrays = {"freq_hz": self.freq_hz, "threshold_db": self.threshold_db}
         if isinstance(self.forecaster, Own):
             arrays |= self.forecaster.arrays()

@@ -1,5 +1,6 @@
 """A user's own forecaster, as a built-in one: levels get deciles and P(busy), and any model is saved."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -71,6 +72,13 @@ class Own:
         training, values = self.recipe
         again = _Refit({**self.family.preset, **values}, self._probe()[0])
         arrays |= attributes.packed(name, "refit", again)
+        if not isinstance(self.family.source, type):
+            with suppress(attributes.NotPlain):  # then only the same instance can open it
+                arrays |= attributes.packed(name, "unfitted", self.family.source)
+        warn(
+            f"The file of the model '{name}' holds the {len(training.slots):,} sweeps that it learnt from, "
+            "because it can only be kept by fitting it again; whoever gets the file gets them."
+        )
         return arrays | saving.arrays_of(name, "slots", training.slots)
 
     @classmethod
@@ -83,6 +91,8 @@ class Own:
         slots = saving.rebuilt(Slots, arrays, "slots")
         training = Training(slots, arrays["threshold_db"], header["horizon"], header["seed"])
         again = attributes.unpacked(_Refit, saving.fields_of(arrays, "refit"))
+        if saving.fields_of(arrays, "unfitted"):
+            family = replace(family, source=saved.model("unfitted"))
         own = cls._bare(family, training, again.settings)
         if not np.allclose(own._probe()[0], again.probe_db, rtol=0, atol=0.01, equal_nan=True):
             warn(

@@ -39,6 +39,11 @@ class Past:
                 piece.__dict__[name] = self.__dict__[name][rows]
         return piece
 
+    def by_origin(self) -> list[np.ndarray]:
+        """The rows of the examples that end with each sweep, the earliest first."""
+        rows = np.argsort(self._origin, kind="stable")
+        return np.split(rows, np.flatnonzero(np.diff(self._origin[rows])) + 1)
+
     def pieces(self) -> Iterator["Past"]:
         """The examples in order, few enough at a time to stay in the processor's cache."""
         if len(self) <= _PIECE:
