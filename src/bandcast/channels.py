@@ -57,17 +57,17 @@ class Channels:
         counts = rows.shape[1] - widths + 1
         place = (np.cumsum(counts) - counts)[np.searchsorted(widths, self.n_bins)] + self.first
         for start in range(0, len(rows), batch):
-            windows = np.hstack([_windows(combine, rows[start : start + batch], n) for n in widths.tolist()])
+            windows = np.hstack([runs(combine, rows[start : start + batch], n) for n in widths.tolist()])
             windows.take(place, axis=1, out=combined[start : start + batch], mode="clip")
         return combined.reshape(*values.shape[:-1], len(self))
 
 
-def _windows(combine: np.ufunc, rows: np.ndarray, n_bins: int) -> np.ndarray:
-    """Every run of `n_bins` neighbours combined, from runs of half that length."""
+def runs(combine: np.ufunc, rows: np.ndarray, n_bins: int) -> np.ndarray:
+    """Every run of `n_bins` neighbours in each row combined, from runs of half that length."""
     if n_bins == 1:
         return rows
     half = n_bins // 2
-    halves = _windows(combine, rows, half)
+    halves = runs(combine, rows, half)
     pairs = combine(halves[:, :-half], halves[:, half:])
     return combine(pairs[:, :-1], rows[:, n_bins - 1 :]) if n_bins % 2 else pairs
 

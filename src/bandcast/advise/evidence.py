@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from bandcast import spectrum
 from bandcast.advise.mics.intermod import nearest_hz
-from bandcast.channels import Channels
+from bandcast.channels import Channels, runs
 from bandcast.detect.activity.busy import excess_db
 from bandcast.detect.activity.fixed_threshold import fixed_db
 from bandcast.detect.noise.floor import NoiseFloor, per_bin_db
@@ -86,7 +86,9 @@ def combined(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def blocked(over_db: np.ndarray, horizon: int) -> np.ndarray:
     """Whether each column was busy within the horizon around each sweep. A short log gets a shorter one."""
-    return ndimage.maximum_filter1d(over_db > 0, max(min(horizon, len(over_db) // 4), 1), axis=0)
+    n_sweeps = max(min(horizon, len(over_db) // 4), 1)
+    busy = np.pad(over_db > 0, [(n_sweeps // 2, (n_sweeps - 1) // 2), (0, 0)])
+    return runs(np.logical_or, busy.T, n_sweeps).T
 
 
 def mid_hop_db(threshold_db: ArrayLike | None, noise: NoiseFloor) -> np.ndarray | None:

@@ -23,7 +23,7 @@ def is_memoryless(over_db: np.ndarray) -> bool:
     if any(_p_value(column[~np.isnan(column)] > 0) <= least_p / 2 for column in over_db.T):
         return False
     begins = (over_db[1:] > 0) & (over_db[:-1] <= 0)
-    return _p_steady(begins.any(1)) > least_p and all(_p_no_rhythm(own) > least_p / 2 for own in begins.T)
+    return _p_steady(begins.sum(1) > 0) > least_p and all(_p_no_rhythm(own) > least_p / 2 for own in begins.T)
 
 
 def _p_steady(begins: np.ndarray) -> float:

@@ -17,14 +17,14 @@ def random_choice(excess_db: np.ndarray, budget: int, rng: np.random.Generator) 
 
 def quietest_last(excess_db: np.ndarray, budget: int, rng: np.random.Generator) -> Trace:
     """The lowest level when last sensed. Under a budget it senses the channels in turn."""
-    sensed = _in_turn(*excess_db.shape, budget)
+    sensed = _in_turn(excess_db, budget)
     last_db = _last_db(excess_db, sensed)
     return Trace(last_db.argmin(1), sensed, last_db > 0)
 
 
 def quietest_on_average(excess_db: np.ndarray, budget: int, rng: np.random.Generator) -> Trace:
     """The lowest mean level so far. It expects a channel to be as it mostly was."""
-    sensed = _in_turn(*excess_db.shape, budget)
+    sensed = _in_turn(excess_db, budget)
     seen = sensed & ~np.isnan(excess_db)
     n_seen, mean_db = _sum_before(seen, np.int32), _sum_before(np.where(seen, excess_db, 0), float)
     mean_db[n_seen == 0] = np.inf
@@ -69,7 +69,8 @@ RULES: dict[str, Rule] = {
 }
 
 
-def _in_turn(n_slots: int, n_channels: int, budget: int) -> np.ndarray:
+def _in_turn(excess_db: np.ndarray, budget: int) -> np.ndarray:
+    n_slots, n_channels = excess_db.shape
     sensed = np.zeros((n_slots, n_channels), bool)
     np.put_along_axis(sensed, np.arange(n_slots * budget).reshape(n_slots, budget) % n_channels, True, 1)
     return sensed
