@@ -12,7 +12,7 @@ from time import monotonic, process_time
 from suite.case import parameters
 from suite.inputs import Inputs
 
-REPEAT_FOR_S, MOST_REPEATS = 0.2, 200
+REPEAT_FOR_S, LEAST_REPEATS, MOST_REPEATS = 0.2, 7, 200
 
 
 def make(inputs: Inputs, names: list[str]) -> dict:
@@ -49,10 +49,17 @@ def timed(job: Callable, inputs: Inputs, started_s: float, cpu: bool, cap_s: flo
     while clock() == tick_s:  # after a CPU timer, the clock stays coarse until its next tick
         pass
     repeats_s: list[float] = []
-    while call_s < long_s and sum(repeats_s) < REPEAT_FOR_S and len(repeats_s) < MOST_REPEATS:
+    while call_s < long_s and _unsettled(repeats_s):
         repeats_s.append(once())
     warm_s = median(repeats_s or [call_s])
     return {"cold_s": cold_s, "warm_s": warm_s, "repeated": bool(repeats_s), "peak_mb": first_mb}
+
+
+def _unsettled(repeats_s: list[float]) -> bool:
+    """A quick call gets enough repeats that one slow one, such as a late import, is not the median."""
+    if len(repeats_s) < LEAST_REPEATS and min(repeats_s, default=0) < REPEAT_FOR_S:
+        return True
+    return sum(repeats_s) < REPEAT_FOR_S and len(repeats_s) < MOST_REPEATS
 
 
 def main(task: str, what: str, folder: str, size: str, seed: int, **timing) -> dict:
