@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bandcast
 from bandcast import maps, registry
+from bandcast.learn import saving
 
 pytestmark = pytest.mark.filterwarnings("ignore::bandcast.BandcastWarning")
 NAMES = registry.names(kind="maps")
@@ -137,12 +138,17 @@ def test_two_readings_make_a_map(name, table):
     assert middle.sd_db.item() > 3
 
 
-@pytest.mark.parametrize("name", ["idw", "kriging", "auto", "auto-survey"])
+@pytest.mark.parametrize("name", ["idw", "kriging", "auto", "auto-survey", "auto-2", "auto-survey-2"])
 def test_models_saved_by_earlier_releases_answer_as_they_did(name):
-    expected = pd.read_csv(SAVED / "interpolators.csv").query("model == @name")
+    expected = pd.concat(map(pd.read_csv, SAVED.glob("interpolators*.csv"))).query("model == @name")
     seen = pd.read_csv(SAVED / f"{'survey' if 'survey' in name else 'network'}.csv.gz")
     found = bandcast.load(SAVED / f"{name}.model").predict(seen, expected.drop(columns=ANSWERS))
     assert_allclose(found[ANSWERS], expected[ANSWERS], atol=0.02)
+
+
+def test_a_new_map_is_marked_so_that_version_1_does_not_try_it(past, tmp_path):
+    maps.fit(past, "idw").save(tmp_path / "new.model")
+    assert saving.load(tmp_path / "new.model")[0]["version"] >= 2
 
 
 @pytest.mark.parametrize("name", ["kriging", "sources"])

@@ -26,7 +26,6 @@ from bandcast.maps.observations import Rows
 from bandcast.maps.revisits import Revisits
 
 _HEADER = "name", "horizon", "seed", "unit", "settings"
-_FORMAT_VERSION = 2  # added quiet channels, the doubt about the scale, and a drive's second passes
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,8 +151,7 @@ class Model:
         arrays = {"threshold_db": self.threshold_db, **saving.arrays_of(self.name, "fusion", self.fusion)}
         arrays |= saving.arrays_of(self.name, "mapper", self.mapper)
         arrays |= saving.arrays_of(self.name, "revisits", self.revisits) if self.revisits else {}
-        header = {key: getattr(self, key) for key in _HEADER}
-        saving.save(path, "maps", {**header, "version": _FORMAT_VERSION}, arrays)
+        saving.save(path, "maps", {key: getattr(self, key) for key in _HEADER}, arrays)
 
 
 def fit(
