@@ -1,5 +1,7 @@
 """The map page, as Chromium draws it."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -73,6 +75,13 @@ def test_one_time_and_frequency_fit_a_phone(fitted, visit, tmp_path):
     assert drawn(page, "level").shape == (8, 8)
     assert page.evaluate("document.documentElement.scrollWidth") == 380
     assert "1 of the 3 channels" in page.inner_text("main")
+
+
+def test_the_size_of_a_wide_area_is_in_plain_numbers(fitted, tmp_path):
+    model, heard = fitted
+    with pytest.warns(bandcast.BandcastWarning, match="is a guess"):
+        bandcast.report.write_map(model, heard, tmp_path / "map.html", lat="42:62", cells=2)
+    assert re.search(r"by 2,2\d0 km", (tmp_path / "map.html").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def _times(known: Readings, model: Model) -> np.ndarray:
 def _size(model: Model, grid: Grid) -> str:
     sides_m = np.ptp(model.fusion.plane.metres(grid.lat[[0, -1]], grid.lon[[0, -1]]), axis=0)
     scale, unit = (1e3, "km") if sides_m.max() >= 1e3 else (1, "m")
-    return "{:.3g} by {:.3g} ".format(*sides_m / scale) + unit
+    return " by ".join(f"{float(f'{side:.3g}'):,g}" for side in sides_m / scale) + f" {unit}"
 
 
 def _when(moment: pd.Timestamp, zone: str, last: pd.Timestamp, step_s: float) -> str:
@@ -147,12 +147,13 @@ def _answer(
     if len(busy) > 1:
         quietest = f"the quietest channel shown, {format_hz(freq_hz[busy.argmin()], 9)}"
         shares = f"About {least} of the area on {quietest}, and {most} on the busiest."
+    busy_means = wording.busy(now["threshold_db"].to_numpy(), model.unit).replace("-", "\N{MINUS SIGN}")
     return {
         "headline": f"{model.fusion.band}, from {wording.sensors(model.sensors)}",
         "lead": f"The area at {when}.",
         "strongest": f"{format_hz(freq_hz[loudest], 9)} ranges from {low_db} to {high_db} {model.unit}, "
         f"and is strongest near {float(peak['lat']):.4f}, {float(wrapped(peak['lon'].to_numpy())):.4f}.",
-        "busy": f"{shares} {wording.busy(now['threshold_db'].to_numpy(), model.unit)}",
+        "busy": f"{shares} {busy_means}",
         "trust": f"It is untested. {untested}" if errors is None else wording.trust(errors),
     }
 
