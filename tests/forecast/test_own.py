@@ -252,6 +252,19 @@ def test_a_class_serves_recommendations_and_a_registered_one_joins_the_default(l
     assert registry.usual()[-1] == registry.check(Flat) == "level"
 
 
+def test_entry_points_join_the_default_and_a_broken_one_stops_no_other(log, forget, tmp_path):
+    (about := tmp_path / "plug-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: plug\nVersion: 1\n")
+    (about / "entry_points.txt").write_text("[bandcast.forecast]\ngood = plug:Mine\nbroken = absent:Mine\n")
+    (tmp_path / "plug.py").write_text(MINE)
+    sys.path.append(str(tmp_path))
+    forget()
+    failure = bandcast.backtest(log, threshold_db=10).set_index("model").failure.dropna()
+    assert "good" in registry.usual()
+    assert list(failure.index) == ["broken"]
+    assert "No module named 'absent'" in failure["broken"]
+
+
 def test_tuning_finds_the_window_and_refuses_the_journal_of_other_code(as_log, tmp_path):
     class Window:
         SETTINGS = {"window": Setting(1, 1, 4)}  # noqa: RUF012

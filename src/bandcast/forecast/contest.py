@@ -108,7 +108,7 @@ def labelled(models: Any) -> dict[str, Entrant]:
     entrants: dict[str, Entrant] = {}
     for given in models:
         model = given if isinstance(given, Family) else named_or_saved(given, of_plan=True)
-        entrant = model if isinstance(model, Model) else Family.of(model)
+        entrant = model if isinstance(model, Model) else _family(model)
         if isinstance(entrant, Family) and any(
             entrant.source is getattr(e, "source", None) for e in entrants.values()
         ):
@@ -119,6 +119,22 @@ def labelled(models: Any) -> dict[str, Entrant]:
     if not entrants:
         raise BandcastError("Name at least one model to backtest.")
     return entrants
+
+
+class _Unavailable(NamedTuple):
+    """A plug-in that cannot be imported. It fails in its own row, like any other model."""
+
+    reason: str
+
+    def fit(self, _: Training) -> None:
+        raise BandcastError(self.reason)
+
+
+def _family(model: Any) -> Family:
+    try:
+        return Family.of(model)
+    except BandcastError as error:
+        return Family(model, _Unavailable(str(error)))
 
 
 def _label(name: str, note: str, number: int) -> str:
