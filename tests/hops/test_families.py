@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from bandcast import hops, simulate
 from bandcast.hops import inputs, outcomes
+from bandcast.hops.chaos import curve
 from bandcast.hops.generators import lattice, modular
 from bandcast.hops.interface import Hops, Past
 from bandcast.hops.shortlist import Shortlist
@@ -72,6 +73,12 @@ def test_a_period_is_found_when_no_hop_follows_another_within_the_horizon():
 def test_chance_likeness_in_a_long_chaotic_sequence_is_no_period():
     labels = (simulate.chaotic("logistic", 30_000, parameter=3.95) * 32).astype(int)
     assert hops.fit(labels, "periodic").predictor.period < 256
+
+
+def test_a_long_period_is_kept_though_each_hop_says_little():
+    rng = np.random.default_rng(0)
+    labels = np.resize(rng.integers(2, size=700), 2400) ^ (rng.random(2400) < 0.2)
+    assert hops.fit(labels, "periodic").predictor.period == 700
 
 
 def test_a_new_pattern_replaces_the_old():
@@ -287,6 +294,21 @@ def test_the_quantised_filter_nears_one_that_knows_the_map(step):
             states = step(states)[(step(states) * 48).astype(int) == label]
         known.append(np.bincount((step(states) * 48).astype(int), minlength=1).argmax() == labels[row + 1])
     assert hit_rate(labels, "quantised", learn=2 / 3)[0] > np.mean(known) - 0.03
+
+
+def test_auto_learns_a_map_that_no_low_polynomial_fits_to_a_hundredth_of_a_channel():
+    x = 0.3
+    orbit = np.array([x := 0.97 * np.sin(np.pi * x) for _ in range(5000)])
+    model = hops.fit((orbit * 64).astype(int), horizon=1)
+    states = orbit * 64 - model.channels[0]
+    errors = model.predictor.table[0, (states[:-1] * curve.FINE).astype(int)] - states[1:]
+    assert errors.std() < 0.012
+
+
+def test_a_generator_shows_though_an_interferer_takes_over_some_hops():
+    truth = (congruential(1103515245, 12345, 2**31) >> 16) % 79
+    heard = np.where(np.random.default_rng(0).random(1500) < 0.07, 5, truth)
+    assert hops.fit(heard[:1400], "textbook", 100).predict(heard[:1400]).tolist() == truth[1400:].tolist()
 
 
 def test_auto_takes_a_network_only_if_it_wins(monkeypatch):

@@ -49,9 +49,12 @@ class Hops:
         return counts / counts.sum()
 
     def even(self) -> bool:
-        """Whether the channels are used about as evenly as a random generator would use them."""
-        shares = self.shares()
-        return bool(shares @ shares < 1.2 / len(shares) + 1 / len(self))
+        """Whether the channels are used about as evenly as a random generator would use them.
+
+        The most used is left out, since a beacon or an interferer may add hops to it.
+        """
+        shares = np.sort(self.shares())[:-1]
+        return bool(len(shares) * (shares @ shares) <= (1.2 + len(shares) / len(self)) * shares.sum() ** 2)
 
     def complete(self) -> bool:
         """Whether even a generator's lowest and highest channel must be among these hops."""

@@ -14,8 +14,10 @@ from bandcast.hops.interface import Hops, Past, Training
 
 _MOST_CELLS = 1024
 _MOST_HOPS = 10_000
-_BLURS = 0.005, 0.012, 0.03, 0.08, 0.2, 0.6, 2.0  # in channels
-_FIRST_BLUR = 2
+_BLURS = 0.012, 0.02, 0.04, 0.08, 0.2, 0.6, 2.0  # in channels
+_FIRST_BLUR = 1  # the place of the one to try first
+_ROUGH_BLUR = 0.03
+_FINALISTS, _NEAR, _MARGIN = 3, 20, 3  # the last two in nats
 _DOUBTS = np.array([0.002, 0.01, 0.03, 0.1, 0.3, 0.6, 0.999])
 
 
@@ -26,7 +28,7 @@ class _Effort(NamedTuple):
     turns: int  # of sharpening
 
 
-_FULL, _ROUGH = _Effort(512, 12, 400, 40), _Effort(128, 6, 500, 15)
+_FULL, _ROUGH = _Effort(512, 12, 800, 40), _Effort(128, 6, 500, 15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +62,15 @@ class Quantised:
             return blank
         shapes = curve.shapes(x[pairs], older[pairs], y[pairs], cell[-1] + 1)
         rough = (blank._sharpened(*each, hops, _ROUGH) for each in shapes)
-        gains = np.array([model._judged(training, _BLURS[_FIRST_BLUR], _ROUGH)[0] for model in rough])
+        gains = np.array([model._judged(training, _ROUGH_BLUR, _ROUGH)[0] for model in rough])
+        # The rough filter cannot tell a good map from an excellent one, so it only picks the finalists.
+        finalists = np.flatnonzero(gains > gains.max() - _NEAR)[:_FINALISTS]
+        full = (blank._sharpened(*shapes[k], hops, _FULL) for k in sorted({*finalists, gains.argmax()}))
+        trials = [model._judged(training, _BLURS[_FIRST_BLUR], _FULL) for model in full]
         # The simplest maps come first, and a later one must earn its place.
-        best = shapes[int(np.argmax(gains > gains.max() - 4))]
-        return blank._sharpened(*best, hops, _FULL)._blurred(training, _FIRST_BLUR)
+        least = max(gain for gain, _ in trials) - _MARGIN
+        gain, model = next(trial for trial in trials if trial[0] > least)
+        return model._blurred(training, gain)
 
     def refitted(self, training: Training) -> "Quantised":
         """The same form of map, learnt again from these hops, which have the same channels."""
@@ -71,8 +78,7 @@ class Quantised:
             return self.fit(training)
         hops, (degree, memory, *knots) = training.hops[-_MOST_HOPS:], self.form.tolist()
         shape = curve.Shape(self.cell[-1] + 1, int(degree), int(memory), tuple(knots))
-        model = replace(self, shares=hops.shares())._sharpened(shape, self.weights, hops, _FULL)
-        return model._blurred(training, _BLURS.index(self.blur))
+        return replace(self, shares=hops.shares())._sharpened(shape, self.weights, hops, _FULL)
 
     def _middles(self, hops: Hops) -> np.ndarray:
         """(lag, hop): the middle of each hop's channel, and of those in the two slots before."""
@@ -86,14 +92,18 @@ class Quantised:
             self, table=table, form=np.r_[shape.degree, shape.memory, shape.knots], weights=weights
         )
 
-    def _blurred(self, training: Training, first: int) -> "Quantised":
-        """With the best of the blurs, climbing from this one."""
-        gain, model = self._judged(training, _BLURS[first], _FULL)
-        for blurs in (_BLURS[:first][::-1], _BLURS[first + 1 :]):
-            for blur in blurs if model.blur == _BLURS[first] else ():
-                if (trial := self._judged(training, blur, _FULL))[0] <= gain:
-                    break
-                gain, model = trial
+    def _blurred(self, training: Training, gain: float) -> "Quantised":
+        """With more blur, for as long as that beats this one's `gain`. Else with less, if it clearly does.
+
+        Too little blur loses the state now and then, which is costly, and which few examples may not show.
+        """
+        model = self
+        for blur in _BLURS[_FIRST_BLUR + 1 :]:
+            if (trial := self._judged(training, blur, _FULL))[0] <= gain:
+                break
+            gain, model = trial
+        if model is self and (trial := self._judged(training, _BLURS[0], _FULL))[0] > gain + _MARGIN:
+            return trial[1]
         return model
 
     def _judged(self, training: Training, blur: float, effort: _Effort) -> "tuple[float, Quantised]":

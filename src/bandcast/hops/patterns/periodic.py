@@ -17,7 +17,8 @@ _MOST_HOPS = 200_000
 _MOST_SPAN = 2**20  # the slots that the search for a period looks at
 _PRIORS = np.array([0.003, 0.03, 0.3, 1, 3, 10, 30, 100, 1000, 10_000])[:, None]
 _LEAST_RECENT = 64
-_LONG, _LEAST_LONG_GAIN = 256, 0.15  # slots, and nats a hop
+_LONG = 256  # slots
+_SURE_GAIN_A_HOP, _SURE_GAIN = 0.15, 100  # nats: a long period needs either
 _LOCK = 32  # the hops that set the phase
 _SLIP = 1e-3  # the chance at each hop that the phase jumps
 _PHASES = 4  # the likeliest, which share the prediction
@@ -113,7 +114,7 @@ def _best(periods: list[int], slots: np.ndarray, label: np.ndarray, shares: np.n
 def _evidence(fold: _Fold) -> float:
     """Hops that depend on each other agree in runs, so one of many long periods gains a little by luck."""
     heard_again = np.count_nonzero(np.abs(fold.gains) > 1e-12)
-    if fold.period > _LONG and fold.gains.sum() < _LEAST_LONG_GAIN * heard_again:
+    if fold.period > _LONG and fold.gains.sum() < min(_SURE_GAIN_A_HOP * heard_again, _SURE_GAIN):
         return -np.inf
     return fold.gains.sum() - 2 * np.log(fold.period)
 
