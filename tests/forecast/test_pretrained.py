@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from bandcast.forecast import estimates
 from bandcast.forecast.interface import Training
 from bandcast.forecast.pretrained import adapt, family
 from bandcast.forecast.pretrained.net import Head
+from bandcast.forecast.pretrained.record import Record
 from bandcast.forecast.slots import Slots
 
 
@@ -103,6 +105,19 @@ def test_the_risk_of_rare_packets_follows_the_whole_record(packets):
     stated = np.array([1 - model.p_clear(log[:end]) for end in range(1000, 4000, 100)])
     assert model.name == "pretrained"
     assert np.quantile(abs(np.log(stated / recorded)), 0.95) < np.log(1.5)
+
+
+def test_the_record_does_not_blur_a_beacon_between_the_leads(as_log):
+    rng, beacon = np.random.default_rng(0), np.arange(2000)[:, None] % [24, 30, 45, 60] == 0
+    log = as_log(20.0 * (beacon | (rng.random(beacon.shape) < 0.01)) + rng.normal(size=beacon.shape))
+    model = bandcast.fit(log[:1800], "pretrained", 100, threshold_db=10)
+    record = Record(p_start=beacon.mean(0) + 0.01, p_stop=np.full(4, 0.99), share=np.ones(4))
+    mixed, alone = (
+        replace(model, forecaster=replace(model.forecaster, record=given)).predict(log[:1850]).p_busy.values
+        for given in (record, None)
+    )
+    due = beacon[1850:1950]
+    assert mixed[due].mean() > 0.99 * alone[due].mean() > 0.5
 
 
 def test_the_record_does_not_hide_a_new_user(packets):

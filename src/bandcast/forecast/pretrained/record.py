@@ -52,18 +52,21 @@ class Record:
         """The network's `p_busy` and `p_clear`, moved towards the record's."""
         weight = self._opinion(hazard, past)[0]
         own_busy, own_clear = chances(self.p_start, self.p_stop, past)
-        return p_busy + weight * (own_busy - p_busy), p_clear + weight * (own_clear - p_clear)
+        # A hazard is a mean over the slots between leads, and hides a beacon that `p_busy` shows.
+        p_busy = p_busy + weight * _agreement(p_busy, own_busy) * (own_busy - p_busy)
+        return p_busy, p_clear + weight * (own_clear - p_clear)
 
     def _opinion(self, hazard: np.ndarray, past: Past) -> tuple[np.ndarray, np.ndarray]:
-        """The record's weight (example, 1), and its own hazard (example, lead).
-
-        A network that differs by more than chance has seen a new user or a rhythm, and is left alone.
-        """
+        """The record's weight (example, 1), and its own hazard (example, lead)."""
         own = self.p_start[past.channel, None].repeat(hazard.shape[1], 1).astype(float)
         own[:, 0] = chances(self.p_start, self.p_stop, past)[0][:, 0]
-        apart = special.rel_entr(hazard, own) + special.rel_entr(1 - hazard, 1 - own)
-        weight = special.expit(_BY_CHANCE - _EVIDENCE_SLOTS * apart.mean(1, keepdims=True))
-        return self.share[past.channel, None] * weight, own
+        return self.share[past.channel, None] * _agreement(hazard, own), own
+
+
+def _agreement(chance: np.ndarray, recorded: np.ndarray) -> np.ndarray:
+    """(example, 1): near 0 where the network differs by more than chance, for a new user or a rhythm."""
+    apart = special.rel_entr(chance, recorded) + special.rel_entr(1 - chance, 1 - recorded)
+    return special.expit(_BY_CHANCE - _EVIDENCE_SLOTS * apart.mean(1, keepdims=True))
 
 
 def _is_steady(training: Training) -> np.ndarray:
