@@ -53,7 +53,12 @@ def test_a_register_shows_to_a_receiver_that_hears_part_of_its_band():
 def test_half_of_the_channels_ruled_out_is_a_pattern_though_hits_are_few():
     rng = np.random.default_rng(0)
     found = audit(2 * rng.integers(25, size=500) + np.arange(500) % 2)
-    assert (found.predictable, found.p_value > 0.01) == (True, True)
+    assert (found.predictable, found.period, found.hits_p > 0.01, found.p_value < 0.01) == (
+        True,
+        None,
+        True,
+        True,
+    )
     assert found.leak_bits == pytest.approx(1, abs=0.15)
 
 

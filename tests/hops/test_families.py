@@ -281,7 +281,12 @@ def test_the_kernel_map_follows_smooth_dynamics_down_to_the_noise():
 
 
 @pytest.mark.parametrize(
-    "step", [lambda x: 3.95 * x * (1 - x), lambda x: 0.99 * np.minimum(x / 0.4, (1 - x) / 0.6)]
+    "step",
+    [
+        lambda x: 3.95 * x * (1 - x),
+        lambda x: 0.99 * np.minimum(x / 0.4, (1 - x) / 0.6),
+        lambda x: (2 * x + 0.1 * np.sin(2 * np.pi * x) + 0.3) % 1,
+    ],
 )
 def test_the_quantised_filter_nears_one_that_knows_the_map(step):
     x = 0.3

@@ -1,7 +1,7 @@
 """Let every predictor guess held-out hops, and judge whether any did better than luck."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,12 @@ _SIDE_LEVEL = 0.001  # the same for a period, and for a leak
 _LEAST_LEAK_BITS = 0.2  # merely never staying on a channel leaks less
 _SOLVED = 0.995
 _REGISTER_BITS, _LEAST_STRETCHES = 32, 200
+
+
+class _Leak(NamedTuple):
+    found_by: str | None = None
+    bits: float = 0.0  # a hop
+    p_value: float = 1.0  # weighted, so that it too is judged at `_LEVEL`
 
 
 def audit(
@@ -70,12 +76,12 @@ def audit(
         best = max(results, key=lambda title: results[title].hit.sum())
         hit, commonest = results[best].hit, float(guessed.max() / guesses)
         # With independent hops, no predictor's chance exceeds the largest share.
-        p_value = min(len(tries) * significance.at_least(int(hit.sum()), guesses, commonest), 1.0)
-        beaten = p_value < _LEVEL
+        hits_p = min(len(tries) * significance.at_least(int(hit.sum()), guesses, commonest), 1.0)
+        beaten = hits_p < _LEVEL
         needed = tries[best][0].hops_needed(tries[best][1], hit, commonest) if beaten else None
         period, repeated = _period(hops, counts)
-    leaky, leak_bits = _leak(results, guessed, len(counts), _SIDE_LEVEL / len(tries))
-    found_by = best if beaten else "periodic" if period else leaky
+    leak = _leak(results, guessed, len(counts), len(tries))
+    found_by = best if beaten else "periodic" if period else leak.found_by
     low, high = significance.interval(hit, 0.05 / len(tries))
     surest = max(counts.max() / len(hops), 1 / channels, repeated)
     uniformity_p = significance.uniformity(counts, channels, seed)
@@ -83,14 +89,15 @@ def audit(
         predictable=bool(found_by),
         conclusive=bool(found_by) or _enough(hops[: guesser.learns_from], len(counts)),
         found_by=found_by,
-        p_value=p_value,
+        p_value=hits_p if beaten else min(hits_p, leak.p_value),
+        hits_p=hits_p,
         best=best,
         hits=float(hit.mean()),
         hits_low=low,
         hits_high=high,
         chance=1 / channels,
         commonest=commonest,
-        leak_bits=leak_bits,
+        leak_bits=leak.bits,
         min_entropy_bits=float(np.log2(1 / max(hit.mean(), surest))),
         min_entropy_low_bits=float(np.log2(1 / max(high, surest))),
         most_entropy_bits=float(np.log2(channels)),
@@ -124,20 +131,18 @@ def _tried(tries: dict[str, tuple[Guesser, str]], shortlist: Shortlist) -> dict[
     return results
 
 
-def _leak(
-    results: dict[str, Guesses], guessed: np.ndarray, channels: int, risk: float
-) -> tuple[str | None, float]:
+def _leak(results: dict[str, Guesses], guessed: np.ndarray, channels: int, tries: int) -> _Leak:
     """The predictor whose probabilities beat independent hops, and by how many bits a hop.
 
     Ruling out half of the channels gives few more hits, but this shows it.
     """
     bits = {title: result.bits(channels) for title, result in results.items() if result.chance is not None}
     if "commonest" not in bits:  # a map on exact values solved the sequence first
-        return None, 0.0
+        return _Leak()
     title = min(bits, key=bits.__getitem__)
     leak_bits = bits["commonest"] - bits[title]
-    sure = leak_bits >= _LEAST_LEAK_BITS and significance.as_sharp(bits[title], guessed) < risk
-    return (title, leak_bits) if sure else (None, 0.0)
+    p_value = tries * significance.as_sharp(bits[title], guessed) * _LEVEL / _SIDE_LEVEL
+    return _Leak(title, leak_bits, p_value) if leak_bits >= _LEAST_LEAK_BITS and p_value < _LEVEL else _Leak()
 
 
 def _period(hops: Hops, counts: np.ndarray) -> tuple[int | None, float]:
@@ -156,6 +161,6 @@ def _period(hops: Hops, counts: np.ndarray) -> tuple[int | None, float]:
 
 
 def _enough(hops: Hops, channels: int) -> bool:
-    """Whether a 32-bit register would have shown. Solving for it takes unbroken stretches of its length."""
+    """Whether these would do to solve for a 32-bit register, which takes unbroken stretches that long."""
     unbroken = hops.slots[_REGISTER_BITS:] - hops.slots[:-_REGISTER_BITS] == _REGISTER_BITS
     return bool(unbroken.sum() >= np.clip(4 * channels, _LEAST_STRETCHES, 5 * _LEAST_STRETCHES))

@@ -15,7 +15,8 @@ class Audit:
     - `best`, `hits`, `hits_low`, `hits_high`: the predictor with the best hit rate, that rate, and a 95%
       interval that holds for all the predictors at once. `predictors` has the rate of each that was tried.
     - `chance`, `commonest`: the rate of a blind guess, and of naming the most used of the guessed channels.
-    - `p_value`: the chance of so many hits, if no guess were better than `commonest`.
+    - `hits_p`: the chance of so many hits, if no guess were better than `commonest`.
+    - `p_value`: the same, or that of the leak where only a leak shows. Under 0.01 makes it `predictable`.
     - `leak_bits`: how much less a hop surprises the best predictor than one that knows only the channel use;
       0 unless that is beyond luck.
     - `min_entropy_bits`, `min_entropy_low_bits`, `most_entropy_bits`: -log2 of the best rate of guessing,
@@ -31,6 +32,7 @@ class Audit:
     conclusive: bool
     found_by: str | None
     p_value: float
+    hits_p: float
     best: str
     hits: float
     hits_low: float

@@ -77,7 +77,7 @@ def report(audit: "Audit") -> str:
         "best guesses": f"{audit.hits:.1%} right in {audit.guesses:,} tries, by {audit.best} "
         f"(95% interval {audit.hits_low:.1%} to {audit.hits_high:.1%})",
         "against luck": f"{beaten} naming the most used channel, which hits {audit.commonest:.1%} "
-        f"({_p(audit.p_value)})",
+        f"({_p(audit.hits_p)})",
         "min-entropy": f"{audit.min_entropy_bits:.2f} of {audit.most_entropy_bits:.2f} bits a hop, "
         f"perhaps as few as {audit.min_entropy_low_bits:.2f}"
         + "; random hops fall short too"

@@ -11,6 +11,7 @@ from numpy.polynomial.chebyshev import chebvander
 
 FINE = 256  # table entries in a channel
 _DEGREES = 1, 2, 3, 4, 5, 6, 8, 10, 13, 16
+_KNOTTED_DEGREES = (1, 2, 6), (1,), ()  # for each memory
 _MOST_KNOTS, _KNOT_PLACES = 12, 512
 _COARSE = 24
 _WORSE = 1.5  # times the least mean square error
@@ -51,7 +52,7 @@ def shapes(x: np.ndarray, older: np.ndarray, y: np.ndarray, cells: int) -> list[
         smooth = min((Shape(cells, degree, memory) for degree in _DEGREES), key=points.cost)
         # High degrees also fit the bias of the middles, so the low ones get their chance too.
         lower = [Shape(cells, degree, 0) for degree in (2, 3, 4, 6) if degree < smooth.degree and not memory]
-        knotted = [points.knotted(Shape(cells, degree, memory)) for degree in [(1, 2), (1,), ()][memory]]
+        knotted = [points.knotted(Shape(cells, degree, memory)) for degree in _KNOTTED_DEGREES[memory]]
         # Sharpening is slow, so more memory must fit better than less, and no form may fit far worse.
         to_beat = min(map(points.cost, found), default=np.inf)
         costs = {shape: points.cost(shape) for shape in [*lower, smooth, *knotted]}
