@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -256,3 +258,13 @@ def test_the_middle_of_a_hop_lies_in_no_channel(name, hops):
     plan, middles_hz = bandcast.plan(name), 1e6 * np.linspace(low_mhz, high_mhz, 2 * hops + 1)[1::2]
     assert hops - 1 < (high_mhz - low_mhz) / (2.8 * 0.75) <= hops
     assert (abs(plan.freq_hz - middles_hz[:, None]) > plan.bandwidth_hz / 2).all()
+
+
+def test_showing_a_built_in_plan_loads_no_pandas():
+    ran = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "bandcast", "plan", "eu868"],
+        capture_output=True,
+        text=True,
+    )
+    assert "rtl_power" in ran.stdout
+    assert "pandas" not in ran.stderr

@@ -1,15 +1,17 @@
 """The command that records a plan well. It is only printed, never run."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bandcast import units
 from bandcast.advise.mics.intermod import nearest_hz
 from bandcast.errors import BandcastError
-from bandcast.io.plan_table import PlanLike
-from bandcast.io.plan_table import plan as load_plan
 from bandcast.plans import Plan
+
+if TYPE_CHECKING:
+    from bandcast.io.plan_table import PlanLike
 
 _REACH_HZ = {"rtl_power": (24e6, 1766e6), "hackrf_sweep": (1e6, 6000e6)}
 _BINS_PER_CHANNEL = 8
@@ -22,14 +24,17 @@ _HACKRF_STEP_HZ = 20e6
 _HACKRF_CELLS = 20e6  # it sweeps many times a second, so the file is bounded by size and not by time
 
 
-def recording_command(plan: PlanLike, tool: str | None = None) -> str:
+def recording_command(plan: "PlanLike", tool: str | None = None) -> str:
     """The shell command that records a plan well, at a fixed gain. It is not run.
 
     Args:
         plan: A plan's name, file or table.
         tool: "rtl_power" or "hackrf_sweep". The default is the first of them that tunes the whole plan.
     """
-    plan = load_plan(plan)
+    if not isinstance(plan, Plan):
+        from bandcast.io import plan_table  # slow to load
+
+        plan = plan_table.plan(plan)
     low_hz, high_hz = plan.span_hz
     if tool is not None and tool not in _REACH_HZ:
         raise BandcastError(f"The tool is {' or '.join(_REACH_HZ)}, not '{tool}'.")

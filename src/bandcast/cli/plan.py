@@ -20,10 +20,12 @@ def plan(
     output: opt.Output = None,
 ) -> None:
     """Show a channel plan, and the command that records it well."""
+    from bandcast.plans import built_in
+
     if name is None:
         return _list_plans(as_json, output)
     files.check_output(output, [name])
-    chosen = bandcast.plan(name)
+    chosen = built_in(name) or bandcast.plan(name)  # which loads the readers of tables
     try:
         command = bandcast.recording_command(chosen, tool)
         advice = f"Record it at a fixed gain; lower -g if the report flags overload:\n{command}"
@@ -39,9 +41,9 @@ def plan(
 
 
 def _list_plans(as_json: bool, output: opt.Output) -> None:
-    from bandcast.plans import BUILT_IN
+    from bandcast.plans import BUILT_IN, Plan
 
-    rows = [(name, len(own), *bandcast.plan(name).span_hz, about) for name, (about, own) in BUILT_IN.items()]
+    rows = [(name, len(own), *Plan.of(name, own).span_hz, about) for name, (about, own) in BUILT_IN.items()]
     columns: dict = {
         "plan": ("plan", str),
         "channels": ("channels", str),
