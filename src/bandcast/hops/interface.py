@@ -51,10 +51,13 @@ class Hops:
     def even(self) -> bool:
         """Whether the channels are used about as evenly as a random generator would use them.
 
-        The most used is left out, since a beacon or an interferer may add hops to it.
+        A beacon or an interferer may add hops to one, so it also does if all the others are very even.
         """
-        shares = np.sort(self.shares())[:-1]
-        return bool(len(shares) * (shares @ shares) <= (1.2 + len(shares) / len(self)) * shares.sum() ** 2)
+        shares = np.sort(self.shares())
+        return any(
+            len(own) * (own @ own) < (most + len(own) / len(self)) * own.sum() ** 2
+            for own, most in [(shares, 1.2), (shares[:-1], 1.08)]
+        )
 
     def complete(self) -> bool:
         """Whether even a generator's lowest and highest channel must be among these hops."""
