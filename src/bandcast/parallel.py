@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -16,7 +16,8 @@ def side_by_side(
     work: Callable[[Job], Result], jobs: Iterable[Job], most_threads: int = 4
 ) -> Iterator[Result]:
     """Like `map`. Only a few jobs are drawn ahead, since each may hold much memory."""
-    if threading.current_thread().name.startswith(_NAME):  # the cores are taken already
+    lone = isinstance(jobs, Sized) and len(jobs) < 2
+    if lone or threading.current_thread().name.startswith(_NAME):  # or the cores are taken already
         yield from map(work, jobs)
         return
     n_threads = min(os.cpu_count() or 1, most_threads)
