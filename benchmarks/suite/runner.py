@@ -73,11 +73,7 @@ class Runner:
             row.first_budget_s = case.first_budget_s if row.size == "small" else None
             if compiled:
                 figures, compiled = run()
-        if case.is_command:
-            is_warm = not compiled and figures["cold_s"] > QUICK_S
-        else:
-            is_warm = not compiled or figures["repeated"]
-        if not is_warm:
+        if compiled or (case.is_command and figures["cold_s"] <= QUICK_S):
             figures = run()[0] | {"cold_s": figures["cold_s"]}
         vars(row).update(figures)
 
