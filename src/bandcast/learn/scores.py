@@ -1,8 +1,12 @@
 """Scores of probabilistic forecasts. NaN marks what was not observed, and is never scored."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-import pandas as pd
 from scipy import special
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DECILES = np.arange(1, 10) / 10
 _CHANCE_EDGES = [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]
@@ -68,8 +72,10 @@ def beats(loss: np.ndarray, reference: np.ndarray, sigmas: float) -> bool:
     return bool(blocks.mean() > sigmas * error and gain.sum() > 1e-4 * np.nansum(reference))
 
 
-def calibration(chance: np.ndarray, happened: np.ndarray) -> pd.DataFrame:
+def calibration(chance: np.ndarray, happened: np.ndarray) -> "pd.DataFrame":
     """Forecasts grouped by their chance: the mean `predicted`, the share `observed`, and their `count`."""
+    import pandas as pd
+
     seen = ~np.isnan(chance + happened)
     group = np.digitize(chance[seen], _CHANCE_EDGES)
     count = np.bincount(group)
