@@ -16,6 +16,8 @@ from bandcast.detect.activity.busy import excess_db
 from bandcast.detect.activity.fixed_threshold import fixed_db
 from bandcast.detect.noise.floor import NoiseFloor, per_bin_db
 from bandcast.errors import BandcastError
+from bandcast.forecast.slots import stretches
+from bandcast.parallel import side_by_side
 
 _STRONG_DB = 10.0
 _LOG_PER_DB = np.float32(np.log(10) / 10)  # `exp` is several times as fast as a power of ten
@@ -53,9 +55,14 @@ class Evidence:
         )
         over_db = over.to_numpy()
 
+        floor_db, drift_db = noise.level_db.astype(np.float32), noise.drift_db.astype(np.float32)[:, None]
+
+        def summed_power(sweeps: slice) -> np.ndarray:
+            above_db = power_db[sweeps] - floor_db - drift_db[sweeps]
+            return np.fmax(np.exp(above_db.clip(max=200) * _LOG_PER_DB), 0).sum(0, dtype=float)  # NaN adds 0
+
         # Mean linear power, so that a rare strong burst counts against a channel.
-        above_db = power_db - noise.level_db.astype(np.float32) - noise.drift_db.astype(np.float32)[:, None]
-        power = np.nansum(np.exp(above_db.clip(max=200) * _LOG_PER_DB), axis=0, dtype=float)
+        power = sum(side_by_side(summed_power, stretches(power_db)))
         level_db = 10 * np.log10(_mean(found, power) / _mean(found, n_seen) + 1e-30)
         strong_hz = log["freq"].to_numpy()[power > n_seen * 10 ** (_STRONG_DB / 10)]
         raised_db = _raised_db(noise, int(np.median(found.n_bins)))

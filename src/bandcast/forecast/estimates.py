@@ -13,9 +13,18 @@ def quantiles(values: np.ndarray, levels: np.ndarray = DECILES) -> np.ndarray:
     """Quantiles of the observed values along the last axis, which they replace; NaN where there are none."""
     ordered = np.array(values, order="C")
     ordered.sort()
-    last = (~np.isnan(ordered)).sum(-1, keepdims=True) - 1
+    return of_ordered(ordered, 0, (~np.isnan(ordered)).sum(-1), levels)
+
+
+def of_ordered(
+    ordered: np.ndarray, first: np.ndarray | int, count: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """Quantiles of the `count` sorted values from `first` on, along the last axis."""
+    last, start = count[..., None] - 1, np.minimum(first, ordered.shape[-1] - 1)[..., None]
     position = (levels * (last + 2) - 1).clip(0, last.clip(0))  # a new value falls below with chance `level`
-    below, above = (np.take_along_axis(ordered, f(position).astype(int), -1) for f in (np.floor, np.ceil))
+    below, above = (
+        np.take_along_axis(ordered, start + f(position).astype(int), -1) for f in (np.floor, np.ceil)
+    )
     return (below + (above - below) * (position % 1)).astype(np.float32)
 
 

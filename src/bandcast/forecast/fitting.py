@@ -23,7 +23,7 @@ def threshold_for(
     """The threshold of each bin in the band: the one given, or else from the noise of the whole log."""
     check_pfa(pfa)
     bins = spectrum.bins_within(log, band_hz)
-    if not np.isfinite(log.to_numpy()[:, bins]).any():
+    if not any(np.isfinite(sweep_db[bins]).any() for sweep_db in log.to_numpy()):
         raise BandcastError("The log holds no observed level to learn from.")
     if threshold_db is None:
         return noise_floor(log).threshold_db(pfa)[bins].astype(np.float32)

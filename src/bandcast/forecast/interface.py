@@ -11,10 +11,12 @@ import numpy as np
 from bandcast.errors import BandcastError
 from bandcast.forecast.past import Past as Past
 from bandcast.forecast.slots import Slots, take
+from bandcast.parallel import side_by_side
 
 T = TypeVar("T")
 _MOST_CHANNELS = 384  # in validation and backtests
 _EARLIER = 0.8
+_BLOCK_CELLS, _LEAST_BLOCK = 2**19, 16
 
 
 class Forecast(NamedTuple):
@@ -99,6 +101,17 @@ class Training:
             start_s = self.ledger.now_s()
             self._results[compute] = compute(self), self.ledger.now_s() - start_s
         return self._results[compute][0]
+
+    def in_blocks(self, work: Callable[[np.ndarray, slice], tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+        """What `work(level_db[:, some], some)` gives for each channel, joined along the first axis.
+
+        It gets few enough channels to stay in the processor's cache, each in one stretch of memory.
+        """
+        level_db, size = self.level_db, max(_BLOCK_CELLS // len(self.slots), _LEAST_BLOCK)
+        blocks = [slice(start, start + size) for start in range(0, level_db.shape[1], size)]
+        # Two copies are quicker than one that strides through the whole log for each channel.
+        found = side_by_side(lambda some: work(level_db[:, some].copy().copy("F"), some), blocks)
+        return [np.concatenate(parts) for parts in zip(*found, strict=True)]
 
     def first(self, n_sweeps: int) -> "Training":
         return replace(self, slots=self.slots.first(n_sweeps))

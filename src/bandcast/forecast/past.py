@@ -1,6 +1,6 @@
 """What a forecaster sees when it predicts: the latest slots of some channels, and nothing after them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
 
@@ -44,10 +44,10 @@ class Past:
         rows = np.argsort(self._origin, kind="stable")
         return np.split(rows, np.flatnonzero(np.diff(self._origin[rows])) + 1)
 
-    def pieces(self) -> Iterator["Past"]:
+    def pieces(self) -> Iterable["Past"]:
         """The examples in order, few enough at a time to stay in the processor's cache."""
         if len(self) <= _PIECE:
-            return iter([self])
+            return [self]
         return (self.only(slice(start, start + _PIECE)) for start in range(0, len(self), _PIECE))
 
     @cached_property

@@ -14,8 +14,10 @@ from bandcast.detect.activity.fixed_threshold import fixed_db
 from bandcast.detect.activity.occupancy import layout
 from bandcast.detect.noise.floor import noise_floor
 from bandcast.errors import BandcastError, check_pfa
+from bandcast.forecast.slots import stretches
 from bandcast.io import plan_table
 from bandcast.io.plan_table import PlanLike
+from bandcast.parallel import side_by_side
 from bandcast.plans import Plan
 
 NEEDS_PLAN = "A guard band lies around a channel, so it needs a plan."
@@ -63,12 +65,18 @@ class PlanView:
     def levels(self, log: xr.DataArray) -> xr.DataArray:
         """A column for each channel. One with most of its bins unobserved is NaN, unless it is busy."""
         check_bins(self.bin_hz, log)
-        bins, starts = _gathered(self.found)
-        cells_db = spectrum.levels_db(log).take(bins, axis=1) - self.limit_db
-        over_db = np.fmax.reduceat(cells_db, starts, axis=1)
-        unseen = np.add.reduceat(np.isnan(cells_db), starts, axis=1, dtype=np.int32)
-        over_db[(unseen > self.found.n_bins / 2) & (over_db <= 0)] = np.nan
-        level_db = over_db + self.threshold_db
+        bins_db, (bins, starts) = spectrum.levels_db(log), _gathered(self.found)
+        in_a_row = replace(self.found, first=starts, stop=starts + self.found.n_bins)
+
+        def strongest_db(sweeps: slice) -> np.ndarray:
+            cells_db = bins_db[sweeps].take(bins, axis=1) - self.limit_db
+            over_db = in_a_row.reduce(np.fmax, cells_db)
+            if (missing := np.isnan(cells_db)).any():
+                unseen = in_a_row.reduce(np.add, missing.astype(np.int32))
+                over_db[(unseen > self.found.n_bins / 2) & (over_db <= 0)] = np.nan
+            return over_db + self.threshold_db
+
+        level_db = np.concatenate([*side_by_side(strongest_db, stretches(bins_db))])
         return spectrum.build(level_db, time=log["time"], freq_hz=self.found.freq_hz, **log.attrs)
 
     def named(self, ahead: xr.Dataset) -> xr.Dataset:

@@ -14,6 +14,7 @@ from bandcast.learn import scores
 CONTEXT = 512  # slots of history that a forecast may use
 _SHORTEST_CAP = 32
 _BAND_BINS = 64
+_CACHED_CELLS = 2**19
 
 
 def seconds(time: np.ndarray) -> np.ndarray:
@@ -70,6 +71,12 @@ def evenly(n: int, most: int) -> np.ndarray:
     return np.linspace(0, n - 1, min(n, most)).round().astype(int)
 
 
+def stretches(level_db: np.ndarray) -> list[slice]:
+    """All the sweeps of (sweep, bin) levels, few enough at a time to stay in the processor's cache."""
+    size = max(_CACHED_CELLS // level_db.shape[1], 1)
+    return [slice(start, start + size) for start in range(0, len(level_db), size)]
+
+
 @dataclass(frozen=True)
 class Slots:
     """A log on slots. Its channels are the bins in `bins`; the other bins serve only as their neighbours."""
@@ -120,13 +127,18 @@ class Slots:
         some_db = self.sweeps_db[:, evenly(self.sweeps_db.shape[1], _BAND_BINS)]
         return scores.mean(some_db, axis=1).astype(np.float32)
 
+    @cached_property
+    def _last_sweep(self) -> np.ndarray:
+        """Of each slot, from the one before the first to the one after the last; -1 if it has none."""
+        sweep = np.full(self.slot[-1] - self.slot[0] + 3, -1, np.int32)
+        np.maximum.at(sweep, self.slot - self.slot[0] + 1, np.arange(len(self), dtype=np.int32))
+        return sweep
+
     def around(self, origin: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """(origin, offset): the sweep that lies so many slots after each origin sweep, or -1."""
-        distinct, inverse = np.unique(origin, return_inverse=True)
-        wanted = self.slot[distinct, None] + offsets
-        sweep = np.searchsorted(self.slot, wanted, "right") - 1
-        sweep = np.where(offsets <= 0, np.minimum(sweep, distinct[:, None]), sweep)
-        return np.where(self.slot[sweep] == wanted, sweep, -1).astype(np.int32)[inverse]
+        sweep = self._last_sweep.take(self.slot[origin, None] - self.slot[0] + 1 + offsets, mode="clip")
+        sweep[:, offsets == 0] = origin[:, None]  # a later sweep may share its slot
+        return sweep
 
 
 def take(values: np.ndarray, sweep: np.ndarray, column: np.ndarray | None = None) -> np.ndarray:

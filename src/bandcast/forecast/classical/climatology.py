@@ -18,9 +18,12 @@ class Climatology:
 
     @classmethod
     def fit(cls, training: Training) -> Self:
-        level_db = training.level_db
-        duty = estimates.rates((level_db > training.threshold_db).sum(0), (~np.isnan(level_db)).sum(0))
-        return cls(scores.mean(level_db, axis=0).astype(np.float32), estimates.quantiles(level_db.T), duty)
+        def summed_up(level_db: np.ndarray, some: slice) -> tuple[np.ndarray, ...]:
+            counts = (level_db > training.threshold_db[some]).sum(0), (~np.isnan(level_db)).sum(0)
+            return scores.mean(level_db, axis=0).astype(np.float32), estimates.quantiles(level_db.T), *counts
+
+        mean_db, deciles_db, n_busy, n_seen = training.in_blocks(summed_up)
+        return cls(mean_db, deciles_db, estimates.rates(n_busy, n_seen))
 
     def predict(self, past: Past) -> Forecast:
         parts = self.mean_db, self.deciles_db, self.duty

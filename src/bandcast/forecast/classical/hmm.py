@@ -3,6 +3,7 @@
 States emit symbols: bands of level, some on each side of the threshold. No shape of noise is assumed.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -18,6 +19,7 @@ from bandcast.forecast.slots import CONTEXT
 from bandcast.learn import deadline
 from bandcast.learn.scores import DECILES
 from bandcast.learn.settings import Setting
+from bandcast.parallel import side_by_side
 
 _N_SIDE, _N_WITHIN = 8, 8  # symbols on each side of the threshold, and quantiles kept of each symbol
 _MOST_SLOTS = 8192
@@ -58,14 +60,22 @@ class Hmm:
         return cls(*(np.concatenate(part).astype(np.float32) for part in zip(*parts, strict=True)))
 
     def predict(self, past: Past) -> Forecast:
-        symbols, parts = _symbols(past.level_db, self.edges_db[past.channel]), []
+        symbols = _symbols(past.level_db, self.edges_db[past.channel])
         size = _n_lanes(1, *self.move.shape[1:])
-        for start in range(0, len(past), size):
-            deadline.check()
-            channel = past.channel[start : start + size]
-            move, emit = (_in_lanes(part[channel].astype(float)) for part in (self.move, self.emit))
-            given = _in_lanes(symbols[start : start + size]), move, emit, emit[:_N_SIDE].sum(0)
-            parts.append(hmm_kernels.states_ahead(*given, past.horizon))
+
+        def pieces() -> Iterator[slice]:
+            for start in range(0, len(past), size):
+                deadline.check()
+                yield slice(start, start + size)
+
+        def ahead(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            move, emit = (
+                _in_lanes(part[past.channel[rows]].astype(float)) for part in (self.move, self.emit)
+            )
+            given = _in_lanes(symbols[rows]), move, emit, emit[:_N_SIDE].sum(0)
+            return hmm_kernels.states_ahead(*given, past.horizon)
+
+        parts = side_by_side(ahead, pieces())
         p_state, p_clear = (np.moveaxis(np.concatenate(part, -1), -1, 0) for part in zip(*parts, strict=True))
         p_symbol = p_state.astype(np.float32) @ self.emit[past.channel].swapaxes(1, 2)
         total, within_db = p_symbol.cumsum(-1), self.within_db[past.channel].reshape(len(past), -1)
@@ -147,10 +157,17 @@ def _baum_welch(
             prior = 5 * move
         for _ in range(_ROUNDS):
             deadline.check()
-            counts = hmm_kernels.expected_counts(*map(_in_lanes, (symbols, move, emit)))
-            moves, emissions = (np.moveaxis(part, -1, 0) for part in counts)
+            moves, emissions = _expected_counts(symbols, move, emit)
             move, emit = _shares(moves + prior, 2), _shares(emissions + usual, 1)
     return move, emit
+
+
+def _expected_counts(*by_channel: np.ndarray) -> list[np.ndarray]:
+    """Half the channels on each of two cores."""
+    n_halves = min(2, len(by_channel[0]))
+    halves = zip(*(np.array_split(part, n_halves) for part in by_channel), strict=True)
+    counts = side_by_side(lambda half: hmm_kernels.expected_counts(*map(_in_lanes, half)), list(halves))
+    return [np.moveaxis(np.concatenate(part, -1), -1, 0) for part in zip(*counts, strict=True)]
 
 
 def _shares(counts: np.ndarray, axis: int) -> np.ndarray:

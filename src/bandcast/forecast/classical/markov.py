@@ -14,16 +14,20 @@ _LEVELS = (np.arange(20) + 0.5) / 20
 
 def chain(training: Training) -> tuple[np.ndarray, np.ndarray]:
     """Each channel's chance of turning busy in a slot, and of turning free."""
-    free, busy = training.level_db <= training.threshold_db, training.level_db > training.threshold_db
     adjacent = (np.diff(training.slots.slot) == 1)[:, None]
 
-    def leaving(state: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def leaving(state: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         left, stayed = ((state[:-1] & after[1:] & adjacent).sum(0) for after in (other, state))
         # A state that was hardly seen is a false alarm or a fade, and ends at once.
         unseen = np.where(state.sum(0) < 2, 0.5 * np.minimum(other.sum(0), 20), 0)
-        return estimates.rates(left + unseen, left + stayed + unseen)
+        return left + unseen, left + stayed + unseen
 
-    return leaving(free, busy), leaving(busy, free)
+    def counted(level_db: np.ndarray, some: slice) -> tuple[np.ndarray, ...]:
+        free, busy = level_db <= training.threshold_db[some], level_db > training.threshold_db[some]
+        return *leaving(free, busy), *leaving(busy, free)
+
+    starts, n_free, stops, n_busy = training.in_blocks(counted)
+    return estimates.rates(starts, n_free), estimates.rates(stops, n_busy)
 
 
 def chances(p_start: np.ndarray, p_stop: np.ndarray, past: Past) -> tuple[np.ndarray, np.ndarray]:
@@ -36,6 +40,20 @@ def chances(p_start: np.ndarray, p_stop: np.ndarray, past: Past) -> tuple[np.nda
     return p_busy, (1 - p_busy[:, :1]) * (1 - start) ** steps
 
 
+def _states_db(level_db: np.ndarray, threshold_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the quantiles of each state. One that never came sits at the threshold."""
+    ordered_db, threshold_db = np.sort(level_db.T), threshold_db[:, None]
+    means_db, quantiles_db, first = [], [], 0
+    for state, side in [(ordered_db <= threshold_db, -np.inf), (ordered_db > threshold_db, np.inf)]:
+        count, edge_db = state.sum(1), np.nextafter(threshold_db, np.float32(side))
+        mean_db = ordered_db.sum(1, dtype=float, where=state) / count.clip(1)
+        means_db.append(np.where(count > 0, mean_db, edge_db[:, 0]))
+        within_db = estimates.of_ordered(ordered_db, first, count, _LEVELS)
+        quantiles_db.append(np.where(count[:, None] > 0, within_db, edge_db))
+        first = count
+    return np.stack(means_db, 1), np.stack(quantiles_db, 1)
+
+
 @dataclass(frozen=True)
 class Markov:
     p_start: np.ndarray  # (channel,): busy in the slot after a free one
@@ -45,18 +63,10 @@ class Markov:
 
     @classmethod
     def fit(cls, training: Training) -> Self:
-        level_db, threshold_db = training.level_db, training.threshold_db
-        free, busy = level_db <= threshold_db, level_db > threshold_db
-        means_db, quantiles_db = [], []
-        for state, side in [(free, -np.inf), (busy, np.inf)]:
-            within_db = np.where(state, level_db, np.float32(np.nan))
-            edge_db = np.nextafter(threshold_db, np.float32(side))
-            never = state.sum(0) == 0
-            means_db.append(np.where(never, edge_db, scores.mean(within_db, axis=0)))
-            quantiles_db.append(
-                np.where(never[:, None], edge_db[:, None], estimates.quantiles(within_db.T, _LEVELS))
-            )
-        return cls(*training.once(chain), np.stack(means_db, 1), np.stack(quantiles_db, 1))
+        states_db = training.in_blocks(
+            lambda level_db, some: _states_db(level_db, training.threshold_db[some])
+        )
+        return cls(*training.once(chain), *states_db)
 
     def predict(self, past: Past) -> Forecast:
         p_busy, p_clear = chances(self.p_start, self.p_stop, past)

@@ -9,16 +9,16 @@ _CALENDAR_S = [86400.0, 604800.0]
 _MOST_SLOTS, _MOST_CHANNELS, _MOST_FOUND = 1 << 14, 96, 8
 
 
-def candidates_s(slots: Slots, anomaly_db: np.ndarray) -> list[float]:
-    """`anomaly_db` is (sweep, channel), with 0 where nothing was observed."""
+def candidates_s(slots: Slots, mean_db: np.ndarray) -> list[float]:
+    """`mean_db` is the mean level of each channel."""
     covered_s = len(slots) * slots.step_s
     periods_s = [p for p in _CALENDAR_S if covered_s > 1.2 * p and p >= 2 * slots.step_s]
     # Clock time, unlike the slots, keeps the phase across long gaps.
     back = ((slots.time_s[-1] - slots.time_s) / slots.step_s).round().astype(int)
     recent = back < min(_MOST_SLOTS, 4 * len(slots))
-    correlation = _autocorrelation(
-        back[recent], anomaly_db[recent][:, evenly(anomaly_db.shape[1], _MOST_CHANNELS)]
-    )
+    some = evenly(len(mean_db), _MOST_CHANNELS)
+    anomaly_db = np.nan_to_num(slots.level_db[recent.argmax() :].take(some, 1) - mean_db[some])
+    correlation = _autocorrelation(back[recent], anomaly_db)
     peaks = [_peak(row, 4.5 / np.sqrt(recent.sum())) for row in correlation]
     found: list[float] = []
     for _, lag in sorted(filter(None, peaks), reverse=True):

@@ -11,12 +11,35 @@ from bandcast.forecast.classical import periods
 from bandcast.forecast.classical.climatology import Climatology
 from bandcast.forecast.interface import Forecast, Past, Training
 from bandcast.forecast.residuals import LevelAndErrors, trials
+from bandcast.forecast.slots import Slots
 
 _MOST_PHASES = 336  # half hours in a week
 
 
 def _phase(since_s: np.ndarray, period_s: np.ndarray | float, n_phases: np.ndarray | int) -> np.ndarray:
     return np.round(since_s / period_s * n_phases).astype(int) % n_phases
+
+
+class _Folding:
+    """The sweeps, gathered by their phase in one period."""
+
+    def __init__(self, slots: Slots, period_s: float) -> None:
+        since_s, ones = slots.time_s - slots.time_s[-1], np.ones(len(slots), np.float32)
+        self.period_s, self.n_phases = period_s, _phases_in(period_s / slots.step_s, len(slots))
+        self._phase = _phase(since_s, period_s, self.n_phases)
+        self._visit = np.r_[0, np.cumsum((np.diff(self._phase) != 0) | (np.diff(since_s) > period_s / 2))]
+        sweep = np.arange(len(slots))
+        self._by_phase = sparse.csr_array((ones, (self._phase, sweep)), (self.n_phases, len(slots)))
+        self._by_visit = sparse.csr_array((ones, (self._visit, sweep)))
+
+    def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of (sweep, channel) values: for each phase, and for each sweep at its phase in the other cycles."""
+        total = self._by_phase @ values
+        others = total.take(self._phase, 0)
+        others -= (
+            values if self._visit[-1] + 1 == len(values) else (self._by_visit @ values).take(self._visit, 0)
+        )
+        return total, others
 
 
 @dataclass(frozen=True)
@@ -29,33 +52,34 @@ class Seasonal(LevelAndErrors):
     @classmethod
     def fit(cls, training: Training) -> Self:
         slots, mean_db = training.slots, training.once(Climatology.fit).mean_db
-        seen = ~np.isnan(training.level_db)
-        anomaly_db = np.where(seen, training.level_db - mean_db, 0)
-        since_s = slots.time_s - slots.time_s[-1]
         sweep = slots.around(training.once(trials)[0], estimates.leads(training.horizon))
+        foldings = [_Folding(slots, period_s) for period_s in periods.candidates_s(slots, mean_db)]
 
-        least_error = 0.98 * (anomaly_db**2).sum(0)
-        period_s, n_phases = np.full(len(mean_db), slots.step_s), np.ones(len(mean_db), int)
-        cycle_db = np.zeros((len(mean_db), _MOST_PHASES), np.float32)
-        fitted_db = np.zeros((*sweep.shape, len(mean_db)), np.float32)
-        for candidate_s in periods.candidates_s(slots, anomaly_db):
-            n = _phases_in(candidate_s / slots.step_s, len(slots))
-            phase = _phase(since_s, candidate_s, n)
-            fold = sparse.csr_array(
-                (np.ones(len(phase), np.float32), (phase, np.arange(len(phase)))), (n, len(phase))
-            )
-            total, count = fold @ anomaly_db, fold @ seen.astype(np.float32)
-            # Each cycle is forecast from the others, so that a long period gains nothing by memorising.
-            visit = np.r_[0, np.cumsum((np.diff(phase) != 0) | (np.diff(since_s) > candidate_s / 2))]
-            own = sparse.csr_array((fold.data, (visit, np.arange(len(phase)))))
-            own_total, own_count = own @ anomaly_db, own @ seen.astype(np.float32)
-            others_db = (total[phase] - own_total[visit]) / (count[phase] - own_count[visit]).clip(1)
-            error = (np.where(seen, anomaly_db - others_db, 0) ** 2).sum(0)
-            better = error < least_error
-            least_error[better], period_s[better], n_phases[better] = error[better], candidate_s, n
-            cycle_db[better, :n] = (total / count.clip(1)).T[better]
-            fitted_db[..., better] = others_db[:, better][sweep]
-        errors = cls.measure(training, fitted_db + mean_db)
+        def best(level_db: np.ndarray, some: slice) -> tuple[np.ndarray, ...]:
+            anomaly_db = np.ascontiguousarray(level_db - mean_db[some])
+            missing, n_channels = np.isnan(anomaly_db), level_db.shape[1]
+            anomaly_db[missing] = 0
+            weight = (~missing if missing.any() else ~missing[:, :1]).astype(np.float32)
+            least_error = 0.98 * np.einsum("tc,tc->c", anomaly_db, anomaly_db)
+            period_s, n_phases = np.full(n_channels, slots.step_s), np.ones(n_channels, int)
+            cycle_db = np.zeros((n_channels, _MOST_PHASES), np.float32)
+            fitted_db = np.zeros((n_channels, *sweep.shape), np.float32)
+            for folding in foldings:
+                # Each cycle is forecast from the others, so that a long period gains nothing by memorising.
+                (total, others_db), (count, n_others) = folding.sums(anomaly_db), folding.sums(weight)
+                others_db /= n_others.clip(1)
+                miss_db = anomaly_db - others_db
+                miss_db[missing] = 0
+                error = np.einsum("tc,tc->c", miss_db, miss_db)
+                better = error < least_error
+                least_error[better] = error[better]
+                period_s[better], n_phases[better] = folding.period_s, folding.n_phases
+                cycle_db[better, : folding.n_phases] = (total / count.clip(1)).T[better]
+                fitted_db[better] = np.moveaxis(others_db[sweep], -1, 0)[better]
+            return period_s, n_phases, cycle_db, fitted_db
+
+        period_s, n_phases, cycle_db, fitted_db = training.in_blocks(best)
+        errors = cls.measure(training, np.moveaxis(fitted_db, 0, -1) + mean_db)
         return cls(
             *errors, slots.time_s[-1], period_s, n_phases, cycle_db[:, : n_phases.max()] + mean_db[:, None]
         )

@@ -9,6 +9,7 @@ from bandcast.forecast.interface import Forecast, Past, Training
 from bandcast.forecast.residuals import LevelAndErrors, trials
 from bandcast.forecast.slots import CONTEXT, take
 from bandcast.learn import scores
+from bandcast.parallel import side_by_side
 
 _GAINS = np.array([0.004, 0.015, 0.05, 0.12, 0.25, 0.5, 0.75, 0.95], np.float32)
 # (slot, gain), oldest first. Denormal numbers are slow.
@@ -35,7 +36,10 @@ class Smoothing(LevelAndErrors):
         sweeps = training.slots.around(origin, np.arange(1 - CONTEXT, 1))
         size = max(1, _CELLS_AT_ONCE // (CONTEXT * len(training.threshold_db)))
         pieces = np.split(sweeps[:, (sweeps >= 0).any(0).argmax() :], range(size, len(sweeps), size))
-        point_db = np.concatenate([smoothed_db(take(training.level_db, piece).mT) for piece in pieces])
+        level_db = training.level_db
+        point_db = np.concatenate(
+            [*side_by_side(lambda piece: smoothed_db(take(level_db, piece).mT), pieces)]
+        )
         miss_db = point_db - scores.mean(future_db, axis=1)[..., None]
         best = np.nan_to_num(scores.mean(miss_db**2, axis=0)).argmin(-1)
         return cls(*cls.measure(training, point_db[:, None, np.arange(len(best)), best]), best)

@@ -13,6 +13,7 @@ from bandcast.forecast.interface import Past
 from bandcast.forecast.pretrained.context import LONG, N_FADING, WINDOWS, Context, blocks, squash
 from bandcast.forecast.pretrained.rhythms import Rhythms
 from bandcast.forecast.slots import CONTEXT
+from bandcast.parallel import side_by_side
 
 _N_BESIDE, _N_ALIKE, _N_RUNS = 48, 160, 7
 _STEPS_AT_ONCE = 128
@@ -36,7 +37,7 @@ def leads(horizon: int) -> np.ndarray:
 
 
 def of(past: Past, rhythms: Rhythms) -> Cues:
-    pieces = [of_piece(piece, Context(piece), rhythms) for piece in past.pieces()]
+    pieces = list(side_by_side(lambda piece: of_piece(piece, Context(piece), rhythms), past.pieces()))
     return pieces[0] if len(pieces) == 1 else Cues(*map(np.concatenate, zip(*pieces, strict=True)))
 
 

@@ -16,6 +16,7 @@ from bandcast.forecast.pretrained.context import Context
 from bandcast.forecast.pretrained.net import Head, Targets, Trunk
 from bandcast.forecast.pretrained.record import Record
 from bandcast.forecast.pretrained.rhythms import Rhythms
+from bandcast.parallel import side_by_side
 
 _RATE = 1.5e-3
 # Shares of the tuning, and their handicaps: the band may yet change, which suits the shipped head.
@@ -134,7 +135,8 @@ class Pretrained(Rhythms):
         return Trunk(*trunk), Head(*head)
 
     def predict(self, past: Past) -> Forecast:
-        return Forecast(*map(np.concatenate, zip(*map(self._predict, past.pieces()), strict=True)))
+        pieces = side_by_side(self._predict, past.pieces())
+        return Forecast(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def _predict(self, past: Past) -> Forecast:
         (trunk, head), context = self._net, Context(past)

@@ -71,14 +71,15 @@ def _agreement(chance: np.ndarray, recorded: np.ndarray) -> np.ndarray:
 
 def _is_steady(training: Training) -> np.ndarray:
     """(channel,): whether it turned busy at one rate all through the log, by Pearson's test."""
-    free, busy = (
-        training.level_db[:-1] <= training.threshold_db,
-        training.level_db[1:] > training.threshold_db,
-    )
-    n_free, n_starts = (
-        np.array([part.sum(0) for part in np.array_split(cells, _N_STRETCHES)])
-        for cells in (free, free & busy)
-    )
+
+    def counted(level_db: np.ndarray, some: slice) -> tuple[np.ndarray, ...]:
+        free, busy = level_db[:-1] <= training.threshold_db[some], level_db[1:] > training.threshold_db[some]
+        return tuple(
+            np.stack([part.sum(0) for part in np.array_split(cells, _N_STRETCHES)], 1)
+            for cells in (free, free & busy)
+        )
+
+    n_free, n_starts = (counts.T for counts in training.in_blocks(counted))
     rate = ratio(n_starts.sum(0), n_free.sum(0))
     misfit = ratio((n_starts - rate * n_free) ** 2, n_free * rate * (1 - rate)).sum(0)
     return special.chdtrc(_N_STRETCHES - 1, misfit) > _SIGNIFICANCE

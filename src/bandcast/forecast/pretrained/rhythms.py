@@ -25,27 +25,29 @@ class Rhythms:
 
     @classmethod
     def find(cls, training: Training) -> Self:
-        slots, found = training.slots, []
+        slots = training.slots
         covered_s = len(slots) * slots.step_s
         period_s = next((p for p in _CALENDAR if covered_s > 1.9 * p and p > 4 * slots.step_s), 0.0)
-        for start in range(0, len(training.threshold_db), _CHANNELS_AT_ONCE):
-            part = slice(start, start + _CHANNELS_AT_ONCE)
-            level_db = training.level_db[:, part]
+        fold = _fold(slots, period_s) if period_s else None
+
+        def found(level_db: np.ndarray, some: slice) -> tuple[np.ndarray, ...]:
             seen, mean_db = ~np.isnan(level_db), np.nan_to_num(scores.mean(level_db, axis=0))
             anomaly_db = np.where(seen, level_db - mean_db.astype(np.float32), 0)
-            busy = level_db > training.threshold_db[part]
-            duty = busy.sum(0) / seen.sum(0).clip(1)
-            cycle = np.zeros((len(duty), 1, 2), np.float32)
-            if period_s:
-                both = anomaly_db, (busy - duty.astype(np.float32)) * seen
-                cycle = np.stack([_cycle(slots, values, seen, period_s) for values in both], -1)
-            variance = np.einsum("tc,tc->c", anomaly_db, anomaly_db) / seen.sum(0).clip(1)
-            share = (cycle[..., 0].var(1) / variance.clip(1e-9)).clip(max=1)
-            found.append((*_echoes(slots.slot, anomaly_db), cycle, np.c_[mean_db, duty], share))
-        lag, weight, *rest = map(np.concatenate, zip(*found, strict=True))
-        return cls(
-            lag, weight, period_s or 1.0, *(np.ascontiguousarray(values, np.float32) for values in rest)
-        )
+            busy, n_seen = level_db > training.threshold_db[some], seen.sum(0).clip(1)
+            duty, variance = busy.sum(0) / n_seen, np.einsum("tc,tc->c", anomaly_db, anomaly_db) / n_seen
+            parts = *_echoes(slots.slot, anomaly_db), np.c_[mean_db, duty].astype(np.float32), variance
+            if fold is None:
+                return parts
+            series = anomaly_db, (busy - duty.astype(np.float32)) * seen, seen.astype(np.float32)
+            return *parts, *((fold @ values).T for values in series)
+
+        lag, weight, usual, variance, *folded = training.in_blocks(found)
+        cycle = np.zeros((len(lag), folded[0].shape[1] // 2 if folded else 1, 2), np.float32)
+        for start in range(0, len(lag), _CHANNELS_AT_ONCE) if folded else []:
+            some = slice(start, start + _CHANNELS_AT_ONCE)
+            cycle[some] = np.stack([_cycle(total[some], folded[-1][some]) for total in folded[:-1]], -1)
+        share = (cycle[..., 0].var(1) / variance.clip(1e-9)).clip(max=1).astype(np.float32)
+        return cls(lag, weight, period_s or 1.0, cycle, usual, share)
 
     @classmethod
     def none(cls, n_channels: int) -> Self:
@@ -67,13 +69,18 @@ class Rhythms:
         return level_db, duty
 
 
-def _cycle(slots: Slots, anomaly: np.ndarray, seen: np.ndarray, period_s: float) -> np.ndarray:
-    """(channel, phase): the average cycle, each harmonic kept as far as odd and even cycles agree on it."""
+def _fold(slots: Slots, period_s: float) -> sparse.csr_array:
+    """(phase, sweep): it sums the sweeps of each phase of the even cycles, and then of the odd ones."""
     n_phases = min(_CALENDAR[period_s], round(period_s / slots.step_s))
     turn, phase = np.divmod((slots.time_s / period_s * n_phases).round().astype(int), n_phases)
     rows = turn % 2 * n_phases + phase, np.arange(len(phase))
-    fold = sparse.csr_array((np.ones(len(phase), np.float32), rows), (2 * n_phases, len(phase)))
-    total, count = ((fold @ values).reshape(2, n_phases, -1) for values in (anomaly, seen.astype(np.float32)))
+    return sparse.csr_array((np.ones(len(phase), np.float32), rows), (2 * n_phases, len(phase)))
+
+
+def _cycle(total: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """(channel, phase): the average cycle, each harmonic kept as far as odd and even cycles agree on it."""
+    n_phases = total.shape[1] // 2
+    total, count = (part.T.reshape(2, n_phases, -1) for part in (total, count))
     if count.min() == 0:  # a phase that was missed borrows from those beside it
         total, count = (
             part + 0.02 * ndimage.uniform_filter1d(part, 5, axis=1, mode="wrap") for part in (total, count)
@@ -87,9 +94,9 @@ def _cycle(slots: Slots, anomaly: np.ndarray, seen: np.ndarray, period_s: float)
 
 def _echoes(slot: np.ndarray, anomaly_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lags at which a channel resembles itself more than at those around, in both halves of the log."""
-    recent = slot > slot[-1] - _MOST_SLOTS
-    series = np.zeros((anomaly_db.shape[1], slot[-1] - slot[recent][0] + 1), np.float32)
-    series[:, slot[recent] - slot[recent][0]] = anomaly_db[recent].T
+    first = np.searchsorted(slot, slot[-1] - _MOST_SLOTS, "right")
+    series = np.zeros((anomaly_db.shape[1], slot[-1] - slot[first] + 1), np.float32)
+    series[:, slot[first:] - slot[first]] = anomaly_db[first:].T
     excess = np.minimum(*map(_excess, np.array_split(series, 2, axis=1)))
     lag = np.zeros((len(series), _N_ECHOES), int)
     some = excess.max(1) > 0

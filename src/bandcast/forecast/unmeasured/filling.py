@@ -16,6 +16,7 @@ from bandcast.forecast.unmeasured import across
 from bandcast.forecast.unmeasured.across import N_SWEEPS, Estimator
 from bandcast.forecast.unmeasured.beside import Profile
 from bandcast.learn.scores import DECILES
+from bandcast.parallel import side_by_side
 
 MODELS = "auto", "mlp", "lstm-2d"  # `auto` is `mlp`, which is as accurate and far quicker
 _STALE = 12  # sweeps without a level, after which a channel's forecast is inferred
@@ -47,17 +48,20 @@ class Filler:
         gappy = np.flatnonzero(missing.any(1) & ~missing.all(1))
         starts = np.unique(gappy // N_SWEEPS) * N_SWEEPS
         size = max(1, _PIECE // (N_SWEEPS * n_channels))
-        with progress.task("Inferring channels", -(-len(starts) // size)) as advance:
-            for first in range(0, len(starts), size):
-                sweep = (starts[first : first + size, None] + np.arange(N_SWEEPS)).clip(max=n_sweeps - 1)
-                swing_db = level_db[sweep] - profile.usual_db
-                mean_db, variance, chance = self.estimate(swing_db)
-                window, step, channel = np.nonzero(missing[sweep])
-                real = starts[first + window] + step < n_sweeps
-                cells = sweep[window, step][real], channel[real]
-                power_db[cells] = (profile.usual_db[channel] + mean_db)[real]
-                sd_db[cells] = np.sqrt(profile.doubt_db[channel] ** 2 + variance)[real]
-                p_busy[cells] = chance[real]
+
+        def fill_windows(firsts: np.ndarray) -> None:
+            sweep = (firsts[:, None] + np.arange(N_SWEEPS)).clip(max=n_sweeps - 1)
+            mean_db, variance, chance = self.estimate(level_db[sweep] - profile.usual_db)
+            window, step, channel = np.nonzero(missing[sweep])
+            real = firsts[window] + step < n_sweeps
+            cells = sweep[window, step][real], channel[real]
+            power_db[cells] = (profile.usual_db[channel] + mean_db)[real]
+            sd_db[cells] = np.sqrt(profile.doubt_db[channel] ** 2 + variance)[real]
+            p_busy[cells] = chance[real]
+
+        pieces = [starts[first : first + size] for first in range(0, len(starts), size)]
+        with progress.task("Inferring channels", len(pieces)) as advance:
+            for _ in side_by_side(fill_windows, pieces):
                 advance()
 
 
