@@ -13,6 +13,7 @@ import bandcast
 from bandcast import BandcastError
 from bandcast.io.parsing import lines as line_parser
 from bandcast.io.parsing import rows
+from bandcast.io.parsing.text import decode, decode_lines
 
 TABLE = """time,433000000,433500000,434000000
 2025-03-14T22:00:00,-70.5,-61.25,-72.5
@@ -244,3 +245,10 @@ def test_lost_bytes_never_shift_the_axis(saved, rtl_power, hackrf, use_hackrf, p
     # Two rows may fuse into one that no reader could tell from a true one.
     strays = ~np.isnan(log.values) & ~(log.values[:, None] == truth.levels).any(axis=1)
     assert np.unique(strays.nonzero()[0] * 100 + log["hop"].values[strays.nonzero()[1]]).size <= 1
+
+
+@given(
+    st.lists(st.sampled_from([b"1", b"\r", b"\n", b"\0", b"\f", b"\xc3", "\ufeff".encode()])).map(b"".join)
+)
+def test_lines_decode_at_once_as_they_do_one_by_one(content):
+    assert decode_lines(content) == [decode(line) for line in content.splitlines()]

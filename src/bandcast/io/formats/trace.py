@@ -88,15 +88,15 @@ def _points(
     for block in text.blocks(source):
         content += block
         limits.check(source.name, "bytes of traces", len(content), limits.TRACE_BYTES)
-    lines = _with_points([text.decode(line) for line in bytes(content).splitlines()])
+    lines = _with_points(text.decode_lines(bytes(content)))
     if not content.endswith((b"\n", b"\r")) and (
         source.cut_short or text.ends_mid_number(lines[-1], lines[start.line : -1][-32:], start.separator, 1)
     ):
         warn(f"{source.name}: skipped line {len(lines)}, the last, which is cut off.")
         lines.pop()
     with suppress(ValueError):  # most traces are nothing but plain numbers
-        plain = [line.replace(start.separator, " ") for line in lines[start.line :]]
-        if plain and plain[0].strip():
+        plain = "\n".join(lines[start.line :]).replace(start.separator, " ").split("\n")
+        if plain[0].strip():
             values = np.loadtxt(plain, comments=None, ndmin=2).T
             if values.shape == (start.width, len(plain)) and (np.abs(values) < 1e38).all():
                 freq_hz = in_unit(values[start.places[0]], "hz", unit)

@@ -21,6 +21,13 @@ def decode(line: bytes) -> str:
     return line.decode("utf-8", "replace").strip("\ufeff\0")
 
 
+def decode_lines(content: bytes) -> list[str]:
+    """`decode` of each line, in one pass."""
+    whole = content.decode("utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    lines = whole.removesuffix("\n").split("\n") if whole else []  # `splitlines` knows more line ends
+    return [line.strip("\ufeff\0") for line in lines] if "\ufeff" in whole or "\0" in whole else lines
+
+
 def opening(source: Source) -> list[str]:
     """The first lines, among which a format looks for its start: titles and notes may come first."""
     if source.opening is None:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -34,12 +35,14 @@ def quantities(cells: Cells, kind: Kind, unit: str, separator: str) -> tuple[np.
     todo: np.ndarray | range = range(len(cells))  # the rows whose cells are left to read one by one
     if isinstance(cells, list):
         values = np.full(len(cells), np.nan)
+        with suppress(ValueError):  # most columns are nothing but plain numbers
+            values, cells = _finite(np.fromiter(map(float, cells), float, len(cells))), []
     elif cells.dtype.is_numeric():
-        values, cells = _finite(cells.cast(float)), []
+        values, cells = _finite(cells.cast(float).to_numpy(writable=True)), []
     else:
         plain = cells.cast(str) if separator == "," else cells.cast(str).str.replace(",", ".", literal=True)
         numbers = plain.cast(float, strict=False)
-        values, failed = _finite(numbers), numbers.is_null() & cells.is_not_null()
+        values, failed = _finite(numbers.to_numpy(writable=True)), numbers.is_null() & cells.is_not_null()
         if not plain.filter(failed).str.contains(r"\d[.,]\d{3}").any():
             todo = failed.arg_true().to_numpy()
             cells = cells.gather(todo)
@@ -58,8 +61,7 @@ def quantities(cells: Cells, kind: Kind, unit: str, separator: str) -> tuple[np.
     return values, own
 
 
-def _finite(numbers: "pl.Series") -> np.ndarray:
-    values = numbers.to_numpy(writable=True)
+def _finite(values: np.ndarray) -> np.ndarray:
     values[(values >= 1e38) | (values <= -1e38)] = np.nan
     return values
 
@@ -126,8 +128,8 @@ def _distinct(cells: Cells) -> tuple[list[str], np.ndarray]:
 def _runs(cells: Cells) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The same for each run of equal cells, as times and sites come in, and the lengths of the runs."""
     if isinstance(cells, list):
-        seen: dict[str, int] = {}
-        index = np.array([seen.setdefault(cell, len(seen)) for cell in cells], int)
+        seen = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+        index = np.fromiter(map(seen.__getitem__, cells), int, len(cells))
         return list(seen), index, np.ones(index.size, int)
     import polars as pl
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 Kind = Literal["number", "hz", "seconds", "time", "text"]
@@ -61,5 +62,6 @@ LEVEL = Column(
 )
 
 
+@lru_cache(1024)
 def _letters(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())

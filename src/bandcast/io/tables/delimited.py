@@ -41,7 +41,7 @@ def batches(
             yield np.arange(above + 1, above + 1 + n_lines), cells
         else:
             body = _tidied(b"".join(blocks), header.separator)
-            found = _many_cells(body, header, above) if large else None
+            found = _many_cells(body, header, above) if large else _split_cells(body, header, above)
             line, cells = found or _any_cells(source.name, body, header, above)
             if line.size or above == header.first_line:
                 yield line, cells
@@ -100,6 +100,22 @@ def _plain_cells(blocks: list[bytes], n_lines: int, header: Header, numeric: lis
         if frame.height == n_lines and not all(frame[:, place].has_nulls() for place in numeric):
             return frame.get_columns()
     return []
+
+
+def _split_cells(body: bytes, header: Header, above: int) -> Batch | None:
+    """What `_any_cells` gives, a column at a time; or None unless every line is a whole, unquoted row."""
+    width, chars = len(header.headings), np.frombuffer(body, np.uint8)
+    ends = np.flatnonzero((chars == ord(header.separator)) | (chars == ord("\n")))
+    whole = np.array_equal(ends[width - 1 :: width], np.flatnonzero(chars == ord("\n")))
+    content = body.decode("utf-8", "replace")
+    if not (body and whole) or any(mark in content for mark in '"#\0\ufeff'):
+        return None
+    cells = content[:-1].replace("\n", header.separator).split(header.separator)
+    columns = [list(map(str.strip, cells[place::width])) for place in range(width)]
+    endless = np.diff(ends, prepend=0).max() >= csv.field_size_limit()
+    if endless or "" in columns[0] or header.headings[0] in columns[0]:
+        return None
+    return np.arange(above + 1, above + 1 + len(columns[0])), columns
 
 
 def _any_cells(name: str, body: bytes, header: Header, above: int) -> Batch:
