@@ -1,16 +1,19 @@
 import gzip
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import bandcast
 from bandcast import BandcastError, files
 from bandcast.io import tables
 from bandcast.io.tables import Column, delimited
+from bandcast.io.tables.header import Header
 
 COLUMNS = {
     "time": Column("time", "timestamp", required=False),
@@ -167,3 +170,20 @@ def test_samples_are_not_taken_for_a_table(read, dtype):
     samples = np.random.default_rng(0).normal(127, 10, 4000).astype(dtype)
     with pytest.raises(BandcastError, match="not a table"):
         read(samples.tobytes())
+
+
+@given(rows=st.lists(st.lists(CELL, min_size=1, max_size=3), min_size=1, max_size=3))
+@example(rows=[["1", " 2.5"], ["x", ""]])
+@example(rows=[["1", "2"], ["a", "b"], ["", ""]])
+@example(rows=[["1"], ["2", "3", "4"]])
+def test_splitting_agrees_with_the_csv_module(rows):
+    body, header = "".join(";".join(row) + "\n" for row in rows).encode(), Header(1, ";", ["a", "b"], {})
+    if found := delimited._split_cells(body, header, 1):
+        line, cells = delimited._any_cells("", body, header, 1)
+        assert (found[0].tolist(), found[1]) == (line.tolist(), cells)
+
+
+def test_a_plan_in_a_file_loads_no_pandas(saved):
+    path = saved(["name,freq (MHz),width (kHz)", "gate,433.92,25"])
+    script = "import sys, bandcast; print(len(bandcast.plan(sys.argv[1])), 'pandas' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "1 False\n"

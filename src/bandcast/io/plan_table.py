@@ -3,10 +3,9 @@
 import os
 import re
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from bandcast import plans
 from bandcast.errors import BandcastError, warn
@@ -14,6 +13,9 @@ from bandcast.files import PathLike
 from bandcast.io import tables
 from bandcast.io.tables import Column, Table
 from bandcast.plans import Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PlanLike: TypeAlias = "Plan | PathLike | pd.DataFrame"
 
@@ -39,10 +41,8 @@ def plan(source: PlanLike) -> Plan:
     """
     if isinstance(source, Plan):
         return source
-    if isinstance(source, pd.DataFrame):
-        return _checked(_of_frame(source), "table")
     if not isinstance(source, str | os.PathLike):
-        raise BandcastError("A plan is a name, a file, or a DataFrame of name, freq_hz and bandwidth_hz.")
+        return _checked(_of_frame(source), "table")
     if found := plans.built_in(source):
         return found
     if not Path(source).exists():
@@ -69,7 +69,11 @@ def _drop_total(table: Table) -> None:
         table.line, table.columns = table.line[:-1], {key: own[:-1] for key, own in table.columns.items()}
 
 
-def _of_frame(frame: pd.DataFrame) -> Table:
+def _of_frame(frame: "pd.DataFrame") -> Table:
+    import pandas as pd  # it takes longer to load than all the rest
+
+    if not isinstance(frame, pd.DataFrame):
+        raise BandcastError("A plan is a name, a file, or a DataFrame of name, freq_hz and bandwidth_hz.")
     table = Table("The plan", np.arange(len(frame)), "row")
     try:
         table.columns = {key: frame[key].to_numpy(float) for key in ("freq_hz", "bandwidth_hz")}

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bandcast import tiles
 from bandcast.errors import BandcastError, warn
 from bandcast.io import limits
 
@@ -71,6 +70,8 @@ def of_hops(
 
 def batches(name: str, blocks: Iterable[Rows | None]) -> Iterator[Rows]:
     """The blocks of one file, joined as far as memory allows. None stands for a cut-off last line."""
+    from bandcast import tiles  # it loads xarray, which the readers of tables do without
+
     parts: list[Rows] = []
     n_lines, sizes, most = 0, [], tiles.MEMORY_CELLS
     for part in blocks:
