@@ -108,8 +108,11 @@ def _read_text(source: Source, freqs_hz: units.Range | ArrayLike, timezone: Zone
         """`rows` wants something with a digit before the levels, and one separator between them."""
         if spaced:
             block = re.sub(rb"(?<=\S) +(?=\S)", b";", block)
-        start = b"0" + (";" if spaced else separator).encode()
-        return block if n_leading else start + start.join(block.splitlines(keepends=True))
+        if n_leading:
+            return block
+        # `readlines` is far quicker, but does not know CR as a line end.
+        each = block.splitlines(keepends=True) if b"\r" in block else io.BytesIO(block).readlines()
+        return (b"0" + (";" if spaced else separator).encode()).join([b"", *each])
 
     tables = lines.read(source, lines.Layout(";" if spaced else separator, max(n_leading, 1), 0, tidy))
     table = next(tables)

@@ -1,6 +1,7 @@
 """Writing a wide table, as text or Parquet."""
 
 import gzip
+import io
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -57,8 +58,9 @@ def write_csv(log: xr.DataArray, path: Path) -> None:
     headings = _headings(log, path)
     resolution = next(unit for unit in ("s", "ms", "us", "ns") if (time.astype(f"M8[{unit}]") == time).all())
     zone = "UTC" if log.attrs.get("timezone") == "UTC" else "naive"
-    batch = max(1, 2**21 // freq_hz.size)
-    fetched = batch * 8  # a store unpacks whole chunks, however few of their sweeps are asked for
+    batch = max(1, 2**18 // freq_hz.size)  # it stays in the processor's cache
+    # A store unpacks whole chunks, however few of their sweeps are asked for.
+    fetched = batch * max(8, 2**24 // (batch * freq_hz.size))
     with gzip.open(path, "wb", compresslevel=4) if path.suffix.lower() == ".gz" else path.open("wb") as file:
         file.write((",".join(["time", *headings]) + "\n").encode())
         for at in range(0, time.size, batch):
@@ -70,4 +72,5 @@ def write_csv(log: xr.DataArray, path: Path) -> None:
                 "time": np.datetime_as_string(time[at : at + batch], resolution, zone),  # type: ignore[call-overload]
                 "levels": cells.reshape(block.shape).arr.join(","),
             }
-            file.write(pl.DataFrame(columns).write_csv(include_header=False, quote_style="never").encode())
+            pl.DataFrame(columns).write_csv(text := io.BytesIO(), include_header=False, quote_style="never")
+            file.write(text.getbuffer())
