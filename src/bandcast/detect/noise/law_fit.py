@@ -34,10 +34,12 @@ def _from_steps(power_db: np.ndarray) -> Law:
     guesses_db = []
     for rows_db, lag in product((power_db, power_db.T), (1, 2)):  # two apart, for what alternates
         steps_db, sums_db = np.abs(rows_db[lag:] - rows_db[:-lag]), rows_db[lag:] + rows_db[:-lag]
+        steps_db, sums_db = steps_db.ravel("K"), sums_db.ravel("K")
         steps_db, sums_db = steps_db[steps_db > 0], sums_db[steps_db > 0]
         if steps_db.size < max(power_db.size / 1000, min(power_db.size - 1, 8), 1):
             continue
-        steps_db = np.sort(steps_db[sums_db <= np.quantile(sums_db, np.clip(12 / steps_db.size, 0.25, 1))])
+        low_db = np.quantile(np.sort(sums_db), np.clip(12 / steps_db.size, 0.25, 1))  # sorted, it is quicker
+        steps_db = np.sort(steps_db.compress(sums_db <= low_db))
         typical_db = steps_db[steps_db.size // 4]
         for _ in range(8):  # the median of the steps up to three times itself
             typical_db = steps_db[np.searchsorted(steps_db, 3 * typical_db) // 2]

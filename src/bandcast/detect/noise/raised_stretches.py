@@ -61,28 +61,37 @@ def find(curve_db: np.ndarray, search: Search, *, strong_only: bool = False) -> 
     if span > 3 and len(curve_db) <= 2 * search.widest:
         free = free[~_between_notches(curve_db[free], span, search)]
     free = drop_outliers(drop_plateaus(free, 0.4 * len(free)))  # first, while their edges are whole
+    calm_db = _rank(curve_db[free], 50, span)
     for window in _windows(3 * span, longest):
-        free = free[~_in_window(curve_db[free], window, span, slack_db, search.narrow, strong_only)]
+        found = _in_window(curve_db[free], calm_db, window, span, slack_db, search.narrow, strong_only)
+        if found.any():
+            free = free[~found]
+            calm_db = _rank(curve_db[free], 50, span)
     raised[drop_outliers(drop_plateaus(free, 0))] = False
     return raised
 
 
 def _in_window(
-    curve_db: np.ndarray, window: int, span: int, slack_db: float, narrow: float, strong_only: bool
+    curve_db: np.ndarray,
+    calm_db: np.ndarray,
+    window: int,
+    span: int,
+    slack_db: float,
+    narrow: float,
+    strong_only: bool,
 ) -> np.ndarray:
-    """The points that stand above the lowest fifth of a window, or above its median."""
-    calm_db, found = _rank(curve_db, 50, span), np.zeros(len(curve_db), bool)
-    # No rank lies below the minimum, which is far quicker to find and rules out most windows.
-    rise_db = (calm_db - ndimage.minimum_filter1d(curve_db, 2 * window + 1)).max()
-    short = window <= 4 * narrow and not strong_only
-    if rise_db <= (NARROW_ABOVE_MEDIAN_DB if short else ABOVE_MEDIAN_DB) + slack_db / 2:
-        return found
-    high = rise_db > ABOVE_LOWEST_DB + slack_db / 2
-    low_db = _rank(calm_db, 20, window) if high or short else calm_db
+    """The points whose `calm_db` stands above the lowest fifth of a window, or above its median."""
+    found, short = np.zeros(len(curve_db), bool), window <= 4 * narrow
+    # The highest level nearby is far quicker to find than a rank, and rules out most windows.
+    top_db = ndimage.maximum_filter1d(calm_db, 2 * window + 1)
+    high = (top_db - calm_db).max() > ABOVE_LOWEST_DB + slack_db / 2
+    under = top_db - curve_db > (NARROW_ABOVE_MEDIAN_DB if short else ABOVE_MEDIAN_DB) + slack_db
+    weak = not strong_only and under.any() and _most_of_a_window(under, window)
+    low_db = _rank(calm_db, 20, window) if high or (weak and short) else calm_db
     if high:
         lowest_db = _rank(low_db, 80, window)  # the second pass restores steps
         found = _stretches(calm_db, lowest_db, ABOVE_LOWEST_DB + slack_db / 2, span, narrow)
-    if not strong_only:
+    if weak:
         median_db = _rank(curve_db, 50, window)
         least_db = (
             (3 * (median_db - low_db)).clip(NARROW_ABOVE_MEDIAN_DB, ABOVE_MEDIAN_DB)
@@ -91,6 +100,10 @@ def _in_window(
         )
         found |= _stretches(calm_db, median_db, least_db + slack_db, span, narrow)
     return found
+
+
+def _most_of_a_window(mask: np.ndarray, window: int) -> bool:
+    return bool(ndimage.uniform_filter1d(mask.astype(float), min(window, len(mask) - 1 | 1)).max() > 0.5)
 
 
 def _between_notches(curve_db: np.ndarray, span: int, search: Search) -> np.ndarray:

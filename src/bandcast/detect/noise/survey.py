@@ -149,13 +149,13 @@ def _residual_db(
     scale: np.ndarray,
 ) -> tuple[np.ndarray, float | None]:
     """Some levels in those rows and bins, about their floor; and up to where they are clipped."""
-    row, column = np.divmod(thinned(len(rows) * len(bins), sampling.MOST_FITTED), len(bins))
-    row, column = rows[row], bins[column]
-    cell = row * len(scale) + column
-    residual_db = (
-        sample.levels_db.take(cell) - drift_db[sample.sweeps][row] - floor_db.astype(np.float32)[column]
-    )
-    residual_db /= scale.astype(np.float32)[column]
+    place = thinned(len(rows) * len(bins), sampling.MOST_FITTED)
+    row = place // len(bins)  # `divmod` takes twice as long
+    column = bins.take(place - row * len(bins))
+    cell = (rows * len(scale)).take(row) + column
+    residual_db = sample.levels_db.take(cell) - drift_db[sample.sweeps[rows]].take(row)
+    residual_db -= floor_db.astype(np.float32).take(column)
+    residual_db /= scale.astype(np.float32).take(column)
     at_limit_db = residual_db[sample.clipped.take(cell)]
     censored_db = float(np.quantile(at_limit_db, 0.99)) + 1e-3 if at_limit_db.size else None
     return residual_db[~np.isnan(residual_db)], censored_db
