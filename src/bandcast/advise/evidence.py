@@ -12,7 +12,7 @@ from scipy import ndimage
 from bandcast import spectrum
 from bandcast.advise.mics.intermod import nearest_hz
 from bandcast.channels import Channels, runs
-from bandcast.detect.activity.busy import excess_db
+from bandcast.detect.activity.busy import Detector
 from bandcast.detect.activity.fixed_threshold import fixed_db
 from bandcast.detect.noise.floor import NoiseFloor, per_bin_db
 from bandcast.errors import BandcastError
@@ -50,8 +50,8 @@ class Evidence:
         found = found[heard_enough(n_seen, found)]
         if not len(found):
             raise BandcastError(UNHEARD)
-        over = excess_db(
-            log, pfa, threshold_db=limit_db(log, threshold_db, noise), channels=found, noise=noise
+        over = channel_excess_db(
+            log, found, Detector.of(log, pfa, limit_db(log, threshold_db, noise), None, noise)
         )
         over_db = over.to_numpy()
 
@@ -62,7 +62,7 @@ class Evidence:
             return np.fmax(np.exp(above_db.clip(max=200) * _LOG_PER_DB), 0).sum(0, dtype=float)  # NaN adds 0
 
         # Mean linear power, so that a rare strong burst counts against a channel.
-        power = sum(side_by_side(summed_power, stretches(power_db)))
+        power = np.sum([*side_by_side(summed_power, stretches(*log.shape))], axis=0)
         level_db = 10 * np.log10(_mean(found, power) / _mean(found, n_seen) + 1e-30)
         strong_hz = log["freq"].to_numpy()[power > n_seen * 10 ** (_STRONG_DB / 10)]
         raised_db = _raised_db(noise, int(np.median(found.n_bins)))
@@ -77,6 +77,18 @@ class Evidence:
             "heard": _mean(found, n_seen) / len(power_db),
         })  # fmt: skip
         return cls(found, over, table)
+
+
+def channel_excess_db(log: xr.DataArray, found: Channels, detector: Detector) -> xr.DataArray:
+    """The detector's `excess_db` of each channel, worked out a stretch of sweeps at a time."""
+
+    def during(sweeps: slice) -> np.ndarray:
+        # A frozen threshold follows from the drift of all the sweeps that the floor was found in.
+        own = detector if detector.frozen else detector.on(sweeps, slice(0, log.shape[1]))
+        return own.excess_db(log[sweeps], found)
+
+    over_db = np.concatenate([*side_by_side(during, stretches(*log.shape))])
+    return spectrum.build(over_db, time=log["time"], freq_hz=found.freq_hz, **log.attrs)
 
 
 def heard_enough(n_seen: np.ndarray, found: Channels) -> np.ndarray:

@@ -76,7 +76,7 @@ class PlanView:
                 over_db[(unseen > self.found.n_bins / 2) & (over_db <= 0)] = np.nan
             return over_db + self.threshold_db
 
-        level_db = np.concatenate([*side_by_side(strongest_db, stretches(bins_db))])
+        level_db = np.concatenate([*side_by_side(strongest_db, stretches(*log.shape))])
         return spectrum.build(level_db, time=log["time"], freq_hz=self.found.freq_hz, **log.attrs)
 
     def named(self, ahead: xr.Dataset) -> xr.Dataset:

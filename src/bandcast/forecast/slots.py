@@ -14,7 +14,7 @@ from bandcast.learn import scores
 CONTEXT = 512  # slots of history that a forecast may use
 _SHORTEST_CAP = 32
 _BAND_BINS = 64
-_CACHED_CELLS = 2**19
+_CACHED_CELLS, _LEAST_STRETCH = 2**20, 128
 
 
 def seconds(time: np.ndarray) -> np.ndarray:
@@ -71,10 +71,10 @@ def evenly(n: int, most: int) -> np.ndarray:
     return np.linspace(0, n - 1, min(n, most)).round().astype(int)
 
 
-def stretches(level_db: np.ndarray) -> list[slice]:
-    """All the sweeps of (sweep, bin) levels, few enough at a time to stay in the processor's cache."""
-    size = max(_CACHED_CELLS // level_db.shape[1], 1)
-    return [slice(start, start + size) for start in range(0, len(level_db), size)]
+def stretches(n_sweeps: int, n_bins: int) -> list[slice]:
+    """All the sweeps of a log, few enough at a time to stay in the processor's cache."""
+    size = max(_CACHED_CELLS // n_bins, _LEAST_STRETCH)
+    return [slice(start, start + size) for start in range(0, n_sweeps, size)]
 
 
 @dataclass(frozen=True)

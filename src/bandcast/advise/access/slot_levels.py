@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from bandcast import channels, spectrum, units
 from bandcast.advise import candidates
+from bandcast.advise.evidence import channel_excess_db
 from bandcast.channels import Channels
-from bandcast.detect.activity.busy import check_overrides, excess_db
+from bandcast.detect.activity.busy import Detector, check_overrides
 from bandcast.detect.noise.floor import noise_floor
 from bandcast.errors import BandcastError, check_count
 from bandcast.forecast.horizon import place
@@ -46,7 +47,7 @@ class SlotLevels:
                 "give a wider --bandwidth or a narrower --band."
             )
         noise = None if threshold_db is not None else noise_floor(log[:n_known], floor_db=floor_db)
-        over = excess_db(log, pfa, threshold_db=threshold_db, channels=found, noise=noise, frozen=True)
+        over = channel_excess_db(log, found, Detector.of(log, pfa, threshold_db, None, noise, frozen=True))
         step_s = find_step_s(log["time"].to_numpy()) if len(log) > 1 else np.nan
         moved = np.diff(Slots.of(over, step_s, horizon=1).slot).clip(1)
         slot = np.r_[0, np.cumsum(moved)]

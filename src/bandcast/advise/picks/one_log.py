@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from bandcast import spectrum
 from bandcast.advise import ranking
-from bandcast.advise.evidence import Evidence, limit_db
+from bandcast.advise.evidence import Evidence, channel_excess_db, limit_db
 from bandcast.advise.memoryless import is_memoryless
 from bandcast.advise.picks import from_bins
 from bandcast.channels import Channels
 from bandcast.detect.activity import durations
-from bandcast.detect.activity.busy import excess_db
+from bandcast.detect.activity.busy import Detector
 from bandcast.detect.activity.intervals import busy_share
 from bandcast.detect.noise.floor import NoiseFloor, noise_floor
 from bandcast.errors import BandcastError, TooShort
@@ -146,14 +146,9 @@ class Site:
             record, looks = then.table["record"].to_numpy(), len(past) / self.n_slots
             score = ranking.merit(record, then.table, then.channels, looks, self.ceiling)
             short = ranking.shortlist([then], ranking.contenders([then], score, count), score, count)
-            series = excess_db(
-                self.log,
-                self.rate,
-                threshold_db=limit_db(past, self.threshold_db, noise),
-                channels=then.channels[short],
-                noise=noise,
-                frozen=True,
-            )
+            level_db = limit_db(past, self.threshold_db, noise)
+            detector = Detector.of(self.log, self.rate, level_db, None, noise, frozen=True)
+            series = channel_excess_db(self.log, then.channels[short], detector)
             simple = model == "auto" and is_memoryless(series.to_numpy()[: len(past)])
             tried = "markov" if simple else model
             tested = backtest(series, [tried], self.n_slots, threshold_db=0, seed=seed)
