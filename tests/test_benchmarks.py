@@ -16,6 +16,9 @@ from suite.inputs import Inputs
 from suite.row import Row
 from suite.runner import Runner
 
+# JAX warns of any fork, though this child only sets a timer before it starts a new program.
+pytestmark = pytest.mark.filterwarnings("ignore:os.fork")
+
 METHODS = {
     "Model": ["predict", "p_clear", "save"],
     "hops.Model": ["predict", "probabilities", "save"],
