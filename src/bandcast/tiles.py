@@ -13,7 +13,7 @@ from xarray.core import indexing
 
 from bandcast import cluster, progress
 
-MEMORY_CELLS = 25_000_000  # the report on so many, held whole, takes well over 1 GB
+MEMORY_CELLS = 25_000_000  # the report on so many, held whole, takes about 1 GB
 TILE_CELLS = 2**22
 STRIP_BINS = 2**15
 SHARED = "bandcast_shared"  # in a spectrum's `encoding`: other machines can fetch its levels too
