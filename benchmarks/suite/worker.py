@@ -13,6 +13,7 @@ from suite.case import parameters
 from suite.inputs import Inputs
 
 REPEAT_FOR_S, LEAST_REPEATS, MOST_REPEATS = 0.2, 7, 200
+QUICK_CALL_S = 0.4
 
 
 def make(inputs: Inputs, names: list[str]) -> dict:
@@ -57,7 +58,7 @@ def timed(job: Callable, inputs: Inputs, started_s: float, cpu: bool, cap_s: flo
 
 def _unsettled(repeats_s: list[float]) -> bool:
     """A quick call gets enough repeats that one slow one, such as a late import, is not the median."""
-    if len(repeats_s) < LEAST_REPEATS and min(repeats_s, default=0) < REPEAT_FOR_S:
+    if len(repeats_s) < LEAST_REPEATS and min(repeats_s, default=0) < QUICK_CALL_S:
         return True
     return sum(repeats_s) < REPEAT_FOR_S and len(repeats_s) < MOST_REPEATS
 
