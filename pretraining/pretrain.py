@@ -7,7 +7,7 @@ import argparse
 import multiprocessing
 
 import numpy as np
-from scenes import Scene
+from random_bands import Scene
 from threadpoolctl import threadpool_limits
 
 from bandcast.forecast.estimates import N_LEADS
