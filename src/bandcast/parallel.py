@@ -12,6 +12,11 @@ Result = TypeVar("Result")
 _NAME = "bandcast-parallel"
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """`count` things as jobs of `size`; the last may be smaller."""
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def side_by_side(
     work: Callable[[Job], Result], jobs: Iterable[Job], most_threads: int = 4
 ) -> Iterator[Result]:

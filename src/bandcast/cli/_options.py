@@ -138,8 +138,7 @@ def reads(command: Callable[..., None]) -> Callable[..., None]:
 
 def receives(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `bandcast.read` and `bandcast.correct`, in its parameter `receiver`."""
-    hints = _READING | {"correction": Correction, "baseline": Baseline}
-    return _bundled(command, "receiver", {name: (hint, None) for name, hint in hints.items()}, Receiver)
+    return bundle("receiver", Receiver, **_READING, correction=Correction, baseline=Baseline)(command)
 
 
 def judges(command: Callable[..., None]) -> Callable[..., None]:
@@ -147,25 +146,26 @@ def judges(command: Callable[..., None]) -> Callable[..., None]:
     return _bundled(command, "judging", _JUDGING)
 
 
-def bundle(parameter: str, **hints: Any) -> Callable[..., Any]:
-    """A decorator that gives a command these options. Its `parameter` gets those that were typed."""
-    return lambda command: _bundled(command, parameter, {name: (hint, None) for name, hint in hints.items()})
+def bundle(target: str, made: type = dict, /, **hints: Any) -> Callable[..., Any]:
+    """A decorator that gives a command these options. Its parameter `target` gets those that were typed."""
+    options = {name: (hint, None) for name, hint in hints.items()}
+    return lambda command: _bundled(command, target, options, made)
 
 
 def _bundled(
-    command: Callable[..., None], bundle: str, options: dict[str, Any], made: type = dict
+    command: Callable[..., None], target: str, options: dict[str, Any], made: type = dict
 ) -> Callable[..., None]:
     @wraps(command)
     def run(**given: Any) -> None:
         typed = {name: value for name in options if (value := given.pop(name)) is not None}
-        command(**given, **{bundle: made(**typed)})
+        command(**given, **{target: made(**typed)})
 
     kind = inspect.Parameter.KEYWORD_ONLY
     shared = [
         inspect.Parameter(name, kind, default=default, annotation=hint)
         for name, (hint, default) in options.items()
     ]
-    own = [p.replace(kind=kind) for p in inspect.signature(command).parameters.values() if p.name != bundle]
+    own = [p.replace(kind=kind) for p in inspect.signature(command).parameters.values() if p.name != target]
     run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
     return run

@@ -11,7 +11,7 @@ import numpy as np
 from bandcast.errors import BandcastError
 from bandcast.forecast.past import Past as Past
 from bandcast.forecast.slots import Slots, take
-from bandcast.parallel import side_by_side
+from bandcast.parallel import side_by_side, slices
 
 T = TypeVar("T")
 _MOST_CHANNELS = 384  # in validation and backtests
@@ -108,7 +108,7 @@ class Training:
         It gets few enough channels to stay in the processor's cache, each in one stretch of memory.
         """
         level_db, size = self.level_db, max(_BLOCK_CELLS // len(self.slots), _LEAST_BLOCK)
-        blocks = [slice(start, start + size) for start in range(0, level_db.shape[1], size)]
+        blocks = slices(level_db.shape[1], size)
         # Two copies are quicker than one that strides through the whole log for each channel.
         found = side_by_side(lambda some: work(level_db[:, some].copy().copy("F"), some), blocks)
         return [np.concatenate(parts) for parts in zip(*found, strict=True)]

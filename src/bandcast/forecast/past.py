@@ -8,6 +8,7 @@ import numpy as np
 
 from bandcast.errors import BandcastError
 from bandcast.forecast.slots import CONTEXT, Slots, take
+from bandcast.parallel import slices
 
 _PIECE = 1024
 
@@ -48,7 +49,7 @@ class Past:
         """The examples in order, few enough at a time to stay in the processor's cache."""
         if len(self) <= _PIECE:
             return [self]
-        return (self.only(slice(start, start + _PIECE)) for start in range(0, len(self), _PIECE))
+        return map(self.only, slices(len(self), _PIECE))
 
     @cached_property
     def _sweep(self) -> np.ndarray:

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bandcast import spectrum, units
 from bandcast.errors import BandcastError
 from bandcast.learn import scores
+from bandcast.parallel import slices
 
 CONTEXT = 512  # slots of history that a forecast may use
 _SHORTEST_CAP = 32
@@ -73,8 +74,7 @@ def evenly(n: int, most: int) -> np.ndarray:
 
 def stretches(n_sweeps: int, n_bins: int) -> list[slice]:
     """All the sweeps of a log, few enough at a time to stay in the processor's cache."""
-    size = max(_CACHED_CELLS // n_bins, _LEAST_STRETCH)
-    return [slice(start, start + size) for start in range(0, n_sweeps, size)]
+    return slices(n_sweeps, max(_CACHED_CELLS // n_bins, _LEAST_STRETCH))
 
 
 @dataclass(frozen=True)

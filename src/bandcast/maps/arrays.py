@@ -28,10 +28,6 @@ def groups(label: np.ndarray) -> list[np.ndarray]:
     return np.split(order, np.flatnonzero(np.diff(label[order])) + 1) if len(label) else []
 
 
-def pieces(n: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, n, size)]
-
-
 def means(cell: tuple[np.ndarray, ...], values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The mean of the values in each cell of an array, and NaN where there are none."""
     flat = np.ravel_multi_index(cell, shape) if len(values) else np.zeros(0, int)

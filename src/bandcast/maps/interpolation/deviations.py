@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 from scipy.spatial import KDTree
 
-from bandcast.maps.arrays import distinct, groups, pieces
+from bandcast.maps.arrays import distinct, groups
 from bandcast.maps.interface import Cells
 from bandcast.maps.interpolation import mean_levels
 from bandcast.maps.interpolation.kernel import UNSEEN, Kernel, distances_m
 from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
+from bandcast.parallel import slices
 
 _NEIGHBOURS = 32
 _SNAPSHOTS, _SAMPLE = 72, 40_000
@@ -78,13 +79,13 @@ class Deviations:
             inverse, values_db, fading = self._systems(samples, circle[centre[first]], at.only(first))
             by_place = np.ascontiguousarray(kernel.between(distances_m(tree.data[circle[0]], at.place_m)).T)
             for one, cells in enumerate(groups(system)):
-                for rows in (cells[part] for part in pieces(len(cells), 4096)):
+                for rows in (cells[part] for part in slices(len(cells), 4096)):
                     target = by_place[at.place[rows]] + kernel.nugget * (circle[0] == own[rows, None])
                     target *= fading[one]
                     yield rows, target @ inverse[one], target, values_db[one]
             return
         order = np.argsort(system, kind="stable")
-        for rows in (order[part] for part in pieces(len(at), 1024)):
+        for rows in (order[part] for part in slices(len(at), 1024)):
             cells = first[system[rows[0]] : system[rows[-1]] + 1]
             stations, which = circle[centre[cells]], system[rows] - system[rows[0]]
             inverse, values_db, fading = self._systems(samples, stations, at.only(cells))

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bandcast.learn.settings import Setting
-from bandcast.maps.arrays import distinct, pieces
+from bandcast.maps.arrays import distinct
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.interpolation import holdout, mean_levels
 from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples, Usual
+from bandcast.parallel import slices
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Idw:
             weight = np.hypot(apart_m, self.usual.square_m) ** -self.power
             weight /= weight.sum(1, keepdims=True)
             remote = np.vecdot(weight, apart_m) / (apart_m.mean(1) + self.usual.square_m)
-            for part in pieces(len(rows), 8192):
+            for part in slices(len(rows), 8192):
                 cells, own = rows[part], weight[which[part]]
                 level_db = _levels_db(samples, points[index[which[part]]], at.only(cells))
                 mean_db[cells] = np.vecdot(own, level_db)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bandcast.maps.arrays import pieces
+from bandcast.parallel import slices
 
 BLOCK = 48  # points whose joint likelihood is taken at once
 _PRIOR_SD = 1.5  # of the logarithm of each parameter; it decides only where the data are few
@@ -77,7 +77,7 @@ class Kernel:
         """Each query's weights on all the points, and its error variance."""
         inverse = np.linalg.inv(self.with_own(self.between(distances_m(xy_m, xy_m)), share))
         weight, variance = np.zeros((len(at_m), len(xy_m)), np.float32), np.zeros(len(at_m))
-        for part in pieces(len(at_m), _PAIRS // len(xy_m)):
+        for part in slices(len(at_m), _PAIRS // len(xy_m)):
             target = self.between(distances_m(xy_m, at_m[part])).T.astype(float)
             weight[part], variance[part] = self._with_variance(target @ inverse, target)
         return weight, variance

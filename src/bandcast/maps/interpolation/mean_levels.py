@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from bandcast.maps.arrays import distinct, groups, pieces
+from bandcast.maps.arrays import distinct, groups
 from bandcast.maps.geography import span_m
 from bandcast.maps.interface import Cells
 from bandcast.maps.interpolation.kernel import BLOCK, UNSEEN, Blocks, Kernel
 from bandcast.maps.interpolation.samples import Samples
-from bandcast.parallel import side_by_side
+from bandcast.parallel import side_by_side, slices
 
 _THINNING = {1: 64, 4: 48, 16: 24}  # blocks of neighbours, and of every fourth and sixteenth point
 _LEAST_PAIRS = 8
@@ -88,7 +88,7 @@ def neighbours(
         index = tree.query(at_m[order[part]], BLOCK)[1]
         return index, *kernel.own_weights(xy_m, share, at_m[order[part]], index)
 
-    parts, back = side_by_side(solved, pieces(len(at_m), _PIECE)), np.argsort(order)
+    parts, back = side_by_side(solved, slices(len(at_m), _PIECE)), np.argsort(order)
     return tuple(np.concatenate(part)[back] for part in zip(*parts, strict=True))
 
 
@@ -104,7 +104,7 @@ def krige(kernel: Kernel, samples: Samples, value_db: np.ndarray, at: Cells) -> 
         if index.shape[1] == len(points) and len(first) * len(channels) <= 4 * len(rows):  # a grid
             mean_db[rows] = (weight @ own_db.astype(weight.dtype))[which, column]
             continue
-        for part in pieces(len(rows), 8192):
+        for part in slices(len(rows), 8192):
             mean_db[rows[part]] = np.vecdot(
                 weight[which[part]], own_db[index[which[part]], column[part, None]]
             )

@@ -7,9 +7,10 @@ import numpy as np
 
 from bandcast.forecast.slots import evenly
 from bandcast.learn import scores
-from bandcast.maps.arrays import distinct, groups, pieces
+from bandcast.maps.arrays import distinct, groups
 from bandcast.maps.interface import Cells, Estimate
 from bandcast.maps.interpolation.samples import LEAST_SD_DB, Samples
+from bandcast.parallel import slices
 
 _WINDOWS_SLOTS = np.array([0.5, 1.5, 10])  # on each side; means over the longer ones average out fading
 _WINDOW_WEIGHTS = np.array([1, 1.4, 1])
@@ -107,7 +108,7 @@ class Regression:
         usual = np.where(seen.sum(1) < _LEAST_MOMENTS, np.nan, scores.mean(square, 1))
         spread = solved(systems + 20 * prior, square - usual[:, None])
         result = np.zeros((2, len(target)))
-        for part in pieces(len(target), 8192):
+        for part in slices(len(target), 8192):
             near, own = likeness(asked[part]), sensor[part]
             result[0, part] = np.vecdot(near, weight[own])
             result[1, part] = np.sqrt(np.maximum(usual[own] + np.vecdot(near, spread[own]), usual[own] / 4))

@@ -12,7 +12,6 @@ from bandcast.learn import compiled
 from bandcast.learn.evolution import evolve
 from bandcast.learn.settings import Setting
 from bandcast.learn.training import mean_loss, train
-from bandcast.maps.arrays import pieces
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.networks import layers, lessons, view
 from bandcast.maps.networks.layers import Lesson
@@ -20,6 +19,7 @@ from bandcast.maps.networks.nodes import Nodes, Usual
 from bandcast.maps.networks.view import BESIDE, Asked, Kernel
 from bandcast.maps.sources import stations
 from bandcast.maps.sources.family import MOST_SOURCES, Sources, origins
+from bandcast.parallel import slices
 
 _RATE = Setting(4e-3, 5e-4, 3e-2, least=1e-6, most=1)
 _STEPS, _GENERATIONS = Setting(400, 400, 400, least=0, most=1_000_000), Setting(0, 0, 0, most=10_000)
@@ -134,7 +134,7 @@ class Network(Sources):
         guesses = self.guesses(nodes.followed, row, lead, at, without >= 0)
         asked = Asked(at.xy_m, at.channel, lead, near, np.broadcast_to(row[:, None], near.shape), *guesses)
         answer, order = np.zeros((3, len(at))), np.lexsort((at.channel, row))
-        for cells in (order[part] for part in pieces(len(at), _PIECE)):
+        for cells in (order[part] for part in slices(len(at), _PIECE)):
             answer[:, cells] = self._answer(nodes, compiled.rows(asked, cells))
         return Estimate(*answer)
 

@@ -12,11 +12,12 @@ import numpy as np
 
 from bandcast import progress
 from bandcast.errors import BandcastError
-from bandcast.maps.arrays import groups, means, pieces
+from bandcast.maps.arrays import groups, means
 from bandcast.maps.interface import Cells, Estimate, Readings, Training
 from bandcast.maps.sources import runs, stations, switching
 from bandcast.maps.sources.fields import Fields
 from bandcast.maps.sources.mixing import Guess, mixed
+from bandcast.parallel import slices
 
 MOST_SOURCES = 5
 _LEAST_STATIONS = 3
@@ -213,4 +214,4 @@ def origins(heard: np.ndarray, slot: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def _pieces(at: Cells) -> list[np.ndarray]:
     """The cells, a few places at a time."""
     order = np.argsort(at.place, kind="stable")
-    return [order[part] for part in pieces(len(at), _PIECE)]
+    return [order[part] for part in slices(len(at), _PIECE)]
